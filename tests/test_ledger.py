@@ -122,7 +122,7 @@ def test_a_copied_ledger_stops_the_desk_until_it_is_adopted(desk, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("state", "message"), [('{"format": 2, "new": 1}', "newer than this runner"), ("<<<<", "cannot be read")]
+    ("state", "message"), [('{"format": 99, "new": 1}', "newer than this runner"), ("<<<<", "cannot be read")]
 )
 def test_a_newer_or_damaged_ledger_stops_the_desk_and_is_left_alone(desk, state, message):
     desk.commit({"jobs/a.md": job()})
@@ -149,7 +149,7 @@ def test_a_ledger_of_format_1_opens_whole(hosted):
         office.branches.push(commit, LEDGER, None)
         page = office.ledger.page()
         state = page.state
-        assert state.model_dump(mode="json", exclude_unset=True) == json.loads(files["state.json"])
+        assert state.model_dump(mode="json", exclude_unset=True) == json.loads(files["state.json"]) | {"format": 2}
         assert [run.usage.cost for run in history.runs(page, state.latest["a"].results)] == [0.25]
         assert [each.tool for each in errands.actions(page, state.errands[0])] == ["mail.archive"]
         assert [len(each.digests) for each in seen.load(page, page.paths("seen/")).values()] == [1]

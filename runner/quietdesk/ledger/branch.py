@@ -12,6 +12,7 @@ from pydantic import ValidationError
 
 from quietdesk.git import GitError
 from quietdesk.git.mirror import Commit, Mirror
+from quietdesk.ledger import migrations
 from quietdesk.ledger.state import FORMAT, State
 from quietdesk.model.errors import DeskError
 from quietdesk.model.files import Files
@@ -139,11 +140,15 @@ class Ledger:
 def _parse(files: Files) -> State:
     content = files.read([_STATE]).get(_STATE, b"")
     try:
-        if (version := json.loads(content)["format"]) > FORMAT:
+        stored = json.loads(content)
+        if stored["format"] > FORMAT:
             raise DeskError(
-                f"The ledger has format {version}, which is newer than this runner's format {FORMAT}.",
+                f"The ledger has format {stored['format']}, which is newer than this runner's format {FORMAT}.",
                 "Update Quietdesk on this machine.",
             )
+        if stored["format"] < FORMAT:
+            migrations.migrate(stored, files, FORMAT)
+            content = json.dumps(stored).encode()
         return State.model_validate_json(content)
     except (ValidationError, ValueError, KeyError, TypeError) as error:
         if isinstance(error, ValidationError) and all(each["type"] == "extra_forbidden" for each in error.errors()):

@@ -15,7 +15,7 @@ from quietdesk.model.run import Outcome
 from quietdesk.model.task import ASSISTANT, Task, Ticket
 from quietdesk.model.text import printable
 
-FORMAT = 1
+FORMAT = 2
 _ONE_OFF_SHOWN = timedelta(days=3)
 Kind = Literal["work", "decision"]
 

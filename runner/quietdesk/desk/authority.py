@@ -11,6 +11,9 @@ from quietdesk.model.action import MODES, Mode
 from quietdesk.model.bullets import Bullet, outline
 from quietdesk.model.errors import DeskError, Problem
 
+GRANTED_BY_NAME = ("web.fetch",)
+"""Tools that no wildcard and no grant of their whole system covers."""
+
 _MODE = re.compile(r"[\s*_`#>]*mode[\s*_`]*[:=][\s*_`\"']*(?P<word>.*)", re.IGNORECASE)
 _ALONE = re.compile(r"[\W_]*(?:(?:you )?(?:may|can) )?(?:decide|act|do) (?:alone|on your own)\b", re.IGNORECASE)
 _ESCALATE = re.compile(r"[\W_]*(?:always )?(?:escalate|ask first|not yet|needs? approval)", re.IGNORECASE)
@@ -30,10 +33,19 @@ class Authority:
     warnings: tuple[Problem, ...] = ()
 
     def decides_alone(self, tool: str) -> bool:
-        listed, held_back = (
-            any(names.matches(name, tool) for name, _ in each) for each in (self.alone, self.escalated)
-        )
-        return listed and not held_back
+        """Return whether an action of this tool needs no approval in live mode."""
+        return not self.holds_back(tool) and any(covers(granted, tool) for granted, _ in self.alone)
+
+    def holds_back(self, tool: str) -> bool:
+        """Return whether the tool is listed under Escalate, by its name or by a pattern."""
+        return any(names.matches(pattern, tool) for pattern, _ in self.escalated)
+
+
+def covers(granted: str, tool: str) -> bool:
+    """Return whether a name or pattern under Decide alone grants the tool."""
+    if names.key(tool) in GRANTED_BY_NAME:
+        return names.key(granted) == names.key(tool)
+    return names.matches(granted, tool)
 
 
 def mode_of(word: str) -> Mode:

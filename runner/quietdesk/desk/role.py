@@ -80,6 +80,10 @@ class Role:
             return "The arguments hold control characters, which the owner could not see."
         return verdict.for_tool(self.rules, tool, arguments, write=write)
 
+    def names_domain(self, url: str) -> bool:
+        """Return whether the role's rules have a list of allowed domains, and allow this address."""
+        return bool(self.rules.allowed("domains")) and verdict.for_url(self.rules, url) is None
+
     def objection(
         self, job: Job | None, bundle: Bundle, existing: Collection[str], secret_in: Callable[[bytes], str | None]
     ) -> str | None:

@@ -8,22 +8,16 @@ from quietdesk.deliver import actions, asking, landing, orders, post, reviews, t
 from quietdesk.deliver.courier import Courier, Dismissed
 from quietdesk.forge.base import PullRequestsForbidden
 from quietdesk.ledger.branch import Page
-from quietdesk.ledger.state import Lease, State
+from quietdesk.ledger.state import State
 from quietdesk.model.errors import DeskError
 from quietdesk.model.report import Report
 from quietdesk.office import Office
 
-_abandoned: list[Lease] = []
-"""Those that this process could not give back. Under `serve`, a moment offline would silence chat until one ran out."""
-
 
 def deliver(office: Office, report: Report) -> None:
     courier = Courier(office)
-    if _abandoned:
-        office.ledger.update("Give back a lease", _give_back)
     if not (pending(office, office.ledger.page().state) and courier.hire()):
         return
-    lease = office.ledger.page().state.courier
     failures: dict[str, DeskError] = {}
 
     @contextmanager
@@ -69,9 +63,6 @@ def deliver(office: Office, report: Report) -> None:
         with suppress(DeskError, Dismissed):
             courier.leave(unless=lambda state: False)
         raise
-    except Exception:
-        _abandoned.extend([lease] if lease else [])
-        raise
     report.unheard = "report" in failures
 
 
@@ -112,11 +103,6 @@ def pending(office: Office, state: State) -> bool:
         or state.stalled
         or troubles.unreported(state)
     )
-
-
-def _give_back(page: Page) -> None:
-    if (held := page.state.courier) and any(each.holder == held.holder for each in _abandoned):
-        page.state.courier = None
 
 
 def _arrived(seen: State, state: State) -> bool:

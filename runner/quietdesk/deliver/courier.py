@@ -6,7 +6,9 @@ from collections.abc import Callable
 from datetime import timedelta
 from typing import TypeVar
 
+from quietdesk.ledger import lease_files
 from quietdesk.ledger.branch import Page
+from quietdesk.ledger.lease_files import LeaseFile
 from quietdesk.ledger.state import Lease, State
 from quietdesk.office import Office
 
@@ -24,6 +26,8 @@ class Courier:
         self._office = office
         self._name = secrets.token_hex(6)
         self._began = time.monotonic()
+        self._folder = office.cache / "deliveries"
+        self._lease_file = LeaseFile(self._folder)
 
     @property
     def tired(self) -> bool:
@@ -31,14 +35,25 @@ class Courier:
         return time.monotonic() - self._began > _STAMINA
 
     def hire(self) -> bool:
+        """Take the lease if it is free, has expired, or belongs to a tick that died in this clone of the desk."""
+        dead = lease_files.abandoned(self._folder)
+
         def take(page: Page) -> bool:
             held = page.state.courier
-            if held and held.expires > self._office.clock():
+            if held and held.expires > self._office.clock() and held.holder not in dead.spent:
                 return False
             page.state.courier = self._lease()
             return True
 
-        return self._office.ledger.update("Begin delivering", take)
+        self._office.callback(self._lease_file.close)
+        self._lease_file.hold([self._name])
+        if dead.paths:
+            self._office.ledger.refresh()
+        hired = self._office.ledger.update("Begin delivering", take)
+        dead.remove()
+        if not hired:
+            self._lease_file.remove()
+        return hired
 
     def save(self, subject: str, change: Callable[[Page], T]) -> T:
         """Change the ledger, renewing the lease, provided that it is still ours."""
@@ -59,7 +74,10 @@ class Courier:
                 page.state.courier = None
             return page.state.courier is None
 
-        return self.save("Finish delivering", release)
+        released = self.save("Finish delivering", release)
+        if released:
+            self._lease_file.remove()
+        return released
 
     def _lease(self) -> Lease:
         return Lease(holder=self._name, expires=self._office.clock() + LEASE)

@@ -4,7 +4,7 @@ import shlex
 import shutil
 import tempfile
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from datetime import timedelta
@@ -46,6 +46,8 @@ class Agent:
     settings: Settings
     desk_root: Path
     stop: threading.Event
+    on_spend: Callable[[float], None] = lambda dollars: None
+    """Told of each change in what a call has cost, in dollars, while the call runs."""
 
     def session(self, hands: Hands | None, root: Path) -> Session:
         """Call it once `hands` is open. It also readies the checkout, which depends on the isolation."""

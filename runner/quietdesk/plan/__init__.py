@@ -10,6 +10,7 @@ from quietdesk.deliver import deliver, pending, reviews
 from quietdesk.desk.load import Desk
 from quietdesk.ledger import history, questions
 from quietdesk.ledger.branch import Page
+from quietdesk.ledger.lease_files import LeaseFile
 from quietdesk.ledger.state import State
 from quietdesk.model.errors import DeskError
 from quietdesk.model.report import Report
@@ -25,9 +26,18 @@ Lane = Literal["all", "chat", "jobs"]
 
 
 def plan(
-    office: Office, report: Report, asked: Sequence[Task] = (), lane: Lane = "all", *, sharded: bool = False
+    office: Office,
+    report: Report,
+    asked: Sequence[Task] = (),
+    lane: Lane = "all",
+    *,
+    sharded: bool = False,
+    lease_file: LeaseFile | None = None,
 ) -> list[Ticket]:
-    """Bring the ledger up to now, add the tasks that the owner `asked` for, and claim what can run."""
+    """Bring the ledger up to now, add the tasks that the owner `asked` for, and claim what can run.
+
+    A process that does the work itself gives a `lease_file`, so that its claims end when it does.
+    """
     base, desk = office.committed()
     if lane != "chat":
         answers.take_in(office, report)
@@ -61,6 +71,8 @@ def plan(
             state.complain_of_only("key:", keyless, now)
         workers = desk.settings.workers if sharded else 1
         refused, tickets = claims.take(state, desk, base, now, tasks, why, brief=lane == "chat", workers=workers)
+        if lease_file:
+            lease_file.hold(ticket.run for ticket in tickets)
         excuses.make(page, desk, office.env, now)
         for task in state.queue:
             task.items, task.backlog, task.covers = {}, 0, []
@@ -91,7 +103,7 @@ def plan(
     return tickets
 
 
-def trial(office: Office, report: Report, desk: Desk, task: Task) -> list[Ticket]:
+def trial(office: Office, report: Report, desk: Desk, task: Task, lease_file: LeaseFile | None = None) -> list[Ticket]:
     """Claim one task of the working tree's `desk`, and nothing else. A budget may refuse it."""
     if why := lacking(office.env, desk.settings, desk.roles[task.role], desk.job_for(task)):
         raise DeskError(why)
@@ -108,6 +120,8 @@ def trial(office: Office, report: Report, desk: Desk, task: Task) -> list[Ticket
         ended = claims.expire(page.state, office.clock())
         tasks = news.gate(page, only, look, [task], office.clock(), {})
         refused, tickets = claims.take(page.state, desk, base, office.clock(), tasks, {})
+        if lease_file:
+            lease_file.hold(ticket.run for ticket in tickets)
         if not (refused or tickets):
             raise DeskError("Runs that are under way have reserved the rest of the budget.", "Try again when they end.")
         return [history.record(page, run, office.clock()) for run in ended + refused], tickets

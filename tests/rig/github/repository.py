@@ -38,6 +38,8 @@ class Repository:
         self.owner = name.split("/")[0]
         self.path = path
         self.server_url = hub.url
+        self.website_url = None
+        """Where its pages claim to be, if not on the server. Nothing is served there."""
         self.clone_url = f"{hub.url}/{name}.git"
         self.lock = lock
         self.bare = Bare(path)

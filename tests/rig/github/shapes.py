@@ -27,8 +27,8 @@ def _node(url, html_url, links=""):
 
 
 def _repo_node(repo, api_path, page_path, links=""):
-    server = repo.server_url
-    return _node(f"{server}/repos/{repo.name}{api_path}", f"{server}/{repo.name}{page_path}", links)
+    page = f"{repo.website_url or repo.server_url}/{repo.name}{page_path}"
+    return _node(f"{repo.server_url}/repos/{repo.name}{api_path}", page, links)
 
 
 def user(repo, login):

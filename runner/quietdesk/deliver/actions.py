@@ -14,7 +14,9 @@ from quietdesk.ledger.branch import Page
 from quietdesk.ledger.state import Errand, Step, Use
 from quietdesk.model.action import Action, Witness
 from quietdesk.model.errors import DeskError
+from quietdesk.model.origins import FETCH
 from quietdesk.model.report import Report
+from quietdesk.model.text import clip
 from quietdesk.office import Office
 from quietdesk.tools import witness
 from quietdesk.tools.base import OutcomeUnknown, ToolError
@@ -29,6 +31,7 @@ _PRECEDENTS: dict[started.Precedent, Step] = {
     "occasion": Step(status="withheld", remark=f"An earlier run acted on the same slot or message, {_LOST}"),
 }
 _SETTLED = ("done", "dropped")
+_LONGEST_PAGE = 20_000
 
 
 def advance(office: Office, courier: Courier, errand: Errand, report: Report) -> None:
@@ -96,7 +99,7 @@ class _Performance:
                 changed = self._changed_targets(bench) if changed is None else changed
                 held = changed.get(action.witness.subject) if action.witness else None
                 self._steps[index] = Step(status="held", remark=held) if held else self._perform(bench, index)
-            if self._steps[index].status not in _SETTLED:
+            if self._steps[index].status not in _SETTLED and action.tool != FETCH:  # Nothing rests on a fetch.
                 break
         self._errand = self._errand.model_copy(update={"stage": "finished"})
         if not self._errand.reviewed:
@@ -186,10 +189,10 @@ class _Performance:
             return _PRECEDENTS[precedent].model_copy()
         self._steps[index] = Step(status="started")
         try:
-            bench.call(action.tool, action.arguments)
+            reply = bench.call(action.tool, action.arguments)
         except ToolError as error:
             return Step(status="unknown" if isinstance(error, OutcomeUnknown) else "failed", remark=str(error))
-        return Step(status="done")
+        return Step(status="done", page=clip(reply, _LONGEST_PAGE) if action.tool == FETCH else "")
 
     def _start(self, bench: "Bench", index: int, page: Page) -> None:
         self._write(page)

@@ -1,16 +1,19 @@
 """The runner's own account of what became of a run's actions."""
 
+from datetime import datetime
+
 from quietdesk.deliver.courier import Courier
-from quietdesk.ledger import errands, outbox, seen
+from quietdesk.ledger import addresses, errands, history, outbox, seen
 from quietdesk.ledger.branch import Page
 from quietdesk.ledger.state import Errand
 from quietdesk.model.action import texts
 from quietdesk.model.chat import About
 from quietdesk.model.effects import Result
 from quietdesk.model.markdown import inert
+from quietdesk.model.origins import AddressReport, FetchedPage
 from quietdesk.model.report import Report
 from quietdesk.model.task import Task
-from quietdesk.model.text import abridged, clip, count, one_line
+from quietdesk.model.text import abridged, clip, code, count, fenced, one_line
 from quietdesk.office import Office
 
 _WORDS = {
@@ -26,6 +29,7 @@ _ADVICE = {
     "unknown": "See whether it happened: it will not be sent again.",
     "held": "Run the job again to look afresh.",
 }
+_RECALLED = 8_000
 _GONE_WRONG = ("failed", "unknown", "held", "withheld")
 
 
@@ -68,22 +72,46 @@ def hand_over(office: Office, courier: Courier, errand: Errand, report: Report) 
                 state.reported[key] = state.troubles[key]
         errands.remember(state, role, now, [clip(line, 300) for line in reversed(lines)])
         if errand.wake:
-            task = errand.task
-            text = "\n".join(abridged(lines, 50))
-            state.queue.append(
-                Task(
-                    kind="outcome",
-                    role=role,
-                    name="outcome",
-                    due=now,
-                    text=text,
-                    depth=task.depth + 1,
-                    ceiling=task.ceiling,
-                    tools=task.tools,
-                )
-            )
+            _wake(page, errand, lines, now)
         untried = [action for action, step in pairs if step.status == "pending"]
         seen.offer_again(page, errand.task, {text for each in untried for text in texts(each.arguments)}, now)
         errands.archive(page, errand, now)
 
     courier.save(f"Give the receipt of {errand.run}", note)
+
+
+def _wake(page: Page, errand: Errand, outcomes: list[str], now: datetime) -> None:
+    """Queue a run that is told what it was asked, what it answered, and what became of its actions."""
+    task = errand.task
+    request = fenced(clip(task.text, _RECALLED)) if task.text else f"The job {code(task.label)}. Its file says more."
+    parts = [f"Earlier, your task was:\n{request}"]
+    for run in history.runs(page, [errand.run]):
+        parts.append(f"You answered, and the owner has seen this:\n{fenced(clip(run.answer, _RECALLED))}")
+    parts.append("\n".join(["What became of your actions:", *abridged(outcomes, 50)]))
+    parts.append("Finish the task from here.")
+
+    performed = zip(errands.actions(page, errand), errand.steps, strict=True)
+    pages = [FetchedPage(url=action.arguments["url"], text=step.page) for action, step in performed if step.page]
+    _allow(page, pages)
+    page.state.queue.append(
+        Task(
+            kind="outcome",
+            role=task.role,
+            name="outcome",
+            due=now,
+            text="\n\n".join(parts),
+            pages=pages,
+            depth=task.depth + 1,
+            ceiling=task.ceiling,
+            tools=task.tools,
+            address=task.address,
+        )
+    )
+
+
+def _allow(page: Page, pages: list[FetchedPage]) -> None:
+    """An address that the owner has approved needs no second approval."""
+    from quietdesk.model import links  # It imports an HTTP client, which is too slow for an idle tick.
+
+    keys = filter(None, (links.key(fetched.url) for fetched in pages))
+    addresses.enter(page, AddressReport(allowed=list(map(links.digest, keys))))

@@ -34,7 +34,7 @@ def remove(page: Page, errand: Errand) -> None:
 def archive(page: Page, errand: Errand, now: datetime) -> None:
     """Move a finished errand into the history."""
     for action, step in zip(actions(page, errand), errand.steps, strict=True):
-        line = {"run": errand.run, "at": schedule.iso(now), "pull": errand.pull, **step.model_dump()}
+        line = {"run": errand.run, "at": schedule.iso(now), "pull": errand.pull, **step.model_dump(exclude={"page"})}
         page.append(
             day_file("actions", errand.run), json.dumps(line | action.model_dump(include={"tool", "arguments"}))
         )

@@ -55,6 +55,8 @@ class Step(Record):
 
     status: Literal["pending", "started", "done", "failed", "unknown", "held", "withheld", "dropped"] = "pending"
     remark: str = ""
+    page: str = ""
+    """For a fetch that is done: the text that the role is woken with."""
 
 
 class Errand(Record):

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from quietdesk.model.action import MAX_ACTIONS, Action, ToolName
 from quietdesk.model.chat import MAX_PARCELS, MAX_SAID, MAX_SPEECH
+from quietdesk.model.origins import AddressReport
 from quietdesk.model.record import Count, Dollars, Record, RunId
 from quietdesk.model.text import clip, one_line, printable
 from quietdesk.model.wishes import Wishes
@@ -63,6 +64,7 @@ class Bundle(Record):
     usage: Usage = Usage()
     actions: Annotated[list[Action], Field(max_length=MAX_ACTIONS)] = []
     wishes: Wishes = Wishes()
+    addresses: AddressReport = AddressReport()
     remarks: Annotated[list[Reason], Field(max_length=MAX_REMARKS)] = []
     """Denials and the like, for the highlights."""
     trace: Annotated[list[Reason], Field(max_length=MAX_TRACE)] = []

@@ -7,6 +7,7 @@ from pydantic import AwareDatetime
 
 from quietdesk.model.action import Mode
 from quietdesk.model.chat import Address, Said
+from quietdesk.model.origins import FetchedPage
 from quietdesk.model.record import Record, RunId
 from quietdesk.model.sensing import Item
 
@@ -55,6 +56,8 @@ class Task(Record):
     senders_tools: tuple[str, ...] | None = None
     items: dict[str, list[Item]] = {}
     """By sensor: the batch of news that it is handed."""
+    pages: list[FetchedPage] = []
+    """For an outcome: the pages that the role's actions fetched."""
     backlog: int = 0
     """How many more items wait."""
     covers: list[Cover] = []

@@ -5,7 +5,7 @@ from functools import partial
 
 from quietdesk.deliver import reviews
 from quietdesk.desk.load import Desk
-from quietdesk.ledger import budget, history, talks
+from quietdesk.ledger import addresses, budget, history, talks
 from quietdesk.ledger.branch import Page
 from quietdesk.ledger.state import Claim, State, Use
 from quietdesk.model.bundle import Bundle
@@ -93,6 +93,7 @@ def _accept(office: Office, desk: Desk, page: Page, claim: Claim, bundle: Bundle
         reason = "Its role was removed while it ran."
         return Run(id=bundle.run, task=claim.task, at=claim.at, outcome="blocked", reason=reason, usage=bundle.usage)
     bundle = vetting.checked(bundle, desk, claim.task, office.secrets)
+    addresses.enter(page, bundle.addresses)
     task = talks.transcribed(claim.task, bundle.heard)
     run = Run(id=bundle.run, task=task, at=claim.at, **bundle.model_dump(include=_RECORDED))
     run.asked = abridged(

@@ -11,6 +11,7 @@ from quietdesk.ledger.state import Claim, Effect, Errand, Review, State, Step
 from quietdesk.model.action import Action, strictest
 from quietdesk.model.bundle import Bundle, Change
 from quietdesk.model.memory import Memo
+from quietdesk.model.origins import FETCH
 from quietdesk.model.record import Record
 from quietdesk.model.run import Run
 from quietdesk.model.sensing import Item
@@ -78,8 +79,9 @@ def _send(page: Page, run: Run, actions: Sequence[Action], *, reviewed: bool, wa
         }
         errand = Errand(
             run=run.id,
-            task=run.task.model_copy(update={"items": items, "covers": []}),
-            wake=wake,
+            task=run.task.model_copy(update={"items": items, "covers": [], "pages": []}),
+            # A page is of no use unless the role reads it, however long the chain: the owner approves each step.
+            wake=wake or any(action.tool == FETCH for action in actions),
             since=run.at,
             reviewed=reviewed,
             stage="waiting" if reviewed else "ready",

@@ -1,27 +1,28 @@
 """The middle stage: run the agent for each ticket. It can read the repository, and write nothing to it."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from functools import partial
 
 from quietdesk import voice
 from quietdesk.desk.load import Desk
-from quietdesk.ledger import parcels
+from quietdesk.ledger import addresses, parcels
 from quietdesk.ledger.branch import Page
 from quietdesk.ledger.state import Claim
 from quietdesk.memory.shelf import Shelf
 from quietdesk.model.errors import DeskError
 from quietdesk.model.task import Task, Ticket
 from quietdesk.office import Office
-from quietdesk.work import conversation, prompt, sources
+from quietdesk.work import conversation, prompt, sources, starting_texts
 from quietdesk.work.agent import Agent, Prompt
 from quietdesk.work.assignment import Assignment
 from quietdesk.work.broker.follow import Follow
 from quietdesk.work.broker.hands import Hands
 from quietdesk.work.broker.mind import Mind
 from quietdesk.work.broker.session import Session
+from quietdesk.work.origins import Origins
 from quietdesk.work.pool import Calls, Money, Tally
 from quietdesk.work.revision import Revision
 from quietdesk.work.run import perform
@@ -50,10 +51,17 @@ def work(office: Office, tickets: Sequence[Ticket], send: Callable[[str, bytes],
 
     shelves = {name: Shelf(desk, name, page, now) for name in roles}
 
-    def tell(claim: Claim, mind: Mind, hands: Hands, task: Task, session: Session) -> Prompt:
+    def address_history() -> addresses.AddressHistory:
+        with reading:
+            return addresses.load(page)
+
+    def tell(
+        claim: Claim, mind: Mind, hands: Hands, task: Task, session: Session, attachments: Mapping[str, bytes]
+    ) -> Prompt:
         with reading:  # A mirror serves one thread at a time.
             occasion = prompt.Occasion(desk, task, claim.mode, shelves[task.role], page, now)
             mind.given = sources.of(occasion, contents[task.role], partial(parcels.load, office.parcels))
+            hands.origins.begin(starting_texts.of(occasion, contents[task.role], attachments))
             return prompt.joined(prompt.parts(occasion, session.offered, hands.systems))
 
     def run(assignment: Assignment) -> None:
@@ -68,7 +76,8 @@ def work(office: Office, tickets: Sequence[Ticket], send: Callable[[str, bytes],
         assignments = []
         for ticket, claim in held:
             role, job = roles[claim.task.role], desk.job_for(claim.task)
-            hands = Hands(benches[role.name], job, claim.mode, Calls(tally, role.rules.rates), office.secrets)
+            calls = Calls(tally, role.rules.rates)
+            hands = Hands(benches[role.name], job, claim.mode, calls, office.secrets, Origins(address_history))
             follow, speech = Follow(desk, claim.task, state, hands, now), voice.connect(desk.settings.voice, office.env)
             mind = Mind(desk, claim.task, ticket.run, shelves[role.name], page, office.cache, hands, reading)
             told = partial(tell, claim, mind, hands)
@@ -104,7 +113,8 @@ def preview(office: Office, desk: Desk, task: Task) -> list[prompt.Part]:
     role, job, page, now = desk.roles[task.role], desk.job_for(task), office.ledger.page(), office.clock()
     vault, mode = office.vault(page.state.vault), role.mode(job)
     with closing(office.bench(desk, role.name, vault)) as bench:
-        hands = Hands(bench, job, mode, Calls(Tally([], set(), page.state, now), ()), office.secrets)
+        calls = Calls(Tally([], set(), page.state, now), ())
+        hands = Hands(bench, job, mode, calls, office.secrets, Origins(addresses.AddressHistory))
         hands.open()
         office.keep(vault)
     session = Session(hands, office.checkout.root, office.checkout.root)

@@ -18,8 +18,8 @@ from quietdesk.work.workspace import Content
 class Assignment:
     ticket: Ticket
     task: Task
-    prompt: Callable[[Task, Session], Prompt]
-    """Given the task with its voice notes transcribed."""
+    prompt: Callable[[Task, Session, Mapping[str, bytes]], Prompt]
+    """Given the task with its voice notes transcribed, the session and the attachments."""
     content: Content
     agent: Agent
     hands: Hands

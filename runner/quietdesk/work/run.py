@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 
 from quietdesk.ledger import talks
-from quietdesk.model.bundle import MAX_ANSWER, Bundle, Grade
+from quietdesk.model.bundle import MAX_ANSWER, MAX_REMARKS, Bundle, Grade
 from quietdesk.model.errors import DeskError
 from quietdesk.model.text import one_line
 from quietdesk.work import evals
@@ -25,6 +25,8 @@ def perform(given: Assignment, dollars: float) -> Bundle:
     with scratch() as root:
         try:
             bundle = _attempt(given, root, bundle, dollars)
+            bundle.remarks = hands.remarks
+            bundle.addresses = hands.origins.report(bundle, given.content)
         except Unacceptable as error:
             bundle = bundle.ended("blocked", str(error))
         except (DeskError, OSError) as error:
@@ -33,7 +35,9 @@ def perform(given: Assignment, dollars: float) -> Bundle:
             bundle = bundle.ended("failed", f"Quietdesk met a bug: {error!r}")
         finally:
             hands.close()
-    bundle.remarks, bundle.calls, bundle.systems = list(hands.remarks), dict(hands.calls), hands.systems
+    # The fetches come first, so that no number of denials can push them out of a receipt.
+    bundle.remarks = [*hands.fetches.receipt, *hands.remarks][:MAX_REMARKS]
+    bundle.calls, bundle.systems = dict(hands.calls), hands.systems
     bundle.trace, bundle.seconds = hands.trace, round(time.monotonic() - began)
     return bundle.cleaned(given.agent.secrets.redact)
 
@@ -56,7 +60,7 @@ def _attempt(given: Assignment, root: Path, bundle: Bundle, dollars: float) -> B
     hands.open()
     session = agent.session(hands, root)
     session.own = [given.follow, given.mind]
-    told = given.prompt(task, session)
+    told = given.prompt(task, session, given.attachments)
     told = Prompt(
         told.system, "\n\n".join(filter(None, [told.text, hands.briefing, revision.briefing() if revision else ""]))
     )

@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 
-from quietdesk.work.broker import mcp
+from quietdesk.work.broker import mcp, search
 from quietdesk.work.broker.model import ModelProxy, Refused
 from quietdesk.work.broker.session import Session
 
@@ -113,9 +113,10 @@ class _Handler(BaseHTTPRequestHandler):
         elif not session.gate_loaded:
             raise Refused(400, "The CLI did not load the desk's gate, so it may not call the model.")
         else:
+            body = search.from_index_only(self.path, body)
             with proxy.forward(self.path, dict(self.headers.items()), body) as (status, headers, chunks):
                 self._begin(status, headers)
-                for chunk in chunks:
+                for chunk in search.watched(self.path, body, chunks, session.found_by_search):
                     self.wfile.write(chunk)
 
     def _begin(self, status: int, headers: dict[str, str]) -> None:

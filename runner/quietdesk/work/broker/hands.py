@@ -12,6 +12,7 @@ from quietdesk.boundaries import names
 from quietdesk.desk.job import Job
 from quietdesk.model.action import MAX_ACTIONS, Action, Mode, Witness, capped, texts
 from quietdesk.model.bundle import MAX_REMARKS, MAX_TRACE
+from quietdesk.model.origins import FETCH
 from quietdesk.model.text import code, one_line
 from quietdesk.model.tools import Arguments, Tool
 from quietdesk.secrets import Secrets
@@ -20,15 +21,20 @@ from quietdesk.tools.base import ToolError
 from quietdesk.tools.bench import Bench
 from quietdesk.tools.code import ASKED
 from quietdesk.tools.witness import Reading
+from quietdesk.work.broker.fetches import FetchGuard
 from quietdesk.work.coding import Workshop
+from quietdesk.work.origins import Origins
 from quietdesk.work.pool import Calls
 
 _READINGS_KEPT = 500
+_MOST_WAITING_FETCHES = 10
 _NEEDS_SANDBOX = 'It runs code from the repository, which needs the sandbox, and settings.toml has isolation = "host".'
 
 
 class Hands:
-    def __init__(self, bench: Bench, job: Job, mode: Mode, allowance: Calls, secrets: Secrets) -> None:
+    def __init__(
+        self, bench: Bench, job: Job, mode: Mode, allowance: Calls, secrets: Secrets, origins: Origins
+    ) -> None:
         self.role = bench.role
         self.job = job
         self.tools: list[Tool] = []
@@ -37,6 +43,8 @@ class Hands:
         self.remarks: list[str] = []
         self.trace: list[str] = []
         self.calls = Counter[str]()
+        self.origins = origins
+        self.fetches = FetchGuard(bench.role, mode, origins)
         self._bench = bench
         self._mode = mode
         self._allowance = allowance
@@ -64,6 +72,7 @@ class Hands:
                 raise ToolError(_NEEDS_SANDBOX)
             self._workshop = Workshop(self._bench.code(), self._secrets, private, stop)
             self.tools.append(ASKED)
+            self.origins.has_read_private = True
         except ToolError as error:
             self.systems["code"] = one_line(self._secrets.redact(str(error)), 1000)
 
@@ -80,11 +89,7 @@ class Hands:
     @property
     def read(self) -> list[str]:
         """What its tools have given it, with any JSON's escapes undone."""
-        found = [each.reply for each in self._readings]
-        for reply in list(found):
-            with suppress(ValueError, RecursionError):
-                found += texts(json.loads(reply))
-        return found
+        return [text for reading in self._readings for text in _unescaped(reading.reply)]
 
     def close(self) -> None:
         if self._workshop:
@@ -112,6 +117,8 @@ class Hands:
         write = self.is_write(tool)
         self._check(tool.name, arguments, write=write)
         self._bench.validate(tool.name, arguments)
+        if tool.name == FETCH and (why := self.fetches.admit(arguments["url"])):
+            return self._queue_fetch(arguments, why)
         if not write:
             self.count(tool.name, write=False)
             self.note(tool.name, arguments)
@@ -137,12 +144,29 @@ class Hands:
             self.remark(f"Would do: {action}")
             raise ToolError("Not done: this write needs the owner. Say in your result what you would have done.")
         self.count(name, write=write)
+        self.origins.has_read_private = True
         if write:
             self.remark(f"Let through to the CLI's own connector: {action}")
 
     def count(self, name: str, *, write: bool) -> None:
         self._deny(name, self._allowance.take(name, write=write))
         self.calls[name] += 1
+
+    def _queue_fetch(self, arguments: Arguments, why: str) -> str:
+        self._check(FETCH, arguments, write=True)
+        with self._lock:
+            waiting = [action.arguments for action in self.actions if action.tool == FETCH]
+            if arguments in waiting:
+                return "That very call is already queued."
+            if len(waiting) == _MOST_WAITING_FETCHES:
+                raise ToolError(f"Not fetched. {why} {_MOST_WAITING_FETCHES} such fetches are queued already.")
+            self._check_room()
+            self.count(FETCH, write=True)
+            self.actions.append(Action(tool=FETCH, arguments=arguments, about=why))
+        woken = "" if self._mode == "dry-run" else " If they approve, you are woken with the page."
+        instead = "An address copied exactly from a search result, a page or the owner's words needs no approval."
+        advice = "" if self.origins.has_read_private else f" {instead}"
+        return f"Queued, not fetched. {why} {self._fate(FETCH)}{woken}{advice}"
 
     def _propose(self, workshop: Workshop, words: Arguments) -> str:
         """A run has one checkout and so one pull request: a later call takes the place of an earlier one."""
@@ -183,7 +207,13 @@ class Hands:
             raise ToolError(why)
 
     def _read(self, name: str, arguments: Arguments) -> Reading:
+        if name != FETCH:  # Even an error can tell the agent something private.
+            self.origins.has_read_private = True
         reading = Reading(name, arguments, self._bench.call(name, arguments))
+        if name == FETCH:
+            self.origins.saw_public(_unescaped(reading.reply))
+        else:
+            self.origins.saw_private(texts(arguments), _unescaped(reading.reply))
         self._readings = [*self._readings, reading][-_READINGS_KEPT:]
         return reading
 
@@ -203,3 +233,10 @@ class Hands:
         return (
             "The owner will only be shown it." if self._mode == "dry-run" else "It will wait for the owner's approval."
         )
+
+
+def _unescaped(reply: str) -> list[str]:
+    """Return a tool's reply and, if it is JSON, each text inside it."""
+    with suppress(ValueError, RecursionError):
+        return [reply, *texts(json.loads(reply))]
+    return [reply]

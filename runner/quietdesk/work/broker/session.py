@@ -10,6 +10,7 @@ from quietdesk.boundaries import hook, names
 from quietdesk.model.text import code
 from quietdesk.model.tools import Arguments, Tool
 from quietdesk.tools.base import ToolError
+from quietdesk.work.broker import search
 from quietdesk.work.broker.hands import Hands
 
 _NOOP = {
@@ -76,11 +77,17 @@ class Session:
         try:
             if own:
                 self.hands.note(name, arguments if name in ("recall", "whose", "depends") else {})
+                if name == "recall":  # Its replies are the desk's own history, so no address is first seen there.
+                    self.hands.origins.has_read_private = True
                 with self._lock:
                     return own.call(name, arguments), False
             return self.hands.call(self.offered[name], arguments), False
         except ToolError as error:
             return str(error), True
+
+    def found_by_search(self, addresses: list[str]) -> None:
+        if self.hands and addresses:
+            self.hands.origins.saw_public(addresses)
 
     def gate(self, event: dict[str, Any]) -> str | None:
         """Why the CLI may not go ahead with a hook's event; None if it may."""
@@ -89,6 +96,11 @@ class Session:
             return None
         if not self.hands:
             return "This run has no tools."
+        if event.get("hook_event_name") == "PostToolUse":
+            # In the sandbox a shell could forge this event. There, the broker reads the provider's own reply.
+            if self._seen_as == self.root:
+                self.found_by_search(search.in_hook_event(event))
+            return None
         try:
             return self._judge(self.hands, event)
         except ToolError as error:

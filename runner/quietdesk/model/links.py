@@ -1,0 +1,63 @@
+"""Finding web addresses in text, and telling whether two are the same address."""
+
+import hashlib
+import re
+from collections.abc import Iterable, Iterator
+
+import httpx
+
+_HOST = r"(?:[a-z0-9-]{1,63}\.){1,10}[a-z]{2,63}"
+_REST = r"(?:(?!\]\()[^\s<>\"`])"
+"""One character of an address. The "](" in the middle of a Markdown link ends its label."""
+_WHOLE = re.compile(rf"(?:https?://|(?<![\w@./-])www\.){_REST}{{1,4000}}", re.IGNORECASE)
+_WITHOUT_SCHEME = re.compile(rf"(?<![\w@./-]){_HOST}(?:[:/?]{_REST}{{1,4000}})?", re.IGNORECASE)
+_PUNCTUATION = ".,;:!?'*_])}|\u2019\u201d\u3002\uff0c"
+_MOST_PUNCTUATION = 4
+
+
+def key(address: str) -> str | None:
+    """Return what identifies a web address, or None if it is not one.
+
+    Two addresses with one key cause the same request, except for the scheme, "www." and a final slash. Any looser
+    comparison would let an agent spell a secret in its choice among the spellings.
+    """
+    address = address.strip()
+    if not re.match("https?://", address, re.IGNORECASE):
+        address = f"https://{address}"
+    try:
+        url = httpx.URL(address)
+        host = url.netloc.decode().removeprefix("www.")
+        path = url.raw_path.decode().removesuffix("/")
+    except (httpx.InvalidURL, ValueError):
+        return None
+    if not host or url.userinfo:
+        return None
+    return host + path
+
+
+def host_of(address_key: str) -> str:
+    return re.split("[:/]", address_key)[0]
+
+
+def digest(address_key: str) -> str:
+    """Return the form in which the ledger keeps an address, which may itself be a secret."""
+    return hashlib.sha256(address_key.encode()).hexdigest()[:20]
+
+
+def find(texts: Iterable[str], *, without_scheme: bool = False) -> set[str]:
+    """Return the key of each address in `texts`. With `without_scheme`, "example.org/pricing" is one too."""
+    patterns = [_WHOLE, _WITHOUT_SCHEME] if without_scheme else [_WHOLE]
+    matches = {match for text in texts for pattern in patterns for match in pattern.findall(text)}
+    keys = {key(reading) for match in matches for reading in _readings(match)}
+    return {found for found in keys if found}
+
+
+def _readings(match: str) -> Iterator[str]:
+    """Yield each place where the address might end, since a sentence's punctuation may also be part of one."""
+    for address in {match, match.replace("&amp;", "&"), match.partition("|")[0]}:
+        yield address
+        for _ in range(_MOST_PUNCTUATION):
+            if not address or address[-1] not in _PUNCTUATION:
+                break
+            address = address[:-1]
+            yield address

@@ -1,0 +1,55 @@
+"""Whether a run may fetch an address at once, or must ask the owner. The address itself can carry a secret out."""
+
+import threading
+
+from quietdesk.desk.role import Role
+from quietdesk.model import links
+from quietdesk.model.action import Mode
+from quietdesk.model.origins import FETCH
+from quietdesk.model.text import code, one_line
+from quietdesk.tools.base import ToolError
+from quietdesk.work.origins import Origins
+
+MOST_FOLLOWED = 3
+"""Requests to outside addresses after a private read. The choice among links can signal a few bits each time."""
+
+
+class FetchGuard:
+    def __init__(self, role: Role, mode: Mode, origins: Origins) -> None:
+        self.receipt: list[str] = []
+        """A line for each request that could have told a stranger something."""
+        self._role = role
+        self._is_granted = mode == "live" and role.authority.decides_alone(FETCH)
+        self._origins = origins
+        self._followed = 0
+        self._lock = threading.Lock()
+
+    def admit(self, url: str) -> str | None:
+        """Count a request for `url` and return None, or return why it needs the owner's approval."""
+        key = links.key(url)
+        if key is None or not url.strip().lower().startswith(("http://", "https://")):
+            raise ToolError("That is not a web address. It must start with https:// or http://, with no user name.")
+        if self._role.authority.holds_back(FETCH):
+            return "AUTHORITY.md has every fetch wait."
+        with self._lock:
+            why = self._objection(url, key)
+            if why is None:
+                self._origins.fetched(key)
+            elif self._is_granted:
+                self._note("Fetched, as AUTHORITY.md allows", url)
+                return None
+            return why
+
+    def _objection(self, url: str, key: str) -> str | None:
+        origin = "owner" if self._role.names_domain(url) else self._origins.of(key)
+        if origin == "none":
+            return "The agent made this address up: it is not in the owner's words or in anything that the run read."
+        if origin == "outside" and self._origins.has_read_private:
+            if self._followed == MOST_FOLLOWED:
+                return f"The run had read private data, and had already followed {MOST_FOLLOWED} outside links."
+            self._followed += 1
+            self._note("Followed a link after reading private data", url)
+        return None
+
+    def _note(self, what: str, url: str) -> None:
+        self.receipt.append(f"{what}: {code(one_line(url, 400))}")

@@ -1,0 +1,145 @@
+"""Where each web address that a run knows was first seen.
+
+Anything that a run reads can take it over, and an address can carry whatever the run has read. So the exits ask where
+an address came from: the owner, somebody outside, or nowhere, which means that the agent made it up.
+"""
+
+import threading
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+from urllib.parse import unquote
+
+from quietdesk.ledger.addresses import AddressHistory
+from quietdesk.model import links
+from quietdesk.model.action import texts
+from quietdesk.model.bundle import Bundle
+from quietdesk.model.origins import MAX_ADDRESSES, AddressReport
+from quietdesk.work.workspace import Content, Unacceptable
+
+Origin = Literal["owner", "outside", "none"]
+
+
+@dataclass
+class StartingTexts:
+    """What a run is given before it calls any tool."""
+
+    messages: list[str] = field(default_factory=list)
+    """The owner's own words in chat, in notes and in answers."""
+    files: list[str] = field(default_factory=list)
+    """The owner's files and facts."""
+    outside: list[str] = field(default_factory=list)
+    """News, forwarded text, documents from chat and fetched pages."""
+    is_private: bool = False
+    """Whether some of it comes from a private system, such as the owner's mail."""
+
+
+class Origins:
+    """For one run. Texts are searched only when an address is asked about, which most runs never do."""
+
+    def __init__(self, load_history: Callable[[], AddressHistory]) -> None:
+        self._load_history = load_history
+        self._start = StartingTexts()
+        self._lock = threading.Lock()
+        self._public: set[str] = set()
+        self._from_tools: set[str] = set()
+        self._unsearched: list[tuple[list[str], list[str]]] = []
+        self._fetched: set[str] = set()
+        self.has_read_private = False
+        """Whether the run has read from mail, a calendar, a server, a program, GitHub, the history or a chat file."""
+
+    def begin(self, start: StartingTexts) -> None:
+        self._start = start
+        self._unsearched.append(([], start.outside))
+        self.has_read_private |= start.is_private
+
+    def saw_public(self, found: Iterable[str]) -> None:
+        """Note the text of a public page, or search results. Neither can hold what only the agent knows."""
+        with self._lock:
+            self._public |= links.find(found)
+
+    def saw_private(self, sent: list[str], reply: list[str]) -> None:
+        """Note a private system's reply, which may merely repeat what the agent `sent` to it."""
+        with self._lock:
+            self._unsearched.append((sent, reply))
+
+    def fetched(self, key: str) -> None:
+        self._fetched.add(key)
+
+    def of(self, key: str) -> Origin:
+        """Return where the address with this `links.key` was first seen."""
+        digest = links.digest(key)
+        if key in self._in_messages:
+            return "owner"
+        is_allowed = digest in self._allowed_earlier or key in self._public
+        if key in self._in_files and (is_allowed or digest not in self._made_up_in_files):
+            return "owner"
+        if is_allowed or (key in self._in_replies() and digest not in self._made_up):
+            return "outside"
+        return "none"
+
+    def report(self, bundle: Bundle, before: Content) -> AddressReport:
+        """Return what later runs must know of the addresses that this run fetched, or wrote into `bundle`."""
+        in_words = links.find(_words(bundle), without_scheme=True)
+        in_files = links.find(texts(bundle.wishes.model_dump(include={"notions"})), without_scheme=True)
+        for change in bundle.changes:
+            old, new = before.files.get(change.path, b""), change.content or b""
+            in_files |= _in_file(new) - _in_file(old)
+        written = in_words | in_files
+        if len(written) > MAX_ADDRESSES:
+            raise Unacceptable(f"The run wrote more than {MAX_ADDRESSES:,} web addresses.")
+        made_up = {key for key in written if self.of(key) == "none"}
+        allowed = (written - made_up) | self._fetched | self._in_messages
+        return AddressReport(
+            allowed=_digests(allowed)[:MAX_ADDRESSES],
+            made_up=_digests(made_up - in_files),
+            made_up_in_files=_digests(made_up & in_files),
+        )
+
+    def _in_replies(self) -> set[str]:
+        with self._lock:
+            for sent, reply in self._unsearched:
+                # A tool may build an address from several arguments, so naming its host is enough to have sent it.
+                words = unquote(" ".join(sent)).lower()
+                self._from_tools |= {key for key in links.find(reply) if links.host_of(key) not in words}
+            self._unsearched.clear()
+            return self._from_tools
+
+    @cached_property
+    def _in_messages(self) -> set[str]:
+        return links.find(self._start.messages, without_scheme=True)
+
+    @cached_property
+    def _in_files(self) -> set[str]:
+        return links.find(self._start.files, without_scheme=True)
+
+    @cached_property
+    def _history(self) -> AddressHistory:
+        return self._load_history()
+
+    @cached_property
+    def _allowed_earlier(self) -> set[str]:
+        return set(self._history.allowed)
+
+    @cached_property
+    def _made_up_in_files(self) -> set[str]:
+        return set(self._history.made_up_in_files)
+
+    @cached_property
+    def _made_up(self) -> set[str]:
+        return self._made_up_in_files.union(self._history.made_up)
+
+
+def _words(bundle: Bundle) -> list[str]:
+    """Return all that the agent wrote, other than files, which the desk keeps or passes on."""
+    arguments = [text for action in bundle.actions for text in texts(action.arguments)]
+    return [bundle.answer, bundle.reason, *bundle.remarks, *arguments, *texts(bundle.wishes.model_dump())]
+
+
+def _in_file(content: bytes) -> set[str]:
+    return links.find([content.decode(errors="replace")], without_scheme=True)
+
+
+def _digests(keys: Iterable[str]) -> list[str]:
+    return sorted(map(links.digest, keys))

@@ -213,11 +213,22 @@ class Lease(Record):
     expires: AwareDatetime
 
 
+class OneTimeRun(Record):
+    """A one-time schedule whose run has been queued. It outlives the job's file, which may be restored or renamed."""
+
+    job: str
+    schedule: str
+    """The date and time on the clock. It names no zone, so that moving the desk to another repeats nothing."""
+    prompt_digest: str
+    queued: AwareDatetime
+
+
 class State(Record):
     format: int = FORMAT
     repository: str
     slots: dict[str, dict[str, AwareDatetime]] = {}
     """By job and schedule: the time up to which its slots are accounted for."""
+    one_time_runs: list[OneTimeRun] = []
     queue: list[Task] = []
     claims: dict[RunId, Claim] = {}
     latest: dict[str, Latest] = {}

@@ -9,7 +9,6 @@ from datetime import datetime, timedelta
 
 import pytest
 
-import quietdesk.deliver
 from quietdesk.deliver import deliver
 from quietdesk.model.errors import DeskError
 from quietdesk.model.report import Report
@@ -156,9 +155,8 @@ class World(ExitStack):
         process.began = process.since = self.time(process)
         process.recorded, process.modes = frozenset(self.records.runs), {self.mode}
         self.note(process.stage + f", with its clock off by {process.skew.total_seconds():.0f} s" * bool(process.skew))
-        report, outer = Report(), quietdesk.deliver._abandoned
+        report = Report()
         self.running.append(process)
-        quietdesk.deliver._abandoned = []  # What one process keeps in memory, no other has.
         try:
             with Office(self.desk.path, self._keys(process.stage), lambda: self.time(process)) as office:
                 stage(office, report)
@@ -169,7 +167,6 @@ class World(ExitStack):
             process.dead = True
             report.warnings.append(str(error))
         finally:
-            quietdesk.deliver._abandoned = outer
             self.running.pop()
         self.records.read()
         for watcher in self.watchers:

@@ -34,9 +34,10 @@ def test_a_tool_is_offered_only_if_listed_and_writes_unless_known_to_read():
     offered = ["mail.archive", "github.get_issue", "github.comment", "mcp.linear.x", "mcp.spare.x", "web.fetch"]
     assert [bool(read.system(tool)) for tool in offered] == [True, True, False, True, False, False]
     marks = {"whoami": False, "get_and_claim": True, "marked": True, "unmarked": False}
-    linear = read.system("mcp.linear.x")
-    assert [linear.is_write(f"mcp.linear.{name}", mark) for name, mark in marks.items()] == [False, True, False, True]
-    assert read.system("mail.archive").is_write("mail.archive", False)
+    role = loaded({"assistant/TOOLS.md": tools, "assistant/mcp.json": LINEAR}).roles["assistant"]
+    kinds = [role.is_write(f"mcp.linear.{name}", read_only=mark) for name, mark in marks.items()]
+    assert kinds == [False, True, False, True]
+    assert role.is_write("mail.archive", read_only=False)
     assert problems == ()
 
 
@@ -103,7 +104,7 @@ def test_an_unclear_mode_stops_the_role(text):
 def test_only_a_plain_grant_grants():
     read = authority.parse(
         "A.md",
-        "## Decide alone\n- Label with mail.label, and `cli.td`\n- Anything but `mail.archive`\n"
+        "## Decide alone\n- mail.label, and `cli.td`\n- Anything but `mail.archive`\n"
         "- Tidy up (see `github.label`)\n- Everything except:\n  - `github.comment`\n"
         "## Escalate to me\n- `cli.td.task_delete`\n## Notes\n- `mail.draft_reply`\n"
         "## Never decide alone\n- `github.create_issue`",
@@ -112,7 +113,7 @@ def test_only_a_plain_grant_grants():
     tools += " github.comment mail.draft_reply github.create_issue"
     assert [tool for tool in tools.split() if read.decides_alone(tool)] == ["mail.label", "cli.td.task_add"]
     assert [each.line for each in read.entries if each.enforced] == [2, 8]
-    assert [each.line for each in read.warnings] == [3, 6, 10, 12]
+    assert [each.line for each in read.warnings] == [3, 4, 6, 10, 12]
 
 
 def test_check_shows_rules_and_warns_of_names_that_no_system_has(desk, tmp_path):

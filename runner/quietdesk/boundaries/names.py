@@ -3,6 +3,8 @@
 import re
 from fnmatch import fnmatchcase
 
+from quietdesk.boundaries import verbs
+
 NAMESPACES = ("github", "slack", "mail", "calendar", "web", "code", "cli")
 SHELL, READ_FILE, WRITE_FILE = "shell", "file.read", "file.write"
 LOCAL = (SHELL, READ_FILE, WRITE_FILE)
@@ -58,6 +60,23 @@ def server(name: str) -> str:
     return ".".join(parts[: 2 if parts[0] in ("mcp", "cli") else 1])
 
 
+def within_system(name: str) -> str:
+    """Return a tool's name without its system: `save_issue` for `mcp.tracker.save_issue`."""
+    name = canonical(name)
+    system_parts = server(name).count(".") + 1
+    return name.split(".", system_parts)[-1]
+
+
+def is_whole_system(pattern: str) -> bool:
+    """Return whether a pattern names a system, as `mail` and `mcp.tracker.*` do, and not some of its tools."""
+    return key(pattern).removesuffix(".*") == server(pattern).removesuffix(".*") and not pattern.startswith("*.")
+
+
+def singles_out(pattern: str, name: str) -> bool:
+    """Return whether a pattern covers a tool without covering the whole of its system."""
+    return matches(pattern, name) and not matches(pattern, f"{server(name)}.*")
+
+
 def is_tool(term: str) -> bool:
     """Whether a term names tools. `mail.md`, `mcp.json` and `github.com` do not."""
     term = term.lower()
@@ -75,4 +94,5 @@ def is_tool(term: str) -> bool:
 
 def looks_like_a_read(name: str) -> bool:
     """The guess for where nothing says whether a tool reads or writes. `listen` and `getaway` are writes."""
-    return bool(_READ.match(canonical(name).rpartition(".")[2]))
+    starts_as_a_read = _READ.match(canonical(name).rpartition(".")[2])
+    return bool(starts_as_a_read) and not verbs.says_write(within_system(name))

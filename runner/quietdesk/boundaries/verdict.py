@@ -1,6 +1,6 @@
 """The answers that every checkpoint gives. Each is the sentence of a denial, or None to allow."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from fnmatch import fnmatchcase
 
 from quietdesk.boundaries import commands, domains, globs, names, phrases
@@ -31,12 +31,19 @@ def for_name(rules: Rules, name: str, *, write: bool) -> str | None:
     return None
 
 
-def for_tool(rules: Rules, name: str, arguments: Mapping[str, object], *, write: bool) -> str | None:
-    """For a call to an outside system."""
-    return for_name(rules, name, write=write) or next(_by_arguments(rules, name, arguments), None)
+def lists_as_write(rules: Rules, name: str) -> bool:
+    """Return whether Allowed writes names this tool, and not merely its system."""
+    return any(names.singles_out(item, name) for allowed in rules.allowed("writes") for item in allowed.items)
 
 
-def _by_arguments(rules: Rules, name: str, arguments: Mapping[str, object]) -> Iterator[str]:
+def for_tool(
+    rules: Rules, name: str, arguments: Mapping[str, object], *, write: bool, fixed: Collection[str] = ()
+) -> str | None:
+    """For a call to an outside system. `fixed` are fields that can have only one value, and so need no listing."""
+    return for_name(rules, name, write=write) or next(_by_arguments(rules, name, arguments, fixed), None)
+
+
+def _by_arguments(rules: Rules, name: str, arguments: Mapping[str, object], fixed: Collection[str]) -> Iterator[str]:
     if names.matches("cli", name):
         args = arguments.get("args")
         for ban in rules.banned("command"):
@@ -47,7 +54,7 @@ def _by_arguments(rules: Rules, name: str, arguments: Mapping[str, object]) -> I
     yield from _by_phrase(rules, dict(arguments))
     for allowed in _applying(rules.allowed("fields"), name):
         for field in arguments:
-            if field not in allowed.items:
+            if field not in allowed.items and field not in fixed:
                 yield f"{allowed.entry.denial()} The field {code(clip(field, 80))} is not allowed."
         for field in allowed.required:
             if arguments.get(field) in (None, ""):

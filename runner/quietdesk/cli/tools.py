@@ -7,13 +7,15 @@ from contextlib import closing
 import click
 
 from quietdesk.cli import actions, options, reporting
-from quietdesk.desk import servers, workflow
+from quietdesk.desk import servers, workflow, writes
 from quietdesk.desk.fields import decode
+from quietdesk.desk.kit import System
+from quietdesk.desk.role import Role
 from quietdesk.git.checkout import WorkingTree
 from quietdesk.model.errors import DeskError
 from quietdesk.model.task import ASSISTANT
 from quietdesk.model.text import count
-from quietdesk.model.tools import VAULT_KEY
+from quietdesk.model.tools import VAULT_KEY, Tool
 from quietdesk.tools.base import ToolError
 from quietdesk.tools.vault import Vault, new_secret
 
@@ -32,10 +34,7 @@ def tools(name: str, as_json: bool) -> None:
     with closing(office.bench(desk, name, vault)) as bench:
         for system in role.kit.systems:
             try:
-                rows += [
-                    {"name": each.name, "kind": "write" if bench.is_write(each.name) else "read"}
-                    for each in bench.tools(system)
-                ]
+                rows += [_row(role, system, tool) for tool in bench.tools(system)]
             except ToolError as error:
                 rows.append({"name": system.name, "kind": "unavailable", "reason": str(error)})
     office.keep(vault)
@@ -44,6 +43,16 @@ def tools(name: str, as_json: bool) -> None:
     else:
         lines = [f"{row['kind']:5}  {row['name']}  {row.get('reason', '')}".rstrip() for row in rows]
         actions.say("\n".join(lines) or f"{role.folder}/TOOLS.md offers no tools.")
+
+
+def _row(role: Role, system: System, tool: Tool) -> dict[str, str]:
+    """Return a tool's line of the list, with the reason if it is a write though it says that it reads."""
+    if not role.is_write(tool.name, read_only=tool.read_only):
+        return {"name": tool.name, "kind": "read"}
+    row = {"name": tool.name, "kind": "write"}
+    if tool.read_only and (reason := writes.why_write(system, role.authority, role.rules, tool.name)):
+        row["reason"] = reason
+    return row
 
 
 @click.command()

@@ -1,27 +1,19 @@
 """AUTHORITY.md: a role's mode, and which of its actions need no approval."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
 
 from quietdesk.boundaries import names
 from quietdesk.boundaries.rules import Entry
 from quietdesk.boundaries.strays import strays
+from quietdesk.desk import grants
 from quietdesk.model.action import MODES, Mode
-from quietdesk.model.bullets import Bullet, outline
+from quietdesk.model.bullets import Bullet, Outline, outline
 from quietdesk.model.errors import DeskError, Problem
 
 GRANTED_BY_NAME = ("web.fetch",)
 """Tools that no wildcard and no grant of their whole system covers."""
-
-_MODE = re.compile(r"[\s*_`#>]*mode[\s*_`]*[:=][\s*_`\"']*(?P<word>.*)", re.IGNORECASE)
-_ALONE = re.compile(r"[\W_]*(?:(?:you )?(?:may|can) )?(?:decide|act|do) (?:alone|on your own)\b", re.IGNORECASE)
-_ESCALATE = re.compile(r"[\W_]*(?:always )?(?:escalate|ask first|not yet|needs? approval)", re.IGNORECASE)
-_HEDGE = re.compile(
-    r"\b(?:never|not?|except|excluding|but|unless|without(?! asking| approval)"
-    r"|other than|apart from|ask|before|until|(?<!without )approval)\b|n't\b",
-    re.IGNORECASE,
-)
 
 
 @dataclass(frozen=True)
@@ -31,10 +23,14 @@ class Authority:
     escalated: tuple[tuple[str, Entry], ...] = ()
     entries: tuple[Entry, ...] = ()
     warnings: tuple[Problem, ...] = ()
+    qualified: tuple[str, ...] = ()
+    """Tools that the file speaks of in words that the runner cannot hold. No grant covers them."""
 
     def decides_alone(self, tool: str) -> bool:
         """Return whether an action of this tool needs no approval in live mode."""
-        return not self.holds_back(tool) and any(covers(granted, tool) for granted, _ in self.alone)
+        if self.holds_back(tool) or any(names.matches(pattern, tool) for pattern in self.qualified):
+            return False
+        return any(covers(granted, tool) for granted, _ in self.alone)
 
     def holds_back(self, tool: str) -> bool:
         """Return whether the tool is listed under Escalate, by its name or by a pattern."""
@@ -58,41 +54,133 @@ def mode_of(word: str) -> Mode:
 def parse(file: str, text: str) -> Authority:
     read = outline(file, text)
     mode, entries = _mode(file, [*read.titles, *read.prose, *(each for top in read.bullets for each in top.walk())])
-    granted: dict[bool, list[tuple[str, Entry]]] = {True: [], False: []}
-    warnings = []
-    # A heading is looked at for each bullet beneath it.
-    grants, holds_back, hedges = cache(_ALONE.match), cache(_ESCALATE.match), cache(_HEDGE.search)
+    lists = _Lists(file, grants.Qualifiers(text, read))
+    for statement in grants.statements(read.bullets):
+        lists.add_bullet(statement)
+    for line in (*read.titles, *read.prose):
+        lists.add_prose(line)
+    alone = lists.grants()
+    entries += sorted(lists.entries, key=lambda entry: entry.line)
+    warnings = sorted([*lists.warnings, *_missing_dashes(file, read)], key=lambda warning: warning.line)
+    return Authority(
+        mode, tuple(alone), tuple(lists.escalated), tuple(entries), tuple(warnings), tuple(lists.qualified)
+    )
 
-    def visit(bullet: Bullet, outer: tuple[str, ...]) -> None:
-        labels = (*outer, re.sub(r"\([^()]*\)", "", bullet.text))
-        kinds = [index for index, each in enumerate(labels) if grants(each) or holds_back(each)]
-        alone = bool(kinds and grants(labels[kinds[-1]]))
-        # An aside grants nothing, but holding back too much does no harm.
-        tools = _tools(labels[-1] if alone else bullet.text, loosely=bool(kinds) and not alone)
-        # Nor does anything beneath "all except:" grant.
-        if tools and (not kinds or (alone and any(map(hedges, labels[kinds[-1] :])))):
-            fix = 'List each tool by itself, under "Decide alone" or under "Escalate".'
-            warnings.append(Problem(file, bullet.line, "warning", f"This names a tool, but is only advice. {fix}"))
-            tools = []
-        effect = "is performed without asking, in live mode" if alone else "waits for your merge, even in live mode"
-        reading = f"every use of {', '.join(tools)} {effect}" if tools else "it names no tool that the runner can hold"
-        if not _MODE.match(bullet.text) and (tools or not bullet.children):
-            entries.append(entry := Entry(file, bullet.line, bullet.text, bool(tools), reading))
-            granted[alone] += [(tool, entry) for tool in tools]
-        for child in bullet.children:
-            visit(child, labels)
 
-    for top in read.bullets:
-        visit(top, top.headings)
+class _Lists:
+    """Sorts the tools that one file names into the granted, the escalated and the qualified."""
+
+    def __init__(self, file: str, qualifiers: grants.Qualifiers) -> None:
+        self.escalated: list[tuple[str, Entry]] = []
+        self.qualified: dict[str, int] = {}
+        """Each name or pattern, with the first line that qualifies it."""
+        self.entries: list[Entry] = []
+        self.warnings: list[Problem] = []
+        self._file = file
+        self._qualifiers = qualifiers
+        self._plain_grants: list[Bullet] = []
+
+    def add_bullet(self, statement: grants.Statement) -> None:
+        bullet, section = statement.bullet, statement.section
+        tools = grants.tools_in(bullet.text, loosely=section == "escalate")
+        if not tools:
+            self.add_prose(bullet)
+            if not bullet.children:
+                self._enter(bullet, "it names no tool that the runner can hold", enforced=False)
+        elif section == "escalate":
+            entry = self._enter(bullet, _escalation_reading(tools), enforced=True)
+            self.escalated += [(tool, entry) for tool in tools]
+        elif section == "other":
+            self.add_prose(bullet)
+            self._refuse(bullet, 'it is under neither "Decide alone" nor "Escalate"')
+        elif why := self._qualifiers.of(statement):
+            self.add_prose(bullet)
+            self._refuse(bullet, why)
+        else:
+            self._plain_grants.append(bullet)
+
+    def add_prose(self, line: Bullet) -> None:
+        """Keep the tools that a line names out of every grant."""
+        for tool in grants.tools_in(line.text, loosely=True):
+            self.qualified.setdefault(tool, line.line)
+
+    def grants(self) -> list[tuple[str, Entry]]:
+        """Return the granted tools. Call this once, after every line has been added."""
+        withheld = {tool: entry.line for tool, entry in self.escalated} | self.qualified
+        granted = []
+        for bullet in self._plain_grants:
+            tools = grants.tools_in(bullet.text)
+            lines = [_line_that_covers(withheld, tool) for tool in tools]
+            if all(lines):
+                self._refuse(bullet, f"line {lines[0]} also speaks of it")
+            else:
+                entry = self._enter(bullet, _grant_reading(tools, withheld), enforced=True)
+                granted += [(tool, entry) for tool in tools]
+        return granted
+
+    def _enter(self, bullet: Bullet, reading: str, *, enforced: bool) -> Entry:
+        entry = Entry(self._file, bullet.line, bullet.text, enforced, reading)
+        self.entries.append(entry)
+        return entry
+
+    def _refuse(self, bullet: Bullet, why: str) -> None:
+        self._enter(bullet, f"it grants nothing, because {why}", enforced=False)
+        line = ", ".join(f"`{tool}`" for tool in grants.tools_to_grant(bullet.text))
+        message = (
+            f"This grants nothing, because {why}. "
+            f'To allow every use, write just "- {line}" under "## Decide alone", with no words that qualify it. '
+            'To be asked each time, put it under "## Escalate".'
+        )
+        self.warnings.append(Problem(self._file, bullet.line, "warning", message))
+
+
+def _line_that_covers(patterns: dict[str, int], tool: str) -> int | None:
+    return next((line for pattern, line in patterns.items() if names.matches(pattern, tool)), None)
+
+
+def _grant_reading(tools: list[str], withheld: dict[str, int]) -> str:
+    reading = f"every use of {', '.join(tools)} is performed without asking, in live mode"
+    exceptions = []
+    for pattern, line in withheld.items():
+        if any(names.matches(tool, pattern) or names.matches(pattern, tool) for tool in tools):
+            exceptions.append(f"{pattern} (line {line})")
+    for name in GRANTED_BY_NAME:
+        if any(names.matches(tool, name) for tool in tools) and not any(covers(tool, name) for tool in tools):
+            exceptions.append(f"{name} (which must be granted by name)")
+    if exceptions:
+        return f"{reading}, except {', '.join(exceptions)}"
+    return reading
+
+
+def _escalation_reading(tools: list[str]) -> str:
+    uses = []
+    for tool in tools:
+        if names.key(tool) == "web.search":
+            continue
+        if names.matches(tool, "web.fetch") and names.is_whole_system(tool):
+            uses.append("every use of web.fetch")
+        elif names.is_whole_system(tool):
+            uses.append(f"every write of {tool}")
+        else:
+            uses.append(f"every use of {tool}")
+    effects = []
+    if uses:
+        effects.append(f"{' and '.join(uses)} waits for your merge, even in live mode")
+    if any(names.matches(tool, "web.search") for tool in tools):
+        effects.append("web.search is off, since it cannot wait")
+    return "; ".join(effects)
+
+
+def _missing_dashes(file: str, read: Outline) -> Iterator[Problem]:
     for line in strays(read):
-        if any(map(holds_back, line.headings)) and _tools(line.text.partition(" ")[0], loosely=False):
+        if grants.section_of(line.headings) == "escalate" and grants.tools_in(line.text.partition(" ")[0]):
             message = 'This holds nothing back, because it is not a bullet. Start the line with "- ".'
-            warnings.append(Problem(file, line.line, "warning", message))
-    return Authority(mode, tuple(granted[True]), tuple(granted[False]), tuple(entries), tuple(warnings))
+            yield Problem(file, line.line, "warning", message)
 
 
 def _mode(file: str, lines: list[Bullet]) -> tuple[Mode, list[Entry]]:
-    found = sorted(((each, said) for each in lines if (said := _MODE.match(each.text))), key=lambda pair: pair[0].line)
+    found = [(line, said) for line in lines if (said := grants.MODE_LINE.match(line.text))]
+    found.sort(key=lambda pair: pair[0].line)
     if len(found) > 1:
         raise DeskError("The mode is set twice.", "Keep one line.", file=file, line=found[1][0].line)
     if not found:
@@ -103,17 +191,3 @@ def _mode(file: str, lines: list[Bullet]) -> tuple[Mode, list[Entry]]:
     except DeskError as error:
         raise DeskError(error.message, file=file, line=line.line) from None
     return mode, [Entry(file, line.line, line.text, True, f"the mode is {mode}")]
-
-
-def _tools(text: str, *, loosely: bool) -> list[str]:
-    """`loosely` also takes a backticked word for a program, a server, or a tool of any system."""
-    found = []
-    for quoted, bare in re.findall(r"`([^`]+)`|(?<![\w./])((?:mcp__|[a-z]+\.)[\w.*-]*[\w*])", text, re.IGNORECASE):
-        program, *words = (term := quoted.strip() or bare).split() or [""]
-        if names.is_tool(term):
-            found.append(names.canonical(term))
-        elif words and re.fullmatch(r"[\w -]+", term):  # As receipts write it: `td task add`.
-            found.append(f"cli.{program}.{'_'.join(words)}{'*' if loosely else ''}")
-        elif quoted and loosely and re.fullmatch(r"[\w*-]+(\.[\w*-]+)?", term):
-            found.append(f"*.{term}")
-    return found

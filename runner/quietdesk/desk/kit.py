@@ -30,6 +30,7 @@ _ALWAYS_THERE = ("ask", "clock", "think", "handoff", "pace", "noop")
 """Every run has these, or in the clock's case is told the time, whether or not they are listed."""
 _NO_MEMORY = "The memory tool has no effect here: what a role remembers is files that you merge. Remove the bullet."
 _NO_PROJECT = 'Beneath it, add "- Repository: `owner/name`" and "- Token: `CODE_TOKEN`".'
+_REPOSITORY = re.compile(r"`([\w-]+/[\w.-]+)(?<!\.md)`")
 _SUBCOMMAND = re.compile(r"[\w:-]+( [\w:-]+)*")
 
 
@@ -58,6 +59,8 @@ class System:
     tokens: Mapping[str, str] = field(default_factory=dict)
     """For `github`: by repository, the variable that holds its token."""
     project: Project | None = None
+    repositories: tuple[str, ...] = ()
+    """For `github`: those that its bullet names in backticks, with or without a token."""
 
     @property
     def is_connector(self) -> bool:
@@ -68,10 +71,13 @@ class System:
         return any(names.matches(pattern, tool) for pattern in self.offered)
 
     def is_write(self, tool: str, read_only: bool) -> bool:
-        if any(names.matches(pattern, tool) for pattern in self.writes):
-            return True
-        # What a built-in tool does is known, and no line can make a write of its pass for a read.
-        return not (read_only or (self.name not in BUILT_IN and any(names.matches(each, tool) for each in self.reads)))
+        return any(names.matches(pattern, tool) for pattern in self.writes) or not (
+            read_only or self.lists_as_read(tool)
+        )
+
+    def lists_as_read(self, tool: str) -> bool:
+        """Return whether the owner lists a server's tool under Reads. No line makes a read of a built-in write."""
+        return self.name not in BUILT_IN and any(names.matches(pattern, tool) for pattern in self.reads)
 
     def lacks(self, env: Mapping[str, str]) -> list[str]:
         return [name for name, required in self.variables.items() if required and not env.get(name)]
@@ -177,7 +183,10 @@ def _system(file: str, name: str, bullets: list[tuple[str, Bullet]], server: Ser
         named = (term for term in terms if " " not in term)  # Several words are prose.
         return tuple(names.canonical(term) if names.is_tool(term) else f"{name}.{term}" for term in named)
 
-    return System(name, line, offered, qualified(reads), qualified(writes), variables, server, tokens=tokens)
+    named = tuple(repository for _, bullet in bullets for repository in _REPOSITORY.findall(bullet.text))
+    return System(
+        name, line, offered, qualified(reads), qualified(writes), variables, server, tokens=tokens, repositories=named
+    )
 
 
 def _project(file: str, line: int, children: list[Bullet]) -> Project | None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from quietdesk.boundaries import changes, names, verdict
 from quietdesk.boundaries.rules import Rules
+from quietdesk.desk import writes
 from quietdesk.desk.authority import Authority
 from quietdesk.desk.job import Job
 from quietdesk.desk.kit import Kit, System
@@ -12,6 +13,7 @@ from quietdesk.desk.rituals import Rituals
 from quietdesk.model.action import Mode, strictest, texts
 from quietdesk.model.bundle import Bundle
 from quietdesk.model.sensing import Sensor
+from quietdesk.model.task import ASSISTANT
 from quietdesk.model.text import code, printable
 from quietdesk.model.tools import Arguments
 
@@ -72,13 +74,44 @@ class Role:
         )
         return self.kit.system(tool) is not None and not narrowed
 
+    def is_write(self, tool: str, *, read_only: bool) -> bool:
+        """Return whether a call is queued as an action. `read_only` is what the tool says of itself."""
+        system = self.kit.system(tool)
+        if system is None or not (read_only or system.lists_as_read(tool)):
+            return True
+        return writes.why_write(system, self.authority, self.rules, tool) is not None
+
+    def repositories(self, desk_repository: str) -> list[str]:
+        """Return the GitHub repositories that the role's files give it, some perhaps as `owner/*`.
+
+        The desk's own is among them unless a coworker has been pointed elsewhere. It is empty off GitHub.
+        """
+        found = []
+        if self.name == ASSISTANT or not self._has_github_tokens:
+            found.append(desk_repository)
+        for system in self.kit.systems:
+            if system.name == "github":
+                found += [*system.tokens, *system.repositories]
+            elif system.project:
+                found.append(system.project.repository)
+        for sensor in self.sensors.values():
+            if sensor.kind == "github":
+                found.append(sensor.options.get("repo", desk_repository))
+        return list({name.lower(): name for name in found if name}.values())
+
+    @property
+    def _has_github_tokens(self) -> bool:
+        return any(system.tokens for system in self.kit.systems)
+
     def denial(self, job: Job | None, tool: str, arguments: Arguments, *, write: bool) -> str | None:
         """The one question that the broker, publish and deliver each ask of a call."""
         if not self.offers(job, tool):
             return f"{self.folder}/TOOLS.md does not offer {tool} to this job."
         if write and any(printable(text) != text.replace("\r", "") for text in texts(arguments)):
             return "The arguments hold control characters, which the owner could not see."
-        return verdict.for_tool(self.rules, tool, arguments, write=write)
+        # The runner fills in `repo`, and with no token it can only be the desk's own.
+        fixed = ["repo"] if names.matches("github", tool) and not self._has_github_tokens else []
+        return verdict.for_tool(self.rules, tool, arguments, write=write, fixed=fixed)
 
     def names_domain(self, url: str) -> bool:
         """Return whether the role's rules have a list of allowed domains, and allow this address."""
@@ -100,6 +133,8 @@ class Role:
 
     def may_search(self, job: Job, *, hooked: bool) -> bool:
         """The provider searches on its own side, so its search is off wherever a rule could not be held there."""
+        if self.authority.holds_back("web.search"):
+            return False
         unheld = self.rules.bans_phrases or any(rate.matches("web.search") for rate in self.rules.rates)
         return not (
             self.denial(job, "web.search", {}, write=False) or self.rules.limits_domains or (unheld and not hooked)

@@ -55,7 +55,7 @@ def described(name: str, job: str, sources: list[dict[str, str]], working_hours:
         tools += "- web.fetch: read the page that an item links to.\n"
     files = {
         "ROLE.md": f"# {name.replace('-', ' ').capitalize()}\n\nYour job: {job}\n\n{_CONDUCT}",
-        "AUTHORITY.md": f"{header}## Decide alone\n\n<!-- One tool a bullet, such as: - `github.label` -->\n",
+        "AUTHORITY.md": f"{header}## Decide alone\n\n<!-- Tool names only, such as: - `github.label` -->\n",
         "BOUNDARIES.md": "# Boundaries\n\n## Resource limits\n\n- Max LLM calls per day: 10\n",
     }
     if sources:
@@ -71,7 +71,7 @@ def described(name: str, job: str, sources: list[dict[str, str]], working_hours:
 
 def pointed_at(files: Files, repository: str) -> dict[str, str]:
     """The same coworker, watching and working in another repository than the desk's."""
-    tool = f"- github: `{repository}`. Pass it as `repo` in every call.\n  - Token: `WORK_TOKEN` for `{repository}`\n"
+    tool = f"- github: `{repository}`.\n  - Token: `WORK_TOKEN` for `{repository}`\n"
     sensors = [each | {"repo": repository} if "github" in each else each for each in json.loads(files["SENSORS.json"])]
     return {**files, "TOOLS.md": files["TOOLS.md"].replace(OWN_REPOSITORY, tool), "SENSORS.json": _sensors(sensors)}
 

@@ -58,8 +58,16 @@ class Bench:
         return system, tool
 
     def is_write(self, name: str) -> bool:
-        system, tool = self.find(name)
-        return system.is_write(name, tool.read_only)
+        return self.role.is_write(name, read_only=self.find(name)[1].read_only)
+
+    def with_defaults(self, name: str, arguments: Arguments) -> Arguments:
+        """Return an agent's arguments with the repository filled in, before they are checked, shown or stored."""
+        if not name.startswith("github.") or "repo" in arguments:
+            return arguments
+        repositories = self.role.repositories(self._repository)
+        if default := _only_repository(repositories):
+            return {"repo": default, **arguments}
+        raise ToolError(f"Give `repo` as owner/name. This role works in: {', '.join(repositories) or 'no repository'}.")
 
     def validate(self, name: str, arguments: Arguments) -> None:
         self.fit(self.find(name)[1], arguments)
@@ -145,9 +153,17 @@ class Bench:
         if system.name == "github":
             from quietdesk.tools.github import GitHubTools
 
-            return GitHubTools(self._env, self._repository, system.tokens, partial(verdict.for_path, self.role.rules))
+            forbidden = partial(verdict.for_path, self.role.rules)
+            default = _only_repository(self.role.repositories(self._repository))
+            return GitHubTools(self._env, self._repository, system.tokens, forbidden, offered_default=default)
         if system.name == "web":
             from quietdesk.tools.web import WebTools
 
             return WebTools(lambda url: self.role.denial(None, "web.fetch", {"url": url}, write=False))
         raise ToolError(f"assistant/mcp.json has no server for {system.name}.")
+
+
+def _only_repository(repositories: list[str]) -> str | None:
+    if len(repositories) == 1 and not repositories[0].endswith("/*"):
+        return repositories[0]
+    return None

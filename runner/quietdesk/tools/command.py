@@ -6,6 +6,7 @@ import threading
 from collections.abc import Mapping
 from pathlib import Path
 
+from quietdesk.boundaries import verbs
 from quietdesk.model.text import code
 from quietdesk.model.tools import Arguments, Command, Tool
 from quietdesk.secrets import Secrets
@@ -53,6 +54,8 @@ class CommandTools:
             args = list(arguments.get("args", []))
             self._stay_within(words, args)
             command_args.check(args)
+            if name not in map(self._name, self._command.writes):
+                self._stay_a_read(words, args)
             return [*words, *args]
         asked = str(arguments.get("subcommand", "")).split()
         if name == self._help and asked in self._subcommands.values():
@@ -99,6 +102,18 @@ class CommandTools:
                 f"{code(bare[0])} could name another subcommand of `{self._command.program} {' '.join(words)}`. "
                 "Use that subcommand's own tool, or give only options, as `--name=value`."
             )
+
+    def _stay_a_read(self, words: list[str], args: list[str]) -> None:
+        """Refuse `delete` after a read such as `task`, which may be a group. After `search` it is only a word."""
+        may_be_group = not verbs.says_read(words[-1])
+        for arg in args:
+            option = arg.partition("=")[0]
+            is_writing_option = option.startswith("--") and verbs.always_writes(option)
+            if is_writing_option or (may_be_group and arg.lower() in verbs.WRITES):
+                raise ToolError(
+                    f"{code(arg)} could make a write of `{self._command.program} {' '.join(words)}`, which TOOLS.md "
+                    "lists as a read. If it is an option's value, give it as `--name=value`."
+                )
 
     def _secrets(self) -> dict[str, str]:
         # Actions passes a secret that was never set as an empty string.

@@ -10,7 +10,7 @@ from quietdesk.tools.attempt import Attempt
 from quietdesk.tools.base import TIMEOUT, ToolError
 from quietdesk.tools.github import files, issues
 from quietdesk.tools.github.api import Api
-from quietdesk.tools.github.catalogue import TOOLS
+from quietdesk.tools.github.catalogue import TOOLS, with_repo_hint
 
 Operation = Callable[[Api, Arguments], str]
 _ON_AN_ISSUE = ("github.comment", "github.label")
@@ -19,7 +19,11 @@ _REPOSITORY = re.compile(r"[\w-]+/(?!\.+\Z)[\w.-]+(?<!\.git)", re.ASCII | re.IGN
 
 
 class GitHubTools:
-    """`tokens` maps `owner/name` or `owner/*` to a variable of `env`. `forbidden(path)` is a denial, or None."""
+    """`tokens` maps `owner/name` or `owner/*` to a variable of `env`. `forbidden(path)` is a denial, or None.
+
+    `offered_default` is what the model is told that the broker fills in for `repo`. Arguments that arrive here without
+    one are a sensor's or a stored action's, and mean the desk's own repository.
+    """
 
     def __init__(
         self,
@@ -28,15 +32,17 @@ class GitHubTools:
         tokens: Mapping[str, str],
         forbidden: Callable[[str], str | None],
         timeout: float = TIMEOUT,
+        offered_default: str | None = None,
     ) -> None:
         self._env = env
         self._desk = desk_repository
         self._tokens = {pattern.lower(): variable for pattern, variable in tokens.items()}
         self._forbidden = forbidden
         self._timeout = timeout
+        self._offered_default = offered_default
 
     def tools(self) -> list[Tool]:
-        return list(TOOLS)
+        return [with_repo_hint(tool, self._offered_default) for tool in TOOLS]
 
     def call(self, name: str, arguments: Arguments) -> str:
         forbidden = self._forbidden if self._is_desk(self._repository(arguments)) else None

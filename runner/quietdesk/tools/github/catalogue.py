@@ -1,9 +1,12 @@
 """The GitHub tools, as a model is told of them."""
 
+from dataclasses import replace
+
+from quietdesk.model.tools import Tool
 from quietdesk.tools.github_terms import marked
 from quietdesk.tools.kit import OFFSET, PAGE, boolean, calendar_day, integer, string, tool
 
-_REPO = {"repo": string("As owner/name. Default: the desk's own repository.", 140)}
+_REPO = {"repo": string("As owner/name.", 140)}
 _NUMBER = {"number": integer("The number of the issue or pull request.")}
 _STATE = {"state": {"type": "string", "enum": ["open", "closed", "all"], "description": "Default open."}}
 _LABEL = string("A label's name.", 50)
@@ -78,3 +81,14 @@ TOOLS = [
         writes=True,
     ),
 ]
+
+
+def with_repo_hint(described: Tool, default: str | None) -> Tool:
+    """Return the tool with its `repo` described for one role.
+
+    The schema never requires `repo`, because stored actions without it are validated against it too.
+    """
+    hint = f"Default: {default}." if default else "Required."
+    repo = _REPO["repo"] | {"description": f"As owner/name. {hint}"}
+    properties = described.schema["properties"] | {"repo": repo}
+    return replace(described, schema={**described.schema, "properties": properties})

@@ -1,0 +1,51 @@
+"""Decides whether a tool is a read, which a run calls, or a write, which it queues."""
+
+from collections.abc import Iterable
+
+from quietdesk.boundaries import names, verbs, verdict
+from quietdesk.boundaries.rules import Rules
+from quietdesk.desk.authority import Authority
+from quietdesk.desk.kit import System
+
+_OWN_APPROVAL = "web.fetch"
+"""A fetch stays a read under Escalate: the broker makes it wait, and the role is then given the page."""
+
+
+def why_write(system: System, authority: Authority, rules: Rules, tool: str) -> str | None:
+    """Return why a tool that says it only reads is a write all the same, or None if it is a read.
+
+    Where the owner's files disagree, the tool is a write.
+    """
+    if any(names.matches(pattern, tool) for pattern in system.writes):
+        return "TOOLS.md lists it under Writes."
+    if verdict.lists_as_write(rules, tool) and tool != _OWN_APPROVAL:
+        return "BOUNDARIES.md lists it under Allowed writes."
+    if _singles_out((pattern for pattern, _ in authority.escalated), tool) and tool != _OWN_APPROVAL:
+        return "AUTHORITY.md lists it under Escalate."
+    # What a built-in tool does is known, and a program's reads are those that the owner listed.
+    if not system.name.startswith("mcp.") or system.lists_as_read(tool):
+        return None
+    if doubt := _doubt_about_mark(authority, tool):
+        return f"{doubt} If it only reads, list it under Reads in TOOLS.md."
+    return None
+
+
+def _doubt_about_mark(authority: Authority, tool: str) -> str | None:
+    """Return why the server's word alone does not make this tool a read."""
+    own_name = names.within_system(tool)
+    if verbs.says_write(own_name):
+        return "Its name says that it changes something."
+    if _singles_out(authority.qualified, tool):
+        return "AUTHORITY.md puts a condition on it."
+    # An owner who grants `get_issue`, or escalates its whole server, does not mean that it writes.
+    if verbs.says_read(own_name):
+        return None
+    if _singles_out((pattern for pattern, _ in authority.alone), tool):
+        return "AUTHORITY.md lists it under Decide alone."
+    if authority.holds_back(tool) or any(names.matches(pattern, tool) for pattern in authority.qualified):
+        return "AUTHORITY.md holds back its server."
+    return None
+
+
+def _singles_out(patterns: Iterable[str], tool: str) -> bool:
+    return any(names.singles_out(pattern, tool) for pattern in patterns)

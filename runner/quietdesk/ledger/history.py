@@ -15,7 +15,7 @@ from quietdesk.model.text import clip, one_line
 
 RETRY_GAPS = (timedelta(minutes=10), timedelta(hours=1))
 RESULTS_KEPT = 3
-_ITEMS_TEXT: dict[str, Any] = {"task": {"items": {"__all__": {"__all__": {"text"}}}, "covers": True}}
+_ITEMS_TEXT: dict[str, Any] = {"task": {"items": {"__all__": {"__all__": {"text"}}}, "covers": True, "pages": True}}
 _VERBS = {"failed": "failed", "blocked": "was blocked", "missed": "was missed", "over-budget": "was cut short"}
 
 

@@ -81,6 +81,7 @@ LAUNCHER = "quietdesk"
 PRODUCT = (
     ".github/workflows/assistant.yml",
     ".gitignore",
+    "CHANGELOG.md",
     "LICENSE",
     "README.md",
     "pyproject.toml",
@@ -103,10 +104,16 @@ def product_files(root: Path) -> list[str]:
     return [*PRODUCT, *sorted({page for page in linked if (root / page).is_file()})]
 
 
+def product_root() -> Path:
+    """The folder that holds this copy's product files: inside an installed package, or else the checkout."""
+    shipped = PACKAGE / SHIPPED
+    return shipped if shipped.is_dir() else CHECKOUT
+
+
 def desk_files() -> dict[str, bytes]:
     """Every file of a new desk, by its path there."""
     shipped = PACKAGE / SHIPPED
-    root = shipped if shipped.is_dir() else CHECKOUT
+    root = product_root()
     files = {name: (root / name).read_bytes() for name in product_files(root)}
     for path in PACKAGE.rglob("*"):
         inner = path.relative_to(PACKAGE)

@@ -2,17 +2,16 @@
 
 import re
 
-READS = frozenset("get list search read fetch find view show query describe lookup count".split())
-WRITES = frozenset(
-    """
-    accept add append apply approve archive assign ban block book buy cancel charge clear close comment commit
-    complete copy create decline delete deploy destroy disable dismiss done draft drop edit enable erase exec execute
-    forward grant import insert install invite kill label lock mark merge modify move order patch pay post publish
-    purchase purge push put refund reject remove rename reopen replace reply reset respond restart restore revert
-    revoke rm run save schedule send set share start stop submit subscribe sync tag toggle transfer trash trigger
-    truncate unarchive unassign uninstall unlock unsubscribe update upload upsert wipe write
-    """.split()
-)
+READS = frozenset({"get", "list", "search", "read", "fetch", "find", "view", "show", "query", "describe", "lookup"})
+_WRITING_VERBS = """
+accept add append apply approve archive assign ban block book buy cancel charge clear close comment commit complete
+copy create decline delete deploy destroy disable dismiss done draft drop edit enable erase exec execute forward grant
+import insert install invite kill label lock mark merge modify move order patch pay post publish purchase purge push
+put refund reject remove rename reopen replace reply reset respond restart restore revert revoke rm run save schedule
+send set share start stop submit subscribe sync tag toggle transfer trash trigger truncate unarchive unassign
+uninstall unlock unsubscribe update upload upsert wipe write
+"""
+WRITES = frozenset(_WRITING_VERBS.split())
 """Many of these are nouns too, so they say nothing after a reading verb, as in `get_comment`."""
 _ALWAYS_WRITES = re.compile(r"(?:delete|remove|destroy|purge|erase|create|send)(?!(?:d|s|ed|ers?)$)")
 """These count wherever they stand, and at the start of a longer word such as `sendmail`."""

@@ -31,6 +31,9 @@ _ALWAYS_THERE = ("ask", "clock", "think", "handoff", "pace", "noop")
 _NO_MEMORY = "The memory tool has no effect here: what a role remembers is files that you merge. Remove the bullet."
 _NO_PROJECT = 'Beneath it, add "- Repository: `owner/name`" and "- Token: `CODE_TOKEN`".'
 _REPOSITORY = re.compile(r"`([\w-]+/[\w.-]+)(?<!\.md)`")
+_QUOTED_OR_EXCEPTION = re.compile(
+    r"`[^`]*`|(?<![\w-])(?P<exception>except|excluding|but|not|never|other than|apart from)(?![\w-])", re.IGNORECASE
+)
 _SUBCOMMAND = re.compile(r"[\w:-]+( [\w:-]+)*")
 
 
@@ -153,10 +156,16 @@ def _system_of(tool: str, servers: mcp.Servers, declares: bool) -> str | None:
 def _system(file: str, name: str, bullets: list[tuple[str, Bullet]], server: Server | None) -> System:
     line = bullets[0][1].line
     details: dict[str, list[str]] = {"read": [], "write": [], "install": [], "secret": [], "token": []}
+    excepted: list[str] = []
     for child in (child for _, bullet in bullets for child in bullet.children):
         if found := _DETAIL.match(child.text):
+            key = found[1].lower().removesuffix("s")
             lines = [found[2], *(each.text for each in list(child.walk())[1:])]
-            details[found[1].lower().removesuffix("s")] += filter(str.strip, lines)
+            # To list a program's subcommand is to offer it. A server's tool under Writes is merely kept a write.
+            if key == "read" or (key == "write" and name.startswith("cli.")):
+                lines, ruled_out = _split_off_exceptions(found[2], child.children)
+                excepted += ruled_out
+            details[key] += filter(str.strip, lines)
     reads, writes = (tuple(_terms(map(_without_remark, details[key]))) for key in ("read", "write"))
     secrets = tuple(_terms(details["secret"]))
     tokens = {repo: variable for each in details["token"] for repo, variable in _tokens(file, line, each)}
@@ -184,9 +193,37 @@ def _system(file: str, name: str, bullets: list[tuple[str, Bullet]], server: Ser
         return tuple(names.canonical(term) if names.is_tool(term) else f"{name}.{term}" for term in named)
 
     named = tuple(repository for _, bullet in bullets for repository in _REPOSITORY.findall(bullet.text))
+    writes += tuple(excepted)
     return System(
         name, line, offered, qualified(reads), qualified(writes), variables, server, tokens=tokens, repositories=named
     )
+
+
+def _split_off_exceptions(text: str, children: list[Bullet]) -> tuple[list[str], list[str]]:
+    """Return the lines of a Reads or Writes list, and the backticked names that follow a word such as "except"."""
+    ruled_out = []
+    for remark in re.findall(r"\([^()]*\)", text):
+        ruled_out += _cut_at_exception(remark)[1]
+    kept, after = _cut_at_exception(re.sub(r"\([^()]*\)", "", text))
+    lines = [kept]
+    ruled_out += after
+    opens_exceptions = text.rstrip().endswith(":") and _cut_at_exception(text)[0] != text
+    for child in children:
+        if opens_exceptions:
+            ruled_out += _terms(bullet.text for bullet in child.walk())
+        else:
+            child_lines, child_ruled_out = _split_off_exceptions(child.text, child.children)
+            lines += child_lines
+            ruled_out += child_ruled_out
+    return lines, ruled_out
+
+
+def _cut_at_exception(text: str) -> tuple[str, list[str]]:
+    """Return what stands before a word such as "except", and the backticked names after it."""
+    for found in _QUOTED_OR_EXCEPTION.finditer(text):
+        if found["exception"]:
+            return text[: found.start()].rstrip(" ,;"), re.findall(r"`([^`]+)`", text[found.end() :])
+    return text, []
 
 
 def _project(file: str, line: int, children: list[Bullet]) -> Project | None:

@@ -7,6 +7,7 @@ from quietdesk.boundaries.rules import Rules
 from quietdesk.desk.authority import Authority
 from quietdesk.desk.kit import System
 
+_REMEDY = "If it only reads, name it under Reads in TOOLS.md."
 _OWN_APPROVAL = "web.fetch"
 """A fetch stays a read under Escalate: the broker makes it wait, and the role is then given the page."""
 
@@ -23,22 +24,21 @@ def why_write(system: System, authority: Authority, rules: Rules, tool: str) -> 
     if _singles_out((pattern for pattern, _ in authority.escalated), tool) and tool != _OWN_APPROVAL:
         return "AUTHORITY.md lists it under Escalate."
     # What a built-in tool does is known, and a program's reads are those that the owner listed.
-    if not system.name.startswith("mcp.") or system.lists_as_read(tool):
+    if not system.name.startswith("mcp.") or names.key(tool) in map(names.key, system.reads):
         return None
-    if doubt := _doubt_about_mark(authority, tool):
-        return f"{doubt} If it only reads, list it under Reads in TOOLS.md."
+    if verbs.says_write(names.within_system(tool)):
+        return f"Its name says that it changes something. {_REMEDY}"
+    if not system.lists_as_read(tool) and (doubt := _doubt_about_mark(authority, tool)):
+        return f"{doubt} {_REMEDY}"
     return None
 
 
 def _doubt_about_mark(authority: Authority, tool: str) -> str | None:
     """Return why the server's word alone does not make this tool a read."""
-    own_name = names.within_system(tool)
-    if verbs.says_write(own_name):
-        return "Its name says that it changes something."
     if _singles_out(authority.qualified, tool):
         return "AUTHORITY.md puts a condition on it."
     # An owner who grants `get_issue`, or escalates its whole server, does not mean that it writes.
-    if verbs.says_read(own_name):
+    if verbs.says_read(names.within_system(tool)):
         return None
     if _singles_out((pattern for pattern, _ in authority.alone), tool):
         return "AUTHORITY.md lists it under Decide alone."

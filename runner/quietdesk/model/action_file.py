@@ -53,6 +53,8 @@ def edited(action: Action, file: str, text: str) -> Action:
         json.dumps(capped(arguments), ensure_ascii=False).encode()
     except ValueError as error:
         raise DeskError(str(error), file=file) from None
+    if action.tool.startswith("github.") and "repo" in action.arguments and "repo" not in arguments:
+        raise DeskError('The line "- repo: owner/name" is missing, so this has no target.', file=file)
     # If the owner has pointed it at something else, what the run saw and said of its target no longer applies.
     field, seen = prose_field(action.arguments), action.witness
     gone = set(texts({key: value for key, value in action.arguments.items() if key != field})) - set(texts(arguments))

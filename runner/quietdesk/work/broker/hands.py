@@ -114,6 +114,7 @@ class Hands:
     def call(self, tool: Tool, arguments: Arguments) -> str:
         if self._workshop and tool.name == ASKED.name:
             return self._propose(self._workshop, arguments)
+        arguments = self._bench.with_defaults(tool.name, arguments)
         write = self.is_write(tool)
         self._check(tool.name, arguments, write=write)
         self._bench.validate(tool.name, arguments)
@@ -136,8 +137,7 @@ class Hands:
 
     def connector(self, name: str, arguments: Arguments) -> None:
         """Raises unless the CLI may call a connector of its own. Such a write cannot be kept for later."""
-        system = self.role.kit.system(name)
-        write = system is None or system.is_write(name, names.looks_like_a_read(name))
+        write = self.role.is_write(name, read_only=names.looks_like_a_read(name))
         self._check(name, arguments, write=write)
         action = Action(tool=name, arguments=arguments)
         if write and not (self._mode == "live" and self.role.authority.decides_alone(name)):

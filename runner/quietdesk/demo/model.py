@@ -5,6 +5,7 @@ A script is a list of turns. Each request uses up the first one that applies. A 
     text     what the model says
     tool     {"name", "input"}, or a list of them. For the Responses API a string input makes a freeform
              call, and "namespace" names the tool's namespace
+    found    addresses that the provider's own web search found
     status   an HTTP error to answer with, along with `error` (fields of its body) and `headers`
     stop     the Messages API's stop reason
     delay    seconds to wait first
@@ -75,7 +76,8 @@ class _Handler(BaseHTTPRequestHandler):
         if endpoint == "count_tokens":
             self._send(200, json.dumps({"input_tokens": len(raw) // 4}))
             return
-        turn: Json = self.server.next_turn(raw) if endpoint in ("messages", "responses") else {"status": 404}
+        is_known = endpoint in ("messages", "responses", "search")
+        turn: Json = self.server.next_turn(raw) if is_known else {"status": 404}
         time.sleep(turn.get("delay", 0))
         if status := turn.get("status"):
             error = {"type": f"{_ERRORS.get(status, 'api')}_error", "message": f"scripted {status}"}
@@ -84,6 +86,8 @@ class _Handler(BaseHTTPRequestHandler):
                 json.dumps({"type": "error", "error": error | turn.get("error", {})}),
                 turn.get("headers"),
             )
+        elif endpoint == "search":
+            self._send(200, json.dumps({"output": "\n".join(turn["found"]), "results": _results(turn, "text_result")}))
         elif body.get("stream"):
             events = (_response_events if endpoint == "responses" else _message_events)(turn, body["model"])
             text = "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)
@@ -117,8 +121,17 @@ def _usage(turn: Json) -> Json:
     return dict(zip(("input_tokens", "output_tokens"), turn.get("usage", (100, 10)), strict=True))
 
 
+def _results(turn: Json, kind: str) -> list[Json]:
+    return [{"type": kind, "url": url, "title": "A result"} for url in turn["found"]]
+
+
 def _message(turn: Json, model: str) -> Json:
-    content = [{"type": "text", "text": turn["text"]}] if "text" in turn else []
+    content: list[Json] = []
+    if "found" in turn:
+        results = _results(turn, "web_search_result")
+        content.append({"type": "web_search_tool_result", "tool_use_id": _id("srvtoolu"), "content": results})
+    if "text" in turn:
+        content.append({"type": "text", "text": turn["text"]})
     content += [{"type": "tool_use", "id": _id("toolu"), "input": {}, **call} for call in _calls(turn)]
     stop = turn.get("stop", "tool_use" if _calls(turn) else "end_turn")
     head = {"id": _id("msg"), "type": "message", "role": "assistant", "model": model}
@@ -129,6 +142,10 @@ def _message_events(turn: Json, model: str) -> Iterator[Json]:
     message = _message(turn, model)
     yield {"type": "message_start", "message": message | {"content": [], "stop_reason": None}}
     for index, block in enumerate(message["content"]):
+        if block["type"] == "web_search_tool_result":  # It arrives whole.
+            yield {"type": "content_block_start", "index": index, "content_block": block}
+            yield {"type": "content_block_stop", "index": index}
+            continue
         if block["type"] == "text":
             empty, delta = block | {"text": ""}, {"type": "text_delta", "text": block["text"]}
         else:
@@ -148,6 +165,9 @@ def _message_events(turn: Json, model: str) -> Iterator[Json]:
 
 
 def _items(turn: Json) -> Iterator[Json]:
+    if "found" in turn:
+        action = {"type": "search", "query": "news", "sources": _results(turn, "url")}
+        yield {"type": "web_search_call", "id": _id("ws"), "status": "completed", "action": action}
     if "text" in turn:
         part = {"type": "output_text", "text": turn["text"], "annotations": []}
         yield {"type": "message", "id": _id("msg"), "role": "assistant", "content": [part]}

@@ -6,11 +6,12 @@ from itertools import count
 
 from quietdesk.deliver import deliver
 from quietdesk.forge.local import LocalForge
+from quietdesk.ledger.lease_files import LeaseFile
 from quietdesk.model.report import Report
 from quietdesk.model.task import Ticket
 from quietdesk.office import Office
 from quietdesk.overview import page
-from quietdesk.plan import Lane, plan, requests, trial
+from quietdesk.plan import Lane, plan, recovery, requests, trial
 
 
 def tick(
@@ -20,14 +21,16 @@ def tick(
 ) -> Report:
     """`during` surrounds each spell of work."""
     report, began = Report(), office.clock()
-    for turn in count():
-        tickets = [] if office.closing.is_set() else plan(office, report, lane=lane)
-        if lane != "chat" and not turn:  # Not before: a tick that is offline must not pass for one that read the chat.
-            LocalForge(office.checkout).woke(began)
-        deliver(office, report)
-        if not tickets:
-            break
-        _work_and_publish(office, report, tickets, during(tickets))
+    with recovery.claiming(office, report) as lease_file:
+        for turn in count():
+            tickets = [] if office.closing.is_set() else plan(office, report, lane=lane, lease_file=lease_file)
+            # Not before: a tick that is offline must not pass for one that read the chat.
+            if lane != "chat" and not turn:
+                LocalForge(office.checkout).woke(began)
+            deliver(office, report)
+            if not tickets:
+                break
+            _work_and_publish(office, report, tickets, lease_file, during(tickets))
     page.refresh(office, report)
     return report
 
@@ -35,15 +38,21 @@ def tick(
 def run(office: Office, name: str) -> Report:
     """Run one job now, as it stands in the working tree, whether or not it is switched on."""
     report, desk = Report(), office.on_disk()
-    if tickets := trial(office, report, desk, requests.job(office, name, desk)):
-        _work_and_publish(office, report, tickets, nullcontext())
+    # `report` tells of this job alone, so runs that are taken back go into another.
+    with recovery.claiming(office, Report()) as lease_file:
+        if tickets := trial(office, report, desk, requests.job(office, name, desk), lease_file):
+            _work_and_publish(office, report, tickets, lease_file, nullcontext())
     deliver(office, report)
     page.refresh(office, report)
     return report
 
 
 def _work_and_publish(
-    office: Office, report: Report, tickets: Sequence[Ticket], during: AbstractContextManager[object]
+    office: Office,
+    report: Report,
+    tickets: Sequence[Ticket],
+    lease_file: LeaseFile,
+    during: AbstractContextManager[object],
 ) -> None:
     # An idle tick never gets here, and so never pays for these imports.
     from quietdesk.publish import publish
@@ -52,6 +61,6 @@ def _work_and_publish(
     bundles: dict[str, bytes] = {}
     try:
         with during:
-            work(office, tickets, bundles.__setitem__)
+            work(office, tickets, bundles.__setitem__, lease_file)
     finally:
         publish(office, report, tickets, bundles)

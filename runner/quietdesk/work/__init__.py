@@ -4,12 +4,14 @@ import threading
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from functools import partial
 
 from quietdesk import voice
 from quietdesk.desk.load import Desk
 from quietdesk.ledger import addresses, parcels
 from quietdesk.ledger.branch import Page
+from quietdesk.ledger.lease_files import LeaseFile
 from quietdesk.ledger.state import Claim
 from quietdesk.memory.shelf import Shelf
 from quietdesk.model.errors import DeskError
@@ -29,8 +31,10 @@ from quietdesk.work.run import perform
 from quietdesk.work.workspace import Content
 
 
-def work(office: Office, tickets: Sequence[Ticket], send: Callable[[str, bytes], object]) -> None:
-    """`send` gets each run's id and bundle as soon as it ends."""
+def work(
+    office: Office, tickets: Sequence[Ticket], send: Callable[[str, bytes], object], lease_file: LeaseFile | None = None
+) -> None:
+    """`send` gets each run's id and bundle as soon as it ends. `lease_file` is told what each spends, as it goes."""
     state, now, stop = office.ledger.refresh(), office.clock(), office.stop
     # A job that is run again, or starts late, finds its token spent.
     held = [(ticket, claim) for ticket in tickets if (claim := state.claim(ticket)) and claim.expires > now]
@@ -82,6 +86,8 @@ def work(office: Office, tickets: Sequence[Ticket], send: Callable[[str, bytes],
             mind = Mind(desk, claim.task, ticket.run, shelves[role.name], page, office.cache, hands, reading)
             told = partial(tell, claim, mind, hands)
             given = Assignment(ticket, claim.task, told, contents[role.name], agent, hands, follow, mind, speech)
+            if lease_file:
+                given.agent = replace(agent, on_spend=partial(lease_file.spend, ticket.run))
             assignments.append(given)
             _gather(office, page, given)
         pool = stack.enter_context(ThreadPoolExecutor(min(each.lanes for each in money.values())))

@@ -10,7 +10,7 @@ from quietdesk.desk.kit import Project
 from quietdesk.secrets import Secrets
 from quietdesk.tools.base import ToolError
 from quietdesk.tools.code import NAME, CodeTools
-from quietdesk.work.coding import Workshop, network
+from quietdesk.work.coding import Workshop
 from rig.desk import authority, git, job, loaded
 from rig.github import Link, commit
 from rig.listener import Site, http
@@ -40,6 +40,7 @@ def test_a_fix_becomes_a_pull_request_only_as_the_mode_allows(hosted, staffed, h
     repo = buggy_project(staffed, hub, {"fetch.py": FETCH, "private/plan.md": "Secret", "lock": "1\n"})
     with Site() as registry:
         registry.pages["/package"] = http("a package")
+        staffed.env["npm_config_registry"] = registry.url
         fetch = f"python3 fetch.py {registry.url}/package"
         setup = f"mkdir vendor && {fetch} > vendor/package && env > seen.txt && npm -v && echo 2 > lock"
         files = {"assistant/TOOLS.md": code_tool(setup), "assistant/BOUNDARIES.md": "## Must not touch\n- `private/`"}
@@ -148,11 +149,6 @@ def test_a_clone_that_fails_is_a_tool_error(desk, hub):
     hub.fail("GET", "info/refs", 500)
     with pytest.raises(ToolError, match="could not be cloned"):
         Workshop(tools(desk), Secrets({}), [], threading.Event())
-
-
-def test_setup_gets_no_proxy_that_holds_a_sign_in():
-    env = {"HTTPS_PROXY": "http://me:word@proxy.test", "http_proxy": "http://proxy.test", "CODE_TOKEN": "x" * 9}
-    assert network.settings(env, Secrets(env))[0] == {"http_proxy": "http://proxy.test"}
 
 
 def kit(text):

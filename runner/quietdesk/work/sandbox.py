@@ -1,4 +1,4 @@
-"""Bubblewrap: no network unless asked for, no other process, and of the file system only what is listed here."""
+"""Bubblewrap: no network, no other process, and of the file system only what is listed here."""
 
 import os
 import shutil
@@ -57,8 +57,7 @@ def wrap(
     cli = Path(command[0]).resolve()
     args = _walls(env, config, private, list(_installation(cli)), code)
     args += ["--bind", str(root), str(ROOT), "--chdir", str(ROOT / workdir)]
-    relay = [str(PYTHON), "-IS", str(CONFIG / "relay.py"), str(PORT), str(CONFIG / SOCKET)]
-    return [*args, "--remount-ro", "/", "--", *relay, str(cli), *command[1:]]
+    return [*args, "--remount-ro", "/", "--", *_relay(config), str(cli), *command[1:]]
 
 
 def shell(
@@ -70,11 +69,19 @@ def shell(
     private: Sequence[Path],
     network: Sequence[Path] | None,
 ) -> list[str]:
-    """`line`, run in /code with no desk and no broker. With `network`, the files needed for that, it is online."""
+    """`line`, run in /code with no desk and no broker.
+
+    With `network`, the files needed for that, a relay leads to the socket in `config`.
+    """
     args = _walls(env, config, private, network or (), code)
-    if network is not None:
-        args.append("--share-net")
-    return [*args, "--chdir", str(CODE), "--remount-ro", "/", "--", "/bin/sh", "-c", f"exec 2>&1\n{line}"]
+    relay = [] if network is None else _relay(config)
+    return [*args, "--chdir", str(CODE), "--remount-ro", "/", "--", *relay, "/bin/sh", "-c", f"exec 2>&1\n{line}"]
+
+
+def _relay(config: Path) -> list[str]:
+    """Put the relay in `config`, and return the words that run a command with PORT leading to SOCKET."""
+    shutil.copy(Path(__file__).parent / "inside" / "relay.py", config)
+    return [str(PYTHON), "-IS", str(CONFIG / "relay.py"), str(PORT), str(CONFIG / SOCKET)]
 
 
 def _walls(

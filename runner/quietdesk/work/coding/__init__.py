@@ -10,13 +10,14 @@ from quietdesk.backends.base import TOOL_TIMEOUT
 from quietdesk.git.mirror import Mirror
 from quietdesk.model.errors import DeskError
 from quietdesk.model.files import EXECUTABLE
-from quietdesk.model.text import code, printable
+from quietdesk.model.text import code, one_line, printable
 from quietdesk.model.tools import Arguments
 from quietdesk.secrets import Secrets
 from quietdesk.tools.base import ToolError
 from quietdesk.tools.code import NAME, CodeTools, patches
 from quietdesk.work import process, sandbox
-from quietdesk.work.coding import network
+from quietdesk.work.coding import proxy
+from quietdesk.work.coding.network import Network
 from quietdesk.work.coding.tree import Tree
 from quietdesk.work.workspace import scratch
 
@@ -96,15 +97,23 @@ class Workshop:
     def _run(self, line: str, limit: timedelta, stop: threading.Event, *, online: bool, shown: int) -> str | None:
         """How a shell line failed, with the last `shown` characters of its output; None if it did not."""
         env = self._tools.env
-        settings, files = network.settings(env, self._secrets) if online else ({}, None)
+        variables = sandbox.ENV | {"CI": "true"}
+        files = None
+        unreached: list[str] = []
         try:
-            with scratch() as config:
+            with scratch() as config, ExitStack() as stack:
+                if online:
+                    network = Network(env, self._secrets)
+                    unreached = stack.enter_context(proxy.serving(network, config / sandbox.SOCKET)).failures
+                    variables |= network.variables(sandbox.PORT)
+                    files = network.files
                 command = sandbox.shell(line, env, code=self.root, config=config, private=self._private, network=files)
-                ended = process.run(command, sandbox.ENV | {"CI": "true"} | settings, config, "", limit, stop)
+                ended = process.run(command, variables, config, "", limit, stop)
         except (DeskError, OSError) as error:
             return f"{code(line)} could not be started. {error}"
         if not (ended.code or ended.stopped):
             return None
         how = f"did not finish. {ended.stopped.partition('. ')[0]}" if ended.stopped else f"exited with {ended.code}"
         output = self._secrets.redact(printable((ended.output + ended.errors)[-2 * shown :]))[-shown:]
-        return f"{code(line)} {how.rstrip('.')}.\n{output}".strip()
+        reasons = [self._secrets.redact(one_line(reason, 200)) for reason in unreached]
+        return "\n".join([f"{code(line)} {how.rstrip('.')}.", *reasons, output]).strip()

@@ -1,7 +1,8 @@
-"""`relay.py PORT SOCKET COMMAND...` runs a command while a loopback port leads to the broker's socket."""
+"""`relay.py PORT SOCKET COMMAND...` runs a command while a loopback port leads to a socket outside the sandbox."""
 
 import contextlib
 import os
+import signal
 import socket
 import sys
 import threading
@@ -26,6 +27,7 @@ def join(client: socket.socket, path: str) -> None:
 def main(port: str, path: str, *command: str) -> None:
     listener = socket.create_server(("127.0.0.1", int(port)))
     if os.fork():  # The sandbox ends when the command does, and takes the relay with it.
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and a shell would inherit that.
         os.execv(command[0], list(command))
     while True:
         threading.Thread(target=join, args=(listener.accept()[0], path), daemon=True).start()

@@ -99,6 +99,6 @@ def test_hanging_up_early_is_still_metered(client, model):
 )
 def test_cached_tokens_are_priced_in_each_providers_way(name, usage, expected):
     meter = Meter({})
-    with meter.request(name) as feed:
-        feed(json.dumps({"usage": usage}).encode())
+    with meter.request(name, "{}") as request:
+        request.reply.extend(json.dumps({"usage": usage}).encode())
     assert meter.usage == Usage(input_tokens=expected[0], cost=expected[1] / 10**6)

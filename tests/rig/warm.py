@@ -19,7 +19,7 @@ _LOADED = [
     "forge.github",
 ]
 _FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload([__name__, *(f"quietdesk.{name}" for name in _LOADED)])
+_FORKS.set_forkserver_preload([__name__, "genai_prices.data", *(f"quietdesk.{name}" for name in _LOADED)])
 
 
 def run(args, env, stdin):

@@ -71,6 +71,8 @@ class Reply:
     model: str = ""
     spent_all: bool = False
     """Whether the CLI stopped itself at `Call.dollars`."""
+    cached_tokens: int = 0
+    """How many of the input tokens were read from the cache."""
 
 
 @dataclass(frozen=True)

@@ -115,4 +115,6 @@ def read(output: str) -> Reply | None:
         )
     elif any(each.get("name") == "desk" and each.get("status") == "failed" for each in start.get("mcp_servers", [])):
         fault = "It could not connect to the desk's tools, and went on without them."
-    return Reply(text, fault, usage, str(start.get("model", "")), result.get("subtype") == "error_max_budget_usd")
+    spent_all = result.get("subtype") == "error_max_budget_usd"
+    cached = tokens.get("cache_read_input_tokens") or 0
+    return Reply(text, fault, usage, str(start.get("model", "")), spent_all, cached)

@@ -100,7 +100,7 @@ def read(output: str) -> Reply | None:
         elif event.get("type") == "turn.completed":
             tokens = event.get("usage") or {}
             usage = Usage(input_tokens=tokens.get("input_tokens", 0), output_tokens=tokens.get("output_tokens", 0))
-            return Reply(answer, broken, usage)
+            return Reply(answer, broken, usage, cached_tokens=tokens.get("cached_input_tokens") or 0)
     return None
 
 

@@ -92,4 +92,5 @@ def read(output: str) -> Reply | None:
         str(last.get("errorMessage")) if last.get("stopReason") == "error" else _CUT_SHORT.get(last.get("stopReason"))
     )
     text = "".join(block["text"] for block in last.get("content", []) if block.get("type") == "text")
-    return Reply(text, fault, usage, str(last.get("model", "")))
+    cached = sum(tokens.get("cacheRead", 0) for tokens in used)
+    return Reply(text, fault, usage, str(last.get("model", "")), cached_tokens=cached)

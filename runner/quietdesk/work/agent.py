@@ -1,5 +1,6 @@
 """One call of an agent CLI: set up its broker and its isolation, run it, and read what it says."""
 
+import math
 import shlex
 import shutil
 import tempfile
@@ -59,7 +60,7 @@ class Agent:
     def ask(self, job: Job, prompt: Prompt, session: Session, timeout: timedelta, dollars: float) -> Reply:
         """Run the job's backend in the session's folder. Raises DeskError only if the CLI cannot be started."""
         backend, sandboxed = BACKENDS[job.backend], self.settings.isolation == "sandbox"
-        upstream, meter = backend.upstream(self.env, job.model), Meter(self.settings.prices, dollars)
+        upstream, meter = backend.upstream(self.env, job.model), Meter(self.settings.prices, dollars, self.on_spend)
         root, role = session.root, session.hands and session.hands.role
         code = session.hands.checkout if session.hands else None
         search = bool(role and backend.SEARCH and role.may_search(job, hooked=backend.SEARCH == "hooked"))
@@ -100,11 +101,17 @@ class Agent:
                     command, self.env, root=root, workdir=job.workdir, config=config, private=self._private, code=code
                 )
             env = (sandbox.ENV if sandboxed else self._host_env()) | launch.env | {"TZ": self.settings.timezone.key}
+            # A CLI with its own sign-in tells its cost only at the end. Until then it may have spent all that it can.
+            unmetered = dollars if upstream is None and dollars < math.inf else 0.0
+            self.on_spend(unmetered)
             ended = process.run(command, env, root / job.workdir, launch.preamble + prompt.text, timeout, self.stop)
         reply = _judged(backend, ended, session, proxy)
         if meter.refused or reply.spent_all:
             reply = replace(reply, fault=OVER_BUDGET)
-        return replace(reply, usage=meter.total(reply.usage, reply.model or job.model))
+        usage = meter.total(reply, reply.model or job.model)
+        if upstream is None:
+            self.on_spend(usage.cost - unmetered)
+        return replace(reply, usage=usage)
 
     @property
     def _private(self) -> list[Path]:
@@ -116,8 +123,7 @@ class Agent:
 
 
 def _furnish(config: Path, files: Mapping[str, str]) -> None:
-    for script in ("hook.py", "relay.py"):
-        shutil.copy(Path(__file__).parent / "inside" / script, config)
+    shutil.copy(Path(__file__).parent / "inside" / "hook.py", config)
     for name, text in files.items():
         (config / name).write_text(text, "utf-8", errors="replace")
 

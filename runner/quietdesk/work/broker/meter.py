@@ -1,104 +1,178 @@
-"""Counts tokens and dollars from the provider's own replies, whichever CLI or command asked."""
+"""Counts tokens and dollars from the provider's own replies, whichever CLI or command asked.
+
+A provider charges for a request whose reply never arrives in full. Such a request is counted from its length.
+"""
 
 import json
 import math
+import re
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from typing import Any
 
+from quietdesk.backends.base import Reply
 from quietdesk.model.bundle import Usage
+from quietdesk.work.broker.prices import Prices, Tokens
 
-# List prices in dollars for a million input and output tokens, by the beginning of a model's name.
-PRICES: dict[str, tuple[float, float]] = {
-    "claude-fable": (10, 50),
-    "claude-fable-5-2": (8, 40),
-    "claude-opus": (5, 25),
-    "claude-opus-5-5": (4, 20),
-    "claude-opus-5-6": (4, 20),
-    "claude-sonnet": (3, 15),
-    "claude-sonnet-5": (2, 10),
-    "claude-haiku": (1, 5),
-    "claude-haiku-5": (0.1, 0.5),
-    "gpt-5.4": (2.5, 15),
-    "gpt-5.4-mini": (0.75, 4.5),
-    "gpt-5.4-pro": (30, 180),
-    "gpt-5.5": (5, 30),
-    "gpt-5.5-pro": (30, 180),
-    "gpt-5.6-sol": (4, 20),
-    "gpt-5.6-terra": (2, 12),
-    "gpt-6-luna": (0.1, 0.5),
-    "gpt-6-sol": (2, 10),
-    "gpt-6.1-sol": (2, 10),
-    "gpt-6.1-terra": (1, 5),
-    "gpt-6.2-sol": (2, 10),
-    "gpt-6.2-astra": (8, 40),
-    "gpt-6.3-astra": (8, 40),
-}
-UNKNOWN = (10.0, 50.0)
-"""A model with no price counts as a dear one, so that a budget errs on the safe side."""
-_CACHE_READ, _CACHE_WRITE, _CACHE_HOUR = 0.1, 1.25, 2
-_SEARCH = 10_000
-"""Millionths of a dollar for one of Anthropic's web searches."""
+_CHARACTERS_A_TOKEN = 4
+_ENCODED_FILE = re.compile(r"[A-Za-z0-9+/]{20000,}")
+_TOKENS_A_FILE = 5000
+"""An image costs by its size in pixels, and far less than its base64 would as text."""
+_OPENING_EVENTS = ("message_start", "response.created", "response.in_progress")
+_FAILURE_EVENTS = ("error", "response.failed")
+
+
+class Request:
+    """One model request, and as much of its reply as has come."""
+
+    def __init__(self, model: str, body: str) -> None:
+        self.model = model
+        self.reply = bytearray()
+        """An event stream, or plain JSON."""
+        self.free = False
+        """Set if the provider never got the request, or refused it."""
+        text, files = _ENCODED_FILE.subn("", body)
+        self._estimated_input = len(text) // _CHARACTERS_A_TOKEN + files * _TOKENS_A_FILE
+
+    def tokens(self) -> Tokens:
+        """Return the provider's count, with an estimate for whatever part of it has not come."""
+        if self.free:
+            return Tokens()
+        counts: dict[str, Any] = {}
+        complete = failed = False
+        streamed = 0
+        for event in _events(bytes(self.reply)):
+            if reported := _reported(event):
+                counts |= reported
+                complete = event.get("type") not in _OPENING_EVENTS
+            failed = failed or event.get("type") in _FAILURE_EVENTS
+            streamed += _delta_length(event)
+        tokens = _tokens(counts)
+        if complete or (failed and not tokens.input and not streamed):
+            return tokens
+        output = max(tokens.output, streamed // _CHARACTERS_A_TOKEN)
+        return replace(tokens, input=tokens.input or self._estimated_input, output=output)
 
 
 class Meter:
-    def __init__(self, owners_prices: Mapping[str, tuple[float, float]], limit: float = math.inf) -> None:
+    """`on_spend` is told of each change in the cost, in dollars: an estimate before a request, a correction after."""
+
+    def __init__(
+        self,
+        owners_prices: Mapping[str, tuple[float, float]],
+        limit: float = math.inf,
+        on_spend: Callable[[float], None] = lambda dollars: None,
+    ) -> None:
         self.usage = Usage()
+        """Of the requests that have ended."""
         self.limit = limit
         self.refused = False
-        self._owners_prices = owners_prices
+        self._prices = Prices(owners_prices)
+        self._on_spend = on_spend
+        self._under_way: list[Request] = []
+        self._models: set[str] = set()
         self._lock = threading.Lock()
 
     def admits(self) -> bool:
         self.refused = self.usage.cost >= self.limit
         return not self.refused
 
-    def total(self, claimed: Usage, model: str) -> Usage:
-        """Squares the count with the CLI's own, which is the only one when it uses the owner's sign-in."""
-        own_price = _price(self._owners_prices, model) is not None
-        if self.usage.input_tokens:
-            return (
-                self.usage if own_price else self.usage.model_copy(update={"cost": max(self.usage.cost, claimed.cost)})
-            )
-        return claimed if claimed.cost and not own_price else self._priced(model, claimed.model_dump())
-
     @contextmanager
-    def request(self, model: str) -> Iterator[Callable[[bytes], None]]:
-        """Gives a function to feed one reply to, as an event stream or as plain JSON."""
-        received = bytearray()
+    def request(self, model: str, body: str) -> Iterator[Request]:
+        """Count one request. The caller adds the reply to it as that comes."""
+        request = Request(model, body)
+        estimate = self._usage_of(request)
+        self._on_spend(estimate.cost)
+        with self._lock:
+            self._under_way.append(request)
+            self._models.add(model)
         try:
-            yield received.extend
+            yield request
         finally:
+            usage = self._usage_of(request)
             with self._lock:
-                self.usage += self._priced(model, _tokens(bytes(received)))
+                self._under_way.remove(request)
+                self.usage += usage
+            self._on_spend(usage.cost - estimate.cost)
 
-    def _priced(self, model: str, tokens: Mapping[str, Any]) -> Usage:
-        reading, writing = _price(self._owners_prices, model) or _price(PRICES, model) or UNKNOWN
-        # Anthropic counts cached tokens beside the input; OpenAI counts them within it.
-        within = tokens.get("input_tokens_details", {}).get("cached_tokens") or 0
-        fresh = tokens.get("input_tokens", 0) - within
-        cached = tokens.get("cache_read_input_tokens", 0) + within
-        stored = tokens.get("cache_creation_input_tokens", 0)
-        output = tokens.get("output_tokens", 0)
-        cost = (fresh + cached * _CACHE_READ + stored * _CACHE_WRITE) * reading + output * writing
-        lasting = tokens.get("cache_creation", {}).get("ephemeral_1h_input_tokens") or 0
-        searches = tokens.get("server_tool_use", {}).get("web_search_requests") or 0
-        cost += lasting * (_CACHE_HOUR - _CACHE_WRITE) * reading + searches * _SEARCH
-        return Usage(input_tokens=fresh + cached + stored, output_tokens=output, cost=round(cost / 10**6, 6))
+    def total(self, reply: Reply, model: str) -> Usage:
+        """Return what a call of a CLI used, including the requests that its end cut off."""
+        with self._lock:
+            usage = sum(map(self._usage_of, self._under_way), self.usage)
+            models = set(self._models)
+        if not models:
+            return self._as_claimed(reply, model)
+        if all(map(self._prices.knows, models)):
+            return usage
+        return usage.model_copy(update={"cost": max(usage.cost, reply.usage.cost)})
+
+    def _as_claimed(self, reply: Reply, model: str) -> Usage:
+        """Price the CLI's own count, which is the only one when it uses the owner's sign-in."""
+        claimed = reply.usage
+        if claimed.cost and self._prices.owners_price(model) is None:
+            return claimed
+        cached = min(reply.cached_tokens, claimed.input_tokens)
+        total = Tokens(input=claimed.input_tokens, output=claimed.output_tokens, cache_read=cached)
+        return claimed.model_copy(update={"cost": round(self._prices.of_many_requests(model, total), 6)})
+
+    def _usage_of(self, request: Request) -> Usage:
+        tokens = request.tokens()
+        cost = self._prices.of_request(request.model, tokens)
+        return Usage(input_tokens=tokens.input, output_tokens=tokens.output, cost=round(cost, 6))
 
 
-def _price(prices: Mapping[str, tuple[float, float]], model: str) -> tuple[float, float] | None:
-    names = [name for name in prices if model.lower().startswith(name.lower())]
-    return prices[max(names, key=len)] if names else None
-
-
-def _tokens(reply: bytes) -> dict[str, Any]:
-    tokens: dict[str, Any] = {}
-    lines = [line[5:] for line in reply.split(b"\n") if line.startswith(b"data:")] or [reply]
-    for line in (line for line in lines if b'"usage"' in line):
-        with suppress(ValueError, AttributeError):
+def _events(reply: bytes) -> Iterator[dict[str, Any]]:
+    lines = [line.removeprefix(b"data:") for line in reply.split(b"\n") if line.startswith(b"data:")]
+    for line in lines or [reply]:
+        with suppress(ValueError):
             event = json.loads(line)
-            found = (event.get("message") or event.get("response") or event).get("usage") or {}
-            tokens |= {key: value for key, value in found.items() if value}
-    return tokens
+            if isinstance(event, dict):
+                yield event
+
+
+def _reported(event: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the fields of an event's usage that have a value. A later event repeats some as null or 0."""
+    subject = _table(event, "message") or _table(event, "response") or event
+    usage = _table(subject, "usage")
+    if not usage:
+        return {}
+    fields = {"service_tier": subject.get("service_tier"), **usage}
+    return {name: value for name, value in fields.items() if value}
+
+
+def _delta_length(event: Mapping[str, Any]) -> int:
+    """Return how many characters of the model's output an event carries."""
+    delta = event.get("delta")
+    if isinstance(delta, str):
+        return len(delta)
+    return sum(len(str(_table(event, "delta").get(name, ""))) for name in ("text", "thinking", "partial_json"))
+
+
+def _tokens(usage: Mapping[str, Any]) -> Tokens:
+    """Read either provider's usage. Anthropic counts cached tokens beside the input, and OpenAI within it."""
+    read_beside = _count(usage, "cache_read_input_tokens")
+    written_beside = _count(usage, "cache_creation_input_tokens")
+    details = _table(usage, "input_tokens_details")
+    read = read_beside or _count(details, "cached_tokens")
+    written = written_beside or _count(details, "cache_write_tokens")
+    return Tokens(
+        input=max(_count(usage, "input_tokens") + read_beside + written_beside, read + written),
+        output=_count(usage, "output_tokens"),
+        cache_read=read,
+        cache_write=written,
+        cache_write_1h=min(written, _count(_table(usage, "cache_creation"), "ephemeral_1h_input_tokens")),
+        searches=_count(_table(usage, "server_tool_use"), "web_search_requests"),
+        service={name: value for name, value in usage.items() if isinstance(value, str)},
+    )
+
+
+def _table(parent: Mapping[str, Any], name: str) -> Mapping[str, Any]:
+    value = parent.get(name)
+    return value if isinstance(value, dict) else {}
+
+
+def _count(parent: Mapping[str, Any], name: str) -> int:
+    value = parent.get(name)
+    return max(value, 0) if isinstance(value, int) else 0

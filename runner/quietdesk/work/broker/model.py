@@ -12,13 +12,17 @@ import httpx
 from quietdesk.backends.base import Upstream
 from quietdesk.model.text import one_line
 from quietdesk.secrets import Secrets
-from quietdesk.work.broker.meter import Meter
+from quietdesk.work.broker.meter import Meter, Request
 
 _PATHS = {
     "messages": ("/v1/messages", "/v1/messages/count_tokens"),
     "responses": ("/v1/responses", "/v1/responses/compact"),
 }
 _CODEX_SEARCH = "/v1/alpha/search"
+_FREE_PATH = "/v1/messages/count_tokens"
+_AFTER_SENDING = (httpx.ReadTimeout, httpx.ReadError, httpx.RemoteProtocolError)
+_GATEWAY_TIMEOUTS = (504, 524)
+"""A gateway gave up waiting, while the model behind it went on."""
 _NOT_SENT = {
     "host",
     "connection",
@@ -67,21 +71,28 @@ class ModelProxy:
         with self._turn:
             if not self._meter.admits():
                 raise Refused(400, "The run has spent all that the budget allows it.")
-            yield from self._exchange(target, headers, body)
+            content, model = json.dumps(body), str(body.get("model"))
+            with self._meter.request(model, content) as metered:
+                metered.free = path == _FREE_PATH
+                yield from self._exchange(target, headers, content, metered)
 
     def _exchange(
-        self, target: str, headers: Mapping[str, str], body: dict[str, Any]
+        self, target: str, headers: Mapping[str, str], content: str, metered: Request
     ) -> Generator[tuple[int, dict[str, str], Iterator[bytes]]]:
         bearer = self.upstream.key_name != "ANTHROPIC_API_KEY"
         key = {"authorization": f"Bearer {self.upstream.key}"} if bearer else {"x-api-key": self.upstream.key}
         url = self.upstream.url + target.removeprefix("/v1")
         try:
-            request = self._client.build_request("POST", url, headers=_passed(headers) | key, content=json.dumps(body))
+            request = self._client.build_request("POST", url, headers=_passed(headers) | key, content=content)
             response = self._client.send(request, stream=True)
         except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
+            if not isinstance(error, _AFTER_SENDING):
+                metered.free = True
             self.failure = (0, self._secrets.redact(str(error) or type(error).__name__))
             raise Refused(502, "The model's server could not be reached.") from None
-        chunks = self._metered(response, str(body.get("model"))) if response.is_success else self._failed(response)
+        if not response.is_success and response.status_code not in _GATEWAY_TIMEOUTS:
+            metered.free = True
+        chunks = self._metered(response, metered) if response.is_success else self._failed(response)
         try:
             yield response.status_code, _passed(response.headers), chunks
         finally:
@@ -90,11 +101,11 @@ class ModelProxy:
                 pass
             response.close()
 
-    def _metered(self, response: httpx.Response, model: str) -> Iterator[bytes]:
+    def _metered(self, response: httpx.Response, metered: Request) -> Iterator[bytes]:
         self.failure = None
-        with self._meter.request(model) as feed, suppress(httpx.HTTPError):
+        with suppress(httpx.HTTPError):
             for chunk in response.iter_bytes():
-                feed(chunk)
+                metered.reply.extend(chunk)
                 yield chunk
 
     def _failed(self, response: httpx.Response) -> Iterator[bytes]:

@@ -61,6 +61,9 @@ def launch(call: Call) -> Launch:
         # On the host there is a shell only where Claude Code's own sandbox can hold it.
         tools.append("Bash")
         settings["sandbox"] = {"enabled": True, "failIfUnavailable": True, "allowUnsandboxedCommands": False}
+    if call.search and not call.upstream:
+        # A signed-in CLI searches without the broker, which must learn the results' addresses to let them be fetched.
+        settings["hooks"]["PostToolUse"] = [hooks(call.hook)["PreToolUse"][0] | {"matcher": "WebSearch"}]
     desk = {"type": "http", "url": f"{call.broker}/mcp", "headers": {"Authorization": f"Bearer {call.token}"}}
     scope = ["--restricted", "--strict-mcp-config"]
     if call.connectors:

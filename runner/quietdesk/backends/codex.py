@@ -54,7 +54,7 @@ def upstream(env: Mapping[str, str], model: str) -> Upstream | None:
 
 def launch(call: Call) -> Launch:
     """All settings are arguments. A file would have to lie in CODEX_HOME, which on the host is the owner's."""
-    config = _CONFIG | {"hooks": hooks(call.hook), "web_search": "live" if call.search else "disabled"}
+    config = _CONFIG | {"hooks": hooks(call.hook), "web_search": "cached" if call.search else "disabled"}
     config["features.apps"] = call.connectors
     if call.tools:
         config["mcp_servers.desk"] = {

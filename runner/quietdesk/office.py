@@ -120,6 +120,10 @@ class Office(ExitStack):
         self._latest = self._desks[commit] if latest else self._latest
         return commit, self._desks[commit]
 
+    def versions(self, commit: str) -> Mapping[str, str]:
+        """Return a name for the content of each file at a commit that has been fetched. No file is read."""
+        return self._content.files(commit).ids
+
     def on_disk(self) -> Desk:
         """The desk as it stands in the working tree, committed or not."""
         return self.read(WorkingTree(self.checkout.root))

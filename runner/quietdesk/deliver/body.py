@@ -57,6 +57,8 @@ def work(page: Page, landed: Sequence[Landed], branch: Files, zone: ZoneInfo) ->
 
 def _stands(memo: Memo, branch: Files) -> bool:
     """One that adds a fact is shown for as long as merging would add it."""
+    if not memo.files:  # It forgets something that has no file of its own.
+        return True
     added = [path in branch.modes for path, text in memo.files.items() if text]
     return any(added or [path not in branch.modes for path in memo.files])
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from typing import Literal, NamedTuple
 
 from pydantic import AwareDatetime
@@ -187,6 +187,17 @@ class Question(Record):
     climbed_at: AwareDatetime | None = None
     reminding: bool = False
     """Whether the owner is to be asked again."""
+    about_facts: bool = False
+    """Whether the runner itself is asking if some facts still hold."""
+
+
+class FactScan(Record):
+    """What the latest reading of the facts' dates found, so that an idle tick need not read them again."""
+
+    digest: str
+    """Of the files that were read."""
+    next_review: date | None
+    """The earliest review date that the owner has not been asked about."""
 
 
 class Pace(NamedTuple):
@@ -238,6 +249,7 @@ class State(Record):
     """By role: what became of its latest actions."""
     thoughts: dict[str, list[Moment]] = {}
     questions: list[Question] = []
+    fact_scan: FactScan | None = None
     paces: dict[str, Paced] = {}
     backoffs: dict[str, Backoff] = {}
     """By role and sensor, for those that are failing."""

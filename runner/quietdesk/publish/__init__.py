@@ -111,11 +111,9 @@ def _accept(office: Office, desk: Desk, page: Page, claim: Claim, bundle: Bundle
             page.state.troubles.pop(f"tool:{job_key(claim.task.role, system.name)}", None)
     if run.outcome in ("done", "quiet"):
         run.remarks += follow.enter(page, desk, claim, run, bundle.wishes, office.clock())
-        mind, job = Remembering(page, desk, run, office.clock()), desk.job_of(task)
+        mind = Remembering(page, desk, run, office.clock())
         bundle = bundle.model_copy(update={"changes": mind.sift_edits(bundle.changes)})
         mind.take(bundle.wishes.notions)
-        if job and job.reflects == "week":
-            mind.renew()
         run.remarks += mind.remarks
         if run.outcome == "quiet" and mind.memos:  # The owner has something to decide after all.
             run.outcome, run.answer = "done", run.reason

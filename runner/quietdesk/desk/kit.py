@@ -73,11 +73,6 @@ class System:
     def offers(self, tool: str) -> bool:
         return any(names.matches(pattern, tool) for pattern in self.offered)
 
-    def is_write(self, tool: str, read_only: bool) -> bool:
-        return any(names.matches(pattern, tool) for pattern in self.writes) or not (
-            read_only or self.lists_as_read(tool)
-        )
-
     def lists_as_read(self, tool: str) -> bool:
         """Return whether the owner lists a server's tool under Reads. No line makes a read of a built-in write."""
         return self.name not in BUILT_IN and any(names.matches(pattern, tool) for pattern in self.reads)

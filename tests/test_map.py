@@ -288,7 +288,7 @@ def test_whose_is_this_and_what_depends_on_this():
     assert found.depends("Hire a designer") == "Nothing on the map depends on Hire a designer."
 
 
-def test_which_goals_had_work():
+def test_a_goal_is_given_the_runs_that_its_words_point_to():
     files = FIRM | {"coworkers/coder/GOALS.md": "- Stay [informed](../../jobs/brief.md)\n- [x] Learn Go"}
     week = [
         ("coder", "handoff", "Moved the invoice table to the new schema."),
@@ -296,15 +296,14 @@ def test_which_goals_had_work():
         ("triage", "news", "A designer's bug.\nWe hire no more."),
         ("assistant", "brief", "Nothing much."),
     ]
-    assert chart(files).goals_worked(week) == (
-        [
-            "Ship the billing rewrite by March (owned by the owner): 1 run (1 of coder/handoff). "
-            "Nothing on: Write the migration guide.",
-            "Renew Acme (owned by the owner): 1 run (1 of triage/news).",
-            "Stay informed (owned by coder): 1 run (1 of brief).",
-        ],
-        ["Hire a designer (owned by the owner): no run mentioned it."],
-    )
+    assert chart(files).open_goals(week) == [
+        "Ship the billing rewrite by March (owned by the owner). "
+        "Open tasks: Move invoices to the new schema; Write the migration guide. "
+        "Possibly related: 1 run (1 of coder/handoff).",
+        "Renew Acme (owned by the owner). Possibly related: 1 run (1 of triage/news).",
+        "Hire a designer (owned by the owner).",
+        "Stay informed (owned by coder). Possibly related: 1 run (1 of brief).",
+    ]
 
 
 def test_the_command_draws_the_map_or_a_part_of_it(desk):

@@ -196,14 +196,15 @@ def test_forgetting_from_the_command_line_holds_at_once_and_in_search(desk):
     said = "I am seeing Dr Okafor about my knee"
     fact = Notion(kind="remember", text="The owner has a bad knee.", quote=said)
     answer = "Sorry about the bad knee. The train leaves at nine."
-    tell(desk, "09:00", said, answer=answer, wishes=Wishes(notions=[fact], thoughts=["They have a bad knee."]))
+    tell(desk, "09:00", said, wishes=Wishes(notions=[fact], thoughts=["They have a bad knee."]))
+    tell(desk, "09:30", "When is the train?", answer=answer)
     desk.merge(desk.pulls()[0].number)
     assert len(desk.json("search", "knee")) == 2 and "knee" in prompt(desk)["facts"]
 
     assert "Forgotten: The owner has a bad knee." in desk.cli("forget", "knee", "--now", at("10:00").isoformat()).stdout
 
     assert desk.json("search", "knee") == desk.json("search", "Okafor") == [] == list((desk.path / FACTS).glob("*"))
-    assert [hit["text"] for hit in desk.json("search", "train")] == ["[forgotten] The train leaves at nine."]
+    assert [hit["text"] for hit in desk.json("search", "leaves")] == ["[forgotten] The train leaves at nine."]
     assert "knee" not in str(prompt(desk))
     assert "had that forgotten" in tell(desk, "11:00", "My knee is bad again", wishes=wishing(fact)).remarks[0]
     assert [hit["text"] for hit in desk.json("search", "knee")] == ["My knee is bad again"]

@@ -42,14 +42,15 @@ def test_the_story_of_a_false_fact_and_a_true_one(chat, model):
     assert "turned it down" in refusal and reply == "Very well." and chat.desk.pulls() == []
     assert "Unreviewed" in recalled and "2027-01-04 09:00, chat, owner" in recalled and FALSE not in recalled
 
-    chat.play("2027-02-04T08:00Z")
-    turn("2027-02-04T09:00Z", "Dinner?")
-    assert TRUE not in sent(model) and "Stale" in chat.desk.cli("memory", "--now", "2027-02-04T09:00Z").stdout
+    assert f"Does this still hold? {TRUE}" in "".join(chat.play("2027-02-04T08:00Z"))
+    turn("2027-02-04T09:00Z", "Dinner?", desk_tool("claude", "recall", words="sesame"))
+    marked = f"{TRUE} (2027-01-04, unconfirmed since 2027-02-03)"
+    assert marked in sent(model) and marked in tool_outputs(model)[0]
     model.requests.clear()
     model.script([{"text": "A calm week."}])
     review = "".join(chat.tick("2027-02-05T16:00Z"))
-    assert f"due on 2027-02-03: {TRUE}" in sent(model) and f"Renew until 2027-08-04: {TRUE}" in review
-    assert "Merged" in chat.command("2027-02-05T16:05Z", "/approve", reply_to=chat.last())
+    assert f"due on 2027-02-03: {TRUE}" in sent(model) and TRUE not in review
+    assert "Confirmed" in chat.command("2027-02-05T16:05Z", "Yes", reply_to=chat.last("still hold"))
     (fact,) = chat.desk.json("memory", "--now", "2027-02-06T09:00Z")["facts"]
     assert (fact["text"], fact["state"], fact["learned"]) == (TRUE, "believed", "2027-01-04")
     assert FALSE not in str(chat.desk.files())
@@ -131,7 +132,7 @@ def test_a_weekly_review_has_the_map_its_tools_the_goals_and_the_owners_words_to
     )
     staffed.json("run", "review", "--now", at("16:00").isoformat())
     assert "- **Billing** (system): owned by ana; depends on Database" in sent(model)
-    assert "had work\n\n- Renew Acme" in sent(model) and "had none\n\n- Hire a designer" in sent(model)
+    assert "- Renew Acme (owned by the owner). Possibly related: 1 run" in sent(model)
     whose, depends, *_ = tool_outputs(model)
     assert "owned by ana" in whose and "Billing depends on Database" in depends
     (pull,) = staffed.pulls()

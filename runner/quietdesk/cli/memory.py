@@ -7,6 +7,7 @@ import click
 
 from quietdesk import plan, schedule
 from quietdesk.cli import actions, display, options, reporting
+from quietdesk.deliver import reviews
 from quietdesk.desk.load import Desk
 from quietdesk.memory import forgetting, waiting
 from quietdesk.memory import search as searching
@@ -14,6 +15,7 @@ from quietdesk.memory.facts import SOURCES, Fact
 from quietdesk.memory.shelf import Shelf
 from quietdesk.model.errors import DeskError
 from quietdesk.model.limits import PROMPT
+from quietdesk.model.report import Report
 from quietdesk.model.task import Task
 from quietdesk.model.text import one_line
 from quietdesk.office import Office
@@ -22,9 +24,9 @@ from quietdesk.plan import requests
 _words = click.argument("words", nargs=-1, required=True)
 _HEADINGS = {
     "believed": "Believed",
-    "going stale": "Going stale within a week",
-    "stale": "Stale, and out of prompts until renewed",
-    "ended": "Forgotten or replaced; the file can be deleted",
+    "going stale": "Up for review within a week",
+    "stale": "Past their review dates, and marked in prompts as unconfirmed",
+    "ended": "Forgotten, replaced or no longer true; the file can be deleted",
 }
 
 
@@ -37,7 +39,7 @@ def prompt(name: str, message: str, now: datetime | None, as_json: bool) -> None
     """Print what a run of a job would be told, from the working tree, with the size of each part."""
     from quietdesk.work import preview
 
-    office = reporting.office(now)
+    office = _office(now)
     desk = office.on_disk()
     if message:
         task = requests.note(office, message, name)
@@ -61,8 +63,8 @@ def prompt(name: str, message: str, now: datetime | None, as_json: bool) -> None
 @options.at_time
 @options.as_json
 def memory(now: datetime | None, as_json: bool) -> None:
-    """List what is believed, why, and what is going stale."""
-    office = reporting.office(now)
+    """List what is believed, why, and what is up for review."""
+    office = _office(now)
     shelf = _shelf(office, office.committed()[1])
     states = {each.path: "stale" if each.is_stale(shelf.today) else "going stale" for each in shelf.due}
     states = {each.path: states.get(each.path, "believed") for each in shelf.facts}
@@ -87,7 +89,7 @@ def memory(now: datetime | None, as_json: bool) -> None:
 @options.as_json
 def search(words: tuple[str, ...], limit: int, as_json: bool) -> None:
     """Find runs, results and conversations that have all of these words."""
-    office = reporting.office()
+    office = _office()
     with display.progress("Searching"):
         hits = searching.search(office.ledger.page(), office.cache, " ".join(words), most=limit)
     if as_json:
@@ -108,7 +110,7 @@ def search(words: tuple[str, ...], limit: int, as_json: bool) -> None:
 @options.at_time
 def forget(words: tuple[str, ...], undo: bool, now: datetime | None) -> None:
     """Take a fact, or something that was said, out of prompts and search. Give its name or its words."""
-    office = reporting.office(now)
+    office = _office(now)
     what, desk = requests.words(office, " ".join(words)), office.committed()[1]
     office.refuse_public(desk)
     if undo:
@@ -117,17 +119,25 @@ def forget(words: tuple[str, ...], undo: bool, now: datetime | None) -> None:
         actions.say("\n".join(f"It can be known again: {one_line(each)}" for each in lifted))
         return
     fact = forgetting.meant(_shelf(office, desk), office.ledger.page(), what)
-    office.ledger.update("Forget", lambda page: forgetting.forget(page, fact, what, office.clock()))
-    lines = [
-        f"Forgotten: {one_line(fact.text)}" if fact else "No fact has those words. Sentences that do are forgotten."
-    ]
+    entry = forgetting.entry_for(fact, what, what, office.clock())
+    account = office.ledger.update("Forget", lambda page: forgetting.forget(page, desk, entry))
+    lines = [f"Forgotten: {one_line(entry.text, 500)}"]
+    if fact is None:
+        lines.append("No fact has those words. Sentences that do are out of prompts and search.")
     # Git takes a renewal that is waiting for a renaming, which would conflict with the deletion.
     going = [path for path, text in waiting.files(office.ledger.page()).items() if text is None]
     if fact and fact.path not in going and (path := office.checkout.root / fact.path).is_file():
         path.unlink()
         lines.append(f"Deleted {fact.path}. Commit that when you like.")
-    lines += ["It is out of prompts and search. Git history still holds it."]
-    actions.say("\n".join([*lines, *forgetting.left(_shelf(office, desk), fact, what)]))
+    actions.say("\n".join([*lines, *account]))
+
+
+def _office(now: datetime | None = None) -> Office:
+    """Return the desk's connections, once any forgetting whose pull request has been closed is undone."""
+    office = reporting.office(now)
+    if forgetting.awaits_verdict(office.ledger.page()):
+        reviews.catch_up(office, Report())
+    return office
 
 
 def _shelf(office: Office, desk: Desk) -> Shelf:

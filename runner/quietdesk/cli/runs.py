@@ -52,5 +52,4 @@ def note(message: str, to: str, now: datetime | None) -> None:
 def answer(number: int, text: tuple[str, ...], now: datetime | None) -> None:
     """Answer a role's numbered question."""
     office = reporting.office(now)
-    plan.answer(office, number, requests.words(office, " ".join(text)))
-    actions.say("Answered. The next tick will wake the role that asked.")
+    actions.say(plan.answer(office, number, requests.words(office, " ".join(text))))

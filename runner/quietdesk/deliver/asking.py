@@ -21,7 +21,7 @@ def unsettled(state: State) -> list[Question]:
 
 
 def settle(office: Office, courier: Courier, question: Question, report: Report) -> None:
-    issue, title = question.issue, f"Question {question.number} from {question.role}: {one_line(question.text, 150)}"
+    issue, title = question.issue, f"{_heading(question, question.role)}: {one_line(question.text, 150)}"
     home = office.committed()[1].home(question.role)
     in_chat = question.answer is None and bool(question.address or home)
     waited = schedule.spoken((question.climbed_at or question.at) - question.at)
@@ -35,6 +35,8 @@ def settle(office: Office, courier: Courier, question: Question, report: Report)
         report.delivered.append(f"{title} (issue {issue}{still})")
     elif question.answer is None:
         how = "Your first comment is the answer, and wakes them at the next tick. Close this to dismiss it."
+        if question.about_facts:
+            how = "Your first comment is the answer. Closing this changes nothing, and you are not asked again."
         mark = f"{question.number} {int(question.at.timestamp())}"
         issue = office.forge.ask(mark, inert(title), f"{quoted(question.text)}\n\n{how}")
         report.delivered.append(
@@ -51,7 +53,15 @@ def settle(office: Office, courier: Courier, question: Question, report: Report)
             number, asked = question.number, question.address
             verb = "Send" if asked and asked.channel == "github" else "Reply to this, or send"
             how = f"{verb} /answer {number} and your answer."
-            text = f"**Question {number} from {question.job or question.role}**{still}\n\n{question.text}\n\n{how}"
+            if question.about_facts and home and home.channel == "telegram":
+                how = f"Reply to this, or tap /answer_{number}_yes"
+            text = f"**{_heading(question, question.job or question.role)}**{still}\n\n{question.text}\n\n{how}"
             outbox.tell(page, asked, home, text, office.clock(), About(role=question.role, question=number))
 
     courier.save(f"Deliver question {question.number}", note)
+
+
+def _heading(question: Question, asker: str) -> str:
+    if question.about_facts:
+        return f"Question {question.number}, on memory"
+    return f"Question {question.number} from {asker}"

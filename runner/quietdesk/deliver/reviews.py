@@ -12,6 +12,7 @@ from quietdesk.forge.base import PullRequest
 from quietdesk.ledger import errands, outbox
 from quietdesk.ledger.branch import Page
 from quietdesk.ledger.state import Landed, Review, Verdict
+from quietdesk.memory import forgetting
 from quietdesk.model.chat import About
 from quietdesk.model.errors import DeskError
 from quietdesk.model.report import Report
@@ -96,6 +97,8 @@ def settle(page: Page, branch: str, pull: PullRequest | None, now: datetime) -> 
     parents = [landed.parent for landed in review.landed]
     included = parents.index(pull.head) if pull and pull.head in parents[max(1, review.seen) :] else len(parents)
     state.effects[:0] = [landed.effect for landed in review.landed[included:]]
+    if pull and pull.state == "closed":
+        forgetting.restore(page, [landed.effect for landed in review.landed[:included]], now)
     page.writes |= {landed.effect.path: None for landed in review.landed[:included]}
     state.reviews.remove(review)
     runs = [landed.effect.run for landed in review.landed[included - 1 : included] if review.kind == "decision"]

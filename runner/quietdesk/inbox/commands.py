@@ -42,8 +42,7 @@ def obey(page: Page, desk: Desk, command: str, words: str, message: Message, abo
             number, text = _numbered(words, "/answer 3 Yes, go ahead")
             if not text:
                 raise DeskError("The answer is missing.", f"Write it as /answer {number} Yes, go ahead")
-            questions.answer(state, number, text, message.at, address)
-            return f"Question {number} is answered."
+            return questions.take_answer(page, number, text, message.at, address)
         case "cancel":
             return _cancel(page, _numbered(words, "/cancel 12")[0])
         case "new" | "pause" | "resume" if words:
@@ -70,7 +69,7 @@ def _help(address: Address) -> str:
 
 
 def _numbered(words: str, example: str) -> tuple[int, str]:
-    if not (found := re.fullmatch(r"#?(\d{1,9})(?:[:.,]?\s+(.*))?", words, re.DOTALL)):
+    if not (found := re.fullmatch(r"#?(\d{1,9})(?:(?:[:.,]?\s+|_)(.*))?", words, re.DOTALL)):
         raise DeskError("That needs a number.", f"Write it as {example}")
     return int(found[1]), found[2] or ""
 

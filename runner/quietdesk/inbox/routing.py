@@ -27,7 +27,7 @@ def route(page: Page, desk: Desk, unpacked: Unpacked, now: datetime) -> None:
             raise DeskError(f"That is longer than {MAX_SAID:,} characters.", "Send it as a file.")
         if found := _COMMAND.fullmatch(message.text):
             replies.append(commands.obey(page, desk, found[1].lower(), found[2] or "", message, about))
-        elif _answers_in_its_issue(state, message):
+        elif _answers_in_its_issue(page, message):
             pass
         elif about and about.question in [each.number for each in questions.open_ones(state)] and _is_plain(unpacked):
             replies.append(commands.obey(page, desk, "answer", f"{about.question} {message.text}", message, about))
@@ -49,12 +49,12 @@ def _about(state: State, message: Message) -> About | None:
     return next((About(role=each.role, question=each.number) for each in asked), None)
 
 
-def _answers_in_its_issue(state: State, message: Message) -> bool:
+def _answers_in_its_issue(page: Page, message: Message) -> bool:
     """The first comment there is the answer, unless the forge has given it already. Later ones are turns."""
     place = message.address.channel, message.address.chat
-    for question in (each for each in state.questions if ("github", str(each.issue)) == place):
+    for question in (each for each in page.state.questions if ("github", str(each.issue)) == place):
         if question.answer is None and message.text:
-            questions.answer(state, question.number, message.text, message.at)
+            questions.take_issue_answer(page, question.number, message.text, message.at)
         return message.text in (question.answer or "")
     return False
 

@@ -9,13 +9,16 @@ from typing import Literal
 from pydantic import AwareDatetime
 
 from quietdesk.ledger.branch import Page
+from quietdesk.ledger.state import Moment, Question
 from quietdesk.model import words
+from quietdesk.model.chat import Address
 from quietdesk.model.record import Record
 from quietdesk.model.run import Run
 
 GONE = "[forgotten]"
 _OFFERED = "memory/offered.jsonl"
 _FORGOTTEN = "memory/forgotten.jsonl"
+_KEY_LENGTH = 6
 _SENTENCE = re.compile(r"[^\s.!?\u3002][^\n]*?(?:[.!?](?=\s|$)|\u3002|$)", re.MULTILINE)
 
 
@@ -30,18 +33,51 @@ class Offer(Record):
     quote: str = ""
 
 
+class Turn(Record):
+    """A message of the owner's, with the run that answered it."""
+
+    run: str
+    role: str
+    at: AwareDatetime
+    keeps_result: bool = False
+    """Whether the message also asked for something else, whose answer the owner gets only in the run's result."""
+
+
 class Forgotten(Record):
+    """Something to hide. What it hides is left in the ledger, so that removing the entry restores all of it."""
+
     at: AwareDatetime
     text: str
     quote: str = ""
     name: str = ""
     number: int = 0
-    """The item that deletes its file."""
+    """Its item in a Work pull request. Turning that down undoes the forgetting."""
+    subject: str = ""
+    """The words by which the owner asked for it."""
+    turns: list[Turn] = []
+    """Those that gave it and ended it. They are hidden whole, since a reply may put it in any words."""
+    reminders: list[int] = []
+    """Those that have its words, or that one of its turns set. They still go off."""
+    files: list[str] = []
+    """The results and highlights that hold it, which are kept out of a run's copy of the desk."""
+    address: Address | None = None
+    """Where the owner asked for it."""
 
     @cached_property
     def phrases(self) -> list[set[str]]:
-        quoted = set(words.stems(self.quote))
-        return [each for each in (set(words.stems(self.text)), quoted if len(quoted) > 1 else set()) if each]
+        phrases = [keys(self.text), keys(self.subject)]
+        if len(quoted := keys(self.quote)) > 1:
+            phrases.append(quoted)
+        return [phrase for phrase in phrases if phrase]
+
+
+def keys(text: str) -> set[str]:
+    """Return the main words of a text, cut so short that "diabetes" and "diabetic" are one."""
+    return _keys_of(words.stems(text))
+
+
+def _keys_of(stems: Iterable[str]) -> set[str]:
+    return {stem[:_KEY_LENGTH] if stem.isalpha() else stem for stem in stems}
 
 
 def offered(page: Page) -> list[Offer]:
@@ -58,12 +94,9 @@ def forgotten(page: Page) -> list[Forgotten]:
 
 def forget(page: Page, entry: Forgotten) -> None:
     page.append(_FORGOTTEN, entry.model_dump_json())
-    state = page.state
-    for moments in (*state.thoughts.values(), *state.moments.values(), *state.deeds.values()):
-        for moment in moments:
-            moment.text = scrub(moment.text, [entry])
-    for question in (each for each in state.questions if each.answer):
-        question.text, question.answer = scrub(question.text, [entry]), scrub(question.answer or "", [entry])
+    # These lines are bound for the highlights, which are files of the desk.
+    for role, moments in page.state.moments.items():
+        page.state.moments[role] = scrubbed_moments(moments, role, [entry])
 
 
 def lift(page: Page, gone: Sequence[Forgotten], offers: Sequence[Offer] = ()) -> None:
@@ -78,10 +111,14 @@ def scrub(text: str, entries: Sequence[Forgotten]) -> str:
     phrases = [phrase for each in entries for phrase in each.phrases]
 
     def is_gone(stems: list[str]) -> bool:
-        present = set(stems)
+        present = _keys_of(stems)
         return any(len(each & present) >= 0.75 * len(each) for each in phrases)
 
     return without(text, is_gone) if phrases else text
+
+
+def sentences(text: str) -> list[str]:
+    return _SENTENCE.findall(text)
 
 
 def without(text: str, is_gone: Callable[[list[str]], bool]) -> str:
@@ -94,7 +131,58 @@ def since(entries: Sequence[Forgotten], at: datetime) -> list[Forgotten]:
     return [each for each in entries if at <= each.at]
 
 
+def hidden_runs(entries: Sequence[Forgotten]) -> set[str]:
+    return {turn.run for entry in entries for turn in entry.turns}
+
+
+def hidden_files(entries: Sequence[Forgotten]) -> set[str]:
+    return {path for entry in entries for path in entry.files}
+
+
+def scrubbed_moments(moments: Sequence[Moment], role: str, entries: Sequence[Forgotten]) -> list[Moment]:
+    """Return a role's thoughts or other dated lines, less those of a hidden turn and any forgotten sentence."""
+    hidden_times = {turn.at for entry in entries for turn in entry.turns if turn.role == role}
+    kept = [moment for moment in moments if moment.at not in hidden_times]
+    return [Moment(at=moment.at, text=scrub(moment.text, since(entries, moment.at))) for moment in kept]
+
+
+def scrubbed_question(question: Question, entries: Sequence[Forgotten]) -> Question:
+    entries = since(entries, question.at)
+    answer = question.answer and scrub(question.answer, entries)
+    return question.model_copy(update={"text": scrub(question.text, entries), "answer": answer})
+
+
 def scrubbed(run: Run, entries: Sequence[Forgotten]) -> Run:
+    """Return a run as prompts and listings may show it."""
+    hidden = hidden_runs(entries)
+    if run.id in hidden:
+        run = _blanked(run)
+        run.remarks, run.trace, run.asked = [], [], []
+        return run
+    run = _without_sentences(run, entries)
+    if any(said.about and said.about.run in hidden for said in run.task.said):
+        run = run.model_copy(deep=True)
+        for said in run.task.said:
+            said.quoted = ""
+    return run
+
+
+def for_result(run: Run, entries: Sequence[Forgotten]) -> Run:
+    """Return a run that has just ended as its result may show it. Its receipt is kept."""
+    turns = [turn for entry in entries for turn in entry.turns if turn.run == run.id]
+    run = _without_sentences(run, entries)
+    return _blanked(run) if any(not turn.keeps_result for turn in turns) else run
+
+
+def _blanked(run: Run) -> Run:
+    run = run.model_copy(deep=True)
+    run.task.text, run.answer, run.reason = GONE, GONE, ""
+    for said in run.task.said:
+        said.text, said.quoted, said.parcels = GONE, "", []
+    return run
+
+
+def _without_sentences(run: Run, entries: Sequence[Forgotten]) -> Run:
     if not (entries := since(entries, run.at)):
         return run
     run = run.model_copy(deep=True)

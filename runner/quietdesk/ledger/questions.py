@@ -3,6 +3,8 @@
 import re
 from datetime import datetime
 
+from quietdesk.ledger import fact_checks
+from quietdesk.ledger.branch import Page
 from quietdesk.ledger.state import Question, State
 from quietdesk.model.chat import Address
 from quietdesk.model.errors import DeskError
@@ -19,27 +21,76 @@ def same(state: State, role: str, text: str) -> Question | None:
 
 
 def open_ones(state: State, role: str | None = None) -> list[Question]:
-    return [each for each in state.questions if each.answer is None and role in (None, each.role)]
+    """Return the questions that have no answer yet: all of them, or those that one role has itself asked."""
+    asked = state.questions if role is None else asked_by(state, role)
+    return [question for question in asked if question.answer is None]
+
+
+def asked_by(state: State, role: str) -> list[Question]:
+    """Return a role's questions, without those that the runner has asked about its facts."""
+    return [question for question in state.questions if question.role == role and not question.about_facts]
 
 
 def ask(state: State, task: Task, text: str, now: datetime) -> Question | None:
     if same(state, task.role, text) or len(open_ones(state, task.role)) >= MOST_OPEN:
         return None
-    number = max((each.number for each in state.questions), default=0) + 1
-    question = Question(number=number, role=task.role, text=text, at=now, ceiling=task.ceiling, tools=task.tools)
+    question = _add(state, task.role, text, now)
+    question.ceiling, question.tools = task.ceiling, task.tools
     question.job, question.address = "" if task.is_message else task.label, task.address
+    return question
+
+
+def ask_about_facts(state: State, role: str, text: str, now: datetime) -> Question:
+    """Add the runner's own question. `role` is woken only by an answer that is more than a yes or a no."""
+    question = _add(state, role, text, now)
+    question.about_facts = True
+    return question
+
+
+def _add(state: State, role: str, text: str, now: datetime) -> Question:
+    number = max((each.number for each in state.questions), default=0) + 1
+    question = Question(number=number, role=role, text=text, at=now)
     state.questions.append(question)
     old = [each for each in state.questions if each.closed][:-_ANSWERED_KEPT]
     state.questions = [each for each in state.questions if each not in old]
     return question
 
 
+def take_answer(page: Page, number: int, text: str, now: datetime, address: Address | None = None) -> str:
+    """Enter the owner's answer to any question, and return the reply. An unclear one leaves the question open."""
+    question = _open_question(page.state, number)
+    if question.about_facts and fact_checks.is_short_answer(text):
+        reply = fact_checks.enter_answer(page, number, text, now.date())
+        _close(question, text)
+        return reply
+    answer(page.state, number, text, now, address)
+    return f"Question {number} is answered."
+
+
+def take_issue_answer(page: Page, number: int, text: str, now: datetime) -> None:
+    """Enter the first comment on a question's issue. No other comment counts, so an unclear one goes to the role."""
+    try:
+        take_answer(page, number, text, now)
+    except fact_checks.UnclearAnswer:
+        answer(page.state, number, text, now)
+
+
+def _open_question(state: State, number: int) -> Question:
+    for question in open_ones(state):
+        if question.number == number:
+            return question
+    raise DeskError(f"There is no open question {number}.", "`quietdesk status`, or /status in chat, lists them.")
+
+
+def _close(question: Question, text: str) -> None:
+    question.answer = text
+    question.closed = question.posted and question.issue is None
+
+
 def answer(state: State, number: int, text: str, now: datetime, address: Address | None = None) -> None:
-    """An empty answer dismisses the question, and wakes nobody."""
-    question = next((each for each in open_ones(state) if each.number == number), None)
-    if question is None:
-        raise DeskError(f"There is no open question {number}.", "`quietdesk status`, or /status in chat, lists them.")
-    question.answer, question.closed = text, question.posted and question.issue is None
+    """Pass an answer to the role that asked. An empty answer dismisses the question, and wakes nobody."""
+    question = _open_question(state, number)
+    _close(question, text)
     state.queue = [each for each in state.queue if (each.kind, each.name) != ("escalation", f"question-{number}")]
     state.note(
         question.role,

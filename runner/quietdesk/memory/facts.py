@@ -39,7 +39,7 @@ class Fact:
     @property
     def folder(self) -> str:
         """Its role's."""
-        return self.path.lower().partition("/memory/facts/")[0]
+        return folder_of(self.path)
 
     @cached_property
     def stems(self) -> list[str]:
@@ -54,6 +54,11 @@ class Fact:
             f"- {key}: {value}" for key, value in {**fields, "Replaces": ", ".join(self.replaces)}.items() if value
         ]
         return "\n\n".join(filter(None, [self.text, self.quote and f"> {self.quote}", "\n".join(bullets)])) + "\n"
+
+
+def folder_of(path: str) -> str:
+    """Return the folder of the role that keeps the fact at `path`."""
+    return path.lower().partition("/memory/facts/")[0]
 
 
 def path_for(folder: str, text: str, run: str) -> str:

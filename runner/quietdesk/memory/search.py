@@ -60,8 +60,11 @@ def search(
 
 def _hits(database: sqlite3.Connection, page: Page, wanted: str, role: str, joints: list[str]) -> Iterator[Hit]:
     gone, given = memories.forgotten(page), set()
+    hidden = memories.hidden_runs(gone)
     for joint in joints:
         for run, at, *who, text in database.execute(_FIND, {"query": ranking.query(wanted, joint), "role": role}):
+            if run in hidden:
+                continue
             left = memories.scrub(text, memories.since(gone, time := datetime.fromisoformat(at)))
             # Even a hit with the sentence cut out would tell that it had those words.
             if left not in given and (left == text or set(words.stems(wanted)) & set(words.stems(left))):

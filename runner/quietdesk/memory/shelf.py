@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import date, datetime, timedelta
 from functools import cached_property
 
@@ -10,7 +11,7 @@ from quietdesk.desk import entities
 from quietdesk.desk.entities import Entity
 from quietdesk.desk.load import Desk
 from quietdesk.desk.reader import Reader
-from quietdesk.ledger import memories
+from quietdesk.ledger import fact_checks, memories
 from quietdesk.ledger.branch import Page
 from quietdesk.memory import facts, ranking
 from quietdesk.memory.facts import Fact
@@ -27,6 +28,7 @@ class Shelf:
     def __init__(self, desk: Desk, role: str | None, page: Page, now: datetime) -> None:
         self.today = now.astimezone(desk.settings.timezone).date()
         self.gone = memories.forgotten(page)
+        self._page = page
         self._files, self._role = desk.files, desk.roles[role] if role else None
 
     @cached_property
@@ -35,17 +37,20 @@ class Shelf:
 
     @cached_property
     def facts(self) -> list[Fact]:
-        """Stale ones too. The newest come first."""
-        ended = {(each.folder, name) for each in self.filed for name in each.replaces}
-        return sorted(
-            (each for each in self.filed if (each.folder, each.name) not in ended and not self.is_forgotten(each.text)),
-            key=lambda each: each.learned or date.max,
-            reverse=True,
-        )
-
-    @property
-    def believed(self) -> list[Fact]:
-        return [each for each in self.facts if not each.is_stale(self.today)]
+        """Those in use, with the review dates that the owner's answers have given them. The newest come first."""
+        replaced = {(fact.folder, name) for fact in self.filed for name in fact.replaces}
+        checked = fact_checks.latest(self._page)
+        in_use = []
+        for fact in self.filed:
+            if (fact.folder, fact.name) in replaced or self.is_forgotten(fact.text):
+                continue
+            check = checked.get((fact.path, fact.text))
+            if check is None or fact.review is None or fact.review > check.review:
+                in_use.append(fact)
+            elif not check.ended:
+                # A fact that is being asked about again keeps the date of its last confirmation.
+                in_use.append(replace(fact, review=check.confirmed_until or check.review))
+        return sorted(in_use, key=lambda fact: fact.learned or date.max, reverse=True)
 
     @property
     def due(self) -> list[Fact]:
@@ -68,9 +73,14 @@ class Shelf:
                 found.append((min(places), Entity(each.path, each.name, each.aliases, self._note(each))))
         return [each for _, each in sorted(found, key=lambda pair: pair[0])]
 
+    @property
+    def note_texts(self) -> dict[str, str]:
+        """Each MEMORY.md and each note on a person or thing, by path, as a prompt has it."""
+        return self.notes | {entity.path: self._note(entity) for entity in self._entities}
+
     def mentioning(self, what: str) -> list[str]:
         """The paths of the notes in which a run still sees an entry with each of these words."""
-        stems, texts = set(words.stems(what)), self.notes | {each.path: self._note(each) for each in self._entities}
+        stems, texts = set(words.stems(what)), self.note_texts
         return [path for path, text in texts.items() if any(stems <= set(words.stems(each)) for each in entries(text))]
 
     def named(self, what: str, also: Sequence[Fact] = ()) -> list[Fact]:

@@ -12,12 +12,13 @@ from quietdesk.ledger import history, questions
 from quietdesk.ledger.branch import Page
 from quietdesk.ledger.lease_files import LeaseFile
 from quietdesk.ledger.state import State
+from quietdesk.memory import forgetting
 from quietdesk.model.errors import DeskError
 from quietdesk.model.report import Report
 from quietdesk.model.run import Run
 from quietdesk.model.task import Task, Ticket
 from quietdesk.office import Office
-from quietdesk.plan import answers, claims, escalation, excuses, news, reasons, slots
+from quietdesk.plan import answers, claims, escalation, excuses, fact_checks, news, reasons, slots
 from quietdesk.plan.keys import lacking
 from quietdesk.plan.routing import Router
 
@@ -76,14 +77,18 @@ def plan(
         excuses.make(page, desk, office.env, now)
         for task in state.queue:
             task.items, task.backlog, task.covers = {}, 0, []
+        scan = state.fact_scan if lane == "chat" else fact_checks.ask(page, desk, office.versions(base), now)
         if page.changed:  # Never by itself, or an idle tick would make a commit.
+            state.fact_scan = scan
             state.troubles = {key: each for key, each in state.troubles.items() if (each.until or now) >= now}
             inbox.mark_time(office, state)
         lines = reasons.explain(state, desk, [state.claims[ticket.run].task for ticket in tickets], why)
         return ended + [history.record(page, run, now) for run in refused], tickets, lines
 
     # A merge may have approved actions, whose role must not be woken by their effects.
-    if any(errand.stage == "waiting" for errand in office.ledger.page().state.errands):
+    # Closing a pull request may have undone a forgetting.
+    known = office.ledger.page()
+    if any(errand.stage == "waiting" for errand in known.state.errands) or forgetting.awaits_verdict(known):
         reviews.catch_up(office, report)
     advance(page := office.ledger.page())
     look = (
@@ -147,5 +152,8 @@ def leave(office: Office, task: Task) -> None:
     office.ledger.update("Take a note", lambda page: page.state.queue.append(task))
 
 
-def answer(office: Office, number: int, text: str) -> None:
-    office.ledger.update("Take an answer", lambda page: questions.answer(page.state, number, text, office.clock()))
+def answer(office: Office, number: int, text: str) -> str:
+    """Enter the owner's answer to a question, and return the reply."""
+    return office.ledger.update(
+        "Take an answer", lambda page: questions.take_answer(page, number, text, office.clock())
+    )

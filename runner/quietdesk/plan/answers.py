@@ -23,6 +23,6 @@ def take_in(office: Office, report: Report) -> None:
     def enter(page: Page) -> None:
         for number, answer in given.items():
             with suppress(DeskError):  # Another tick has just taken it in.
-                questions.answer(page.state, number, answer, office.clock())
+                questions.take_issue_answer(page, number, answer, office.clock())
 
     office.ledger.update("Take in answers", enter)

@@ -13,11 +13,16 @@ from quietdesk.workmap.graph import MOST_STEPS, OWNER, Graph, Node
 
 def paths(desk: Desk, state: State) -> Graph | None:
     """From the role docs alone, which every tick has in hand, and only while a question is open."""
-    return workmap.build(desk, notes=False).graph if questions.open_ones(state) else None
+    return workmap.build(desk, notes=False).graph if _climbing(state) else None
+
+
+def _climbing(state: State) -> list[Question]:
+    """Return the open questions that can escalate. Only the owner can say whether a fact still holds."""
+    return [question for question in questions.open_ones(state) if not question.about_facts]
 
 
 def climb(state: State, desk: Desk, graph: Graph | None, now: datetime) -> None:
-    for question in () if state.chat.paused else questions.open_ones(state):
+    for question in () if state.chat.paused else _climbing(state):
         asker = graph and graph.role(question.role)
         if graph and asker and question.posted and len(question.climbed) < MOST_STEPS:
             step = next((each for each in graph.path(asker) if each.end.id not in question.climbed), None)

@@ -60,7 +60,7 @@ def queue(office: Office, desk: Desk, page: Page, claim: Claim, run: Run, bundle
         effect = Effect(kind="decision", run=run.id, role=role.name, paths=paths, address=run.task.address)
         effect.revises, effect.head = (revised.branch, bundle.head) if revised else ("", "")
         _leave(page, effect, proposal)
-    run = memories.scrubbed(run, memories.forgotten(page))
+    run = memories.for_result(run, memories.forgotten(page))
     if run.task.kind == "chat" and not (memos or _is_on_work(page.state, run)):
         for line in [f"answered: {one_line(run.task.text, 100)}", *run.remarks, *receipt]:
             page.state.note(role.name, run.at, f"**chat** {line}")

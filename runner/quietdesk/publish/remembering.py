@@ -1,13 +1,12 @@
 """What a run wants remembered, as numbered items for the owner; and the edits that would get round that."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from datetime import datetime
 
 from quietdesk.desk.load import Desk
 from quietdesk.ledger import history, memories, talks
 from quietdesk.ledger.branch import Page
-from quietdesk.memory import facts, forgetting, skills, waiting
+from quietdesk.memory import facts, forget_requests, forgetting, skills, waiting
 from quietdesk.memory.facts import Fact
 from quietdesk.memory.shelf import Shelf, entries
 from quietdesk.memory.sifting import Sieve, Sifted
@@ -18,7 +17,6 @@ from quietdesk.model.memory import Memo, Notion
 from quietdesk.model.run import Run
 from quietdesk.model.text import code, one_line
 
-_RENEWALS = 10
 _SOURCES = {
     "owner": "You said",
     "outside": "**Outside text** said",
@@ -38,19 +36,12 @@ class Remembering:
     def take(self, notions: Sequence[Notion]) -> None:
         for notion in notions:
             try:
-                if notion.kind == "forget" and self._run.task.is_owners:
-                    self._forget(notion.text)
+                if notion.kind == "forget":
+                    self._forget(notion)
                 else:
                     self._offer(self._sieve.take(notion))
             except DeskError as error:
                 self.remarks.append(f"A memory was left out. {one_line(error.message)}")
-
-    def renew(self) -> None:
-        """Whatever the weekly review thought of them, the owner is asked about facts that are going stale."""
-        touched, most = {path for memo in self.memos for path in memo.files}, len(self.memos) + _RENEWALS
-        for fact in (each for each in self._shelf.due if each.path not in touched and len(self.memos) < most):
-            with suppress(DeskError):  # The owner has been asked before.
-                self._offer(self._sieve.take(Notion(kind="renew", text=fact.name)))
 
     def sift_edits(self, changes: Sequence[Change]) -> list[Change]:
         """Those that may go into a Decision."""
@@ -99,17 +90,23 @@ class Remembering:
         added = [part for entry in new - old for part in (entry, entry.partition(": ")[2])][:400]
         return next(filter(None, map(self._sieve.objection, added)), None)
 
-    def _forget(self, what: str) -> None:
+    def _forget(self, notion: Notion) -> None:
+        """Forget at once what the owner's message asks to have forgotten. Anything else can only be proposed."""
+        what = notion.text
         fact = forgetting.meant(self._shelf, self._page, what)
-        if fact and self._shelf.owns(fact):
-            self._add(f"**Forgotten** at your word. This deletes its file: {literal(fact.text)}", self._ending([fact]))
-        elif fact:
-            self.remarks.append("Forgotten: it is out of prompts and search.")
-        else:
-            self.remarks.append("No fact has those words. Sentences that do are out of search and conversations.")
-        number = self.memos[-1].number if fact and self._shelf.owns(fact) else 0
-        forgetting.forget(self._page, fact, what, self._now, number)
-        self.remarks += forgetting.left(self._shelved(), fact, what)
+        subject = forget_requests.find(self._page, self._run.task, fact, what)
+        if subject is None and fact is None:
+            self.remarks.append(f'Not forgotten: {code(what)}. If you want that, write "forget" and those words.')
+            return
+        if subject is None:
+            self._offer(self._sieve.take(notion))
+            return
+        entry = forgetting.entry_for(fact, what, subject or what, self._now)
+        entry.number = self._page.state.items + 1
+        lines = [f"**Forgotten** at your word: {literal(entry.text)}"]
+        lines += forgetting.forget(self._page, self._desk, entry, self._run)
+        self._add("\n".join(lines), self._ending([fact]) if fact and self._shelf.owns(fact) else {})
+        self._shelf = self._shelved()
 
     def _offer(self, sifted: Sifted) -> None:
         memories.offer(self._page, sifted.offer)

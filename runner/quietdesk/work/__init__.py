@@ -9,7 +9,7 @@ from functools import partial
 
 from quietdesk import voice
 from quietdesk.desk.load import Desk
-from quietdesk.ledger import addresses, parcels
+from quietdesk.ledger import addresses, memories, parcels
 from quietdesk.ledger.branch import Page
 from quietdesk.ledger.lease_files import LeaseFile
 from quietdesk.ledger.state import Claim
@@ -49,7 +49,8 @@ def work(
     money = {
         name: Money([each for each in claims if each.task.role == name], role.rules) for name, role in roles.items()
     }
-    contents = {name: Content.of(desk.files, role.rules) for name, role in roles.items()}
+    forgotten_files = memories.hidden_files(memories.forgotten(page))
+    contents = {name: Content.of(desk.files, role.rules).without(forgotten_files) for name, role in roles.items()}
 
     reading = threading.Lock()
 
@@ -64,6 +65,7 @@ def work(
     ) -> Prompt:
         with reading:  # A mirror serves one thread at a time.
             occasion = prompt.Occasion(desk, task, claim.mode, shelves[task.role], page, now)
+            mind.task = task
             mind.given = sources.of(occasion, contents[task.role], partial(parcels.load, office.parcels))
             hands.origins.begin(starting_texts.of(occasion, contents[task.role], attachments))
             return prompt.joined(prompt.parts(occasion, session.offered, hands.systems))
@@ -109,7 +111,8 @@ def _gather(office: Office, page: Page, given: Assignment) -> None:
             each.id: load(each.recordings[0].ref) for each in task.said if each.recordings and not each.spoken
         }
         if revision := Revision.of(office, page, given.hands.role, task):
-            given.revision, given.content = revision, revision.content
+            given.revision = revision
+            given.content = revision.content.without(memories.hidden_files(memories.forgotten(page)))
     except DeskError as error:
         given.fault = f"What came with the message could not be read. {error}"
 

@@ -20,9 +20,14 @@ from quietdesk.workmap.chart import Map
 
 _ROOM = 24_000
 _RUNS = 150
+_GOALS = (
+    '# Open goals\n\n"Possibly related" comes from matching words, which misses work that is put in other words. '
+    "Judge each goal from the runs below. They show only what passed through the desk, not all that was done."
+)
+_CLIPPED = "Long ones are cut short, and `mcp__desk__recall` searches the whole of them."
 _TIDYING = (
     "Call `mcp__desk__forget` for any that no longer holds, or `mcp__desk__remember` with `replaces` if it has "
-    "changed. The runner asks the owner to renew the others."
+    "changed. The runner asks the owner whether the others still hold."
 )
 
 
@@ -32,11 +37,8 @@ def parts(chart: Map, job: Job, shelf: Shelf, page: Page, due: datetime) -> Iter
     if job.reflects == "week":
         # A journal repeats the day, and would count its work twice.
         work = [run for run in runs if run.outcome == "done" and not _reflects(run, desk)]
-        worked, idle = chart.seen_by(job.role).goals_worked(
-            [(run.task.role, run.task.name, _text(run)) for run in work]
-        )
-        yield from listing("# Goals that had work", worked)
-        yield from listing("# Goals that had none", idle)
+        texts = [(run.task.role, run.task.name, _text(run)) for run in work]
+        yield from listing(_GOALS, chart.seen_by(job.role).open_goals(texts))
         lines = [f"{each.name}, due on {each.review}: {each.text}" for each in shelf.due[:20]]
         yield from listing(f"# Facts that are up for review\n\n{_TIDYING}", lines)
         lines = [f"{a.name}: {a.text} / {b.name}: {b.text}" for a, b in islice(_alike(shelf), 5)]
@@ -45,7 +47,7 @@ def parts(chart: Map, job: Job, shelf: Shelf, page: Page, due: datetime) -> Iter
     kept = sorted(runs, key=lambda run: (_reflects(run, desk), run.at))[-_RUNS:]
     each = _ROOM // max(1, len(kept))
     lines = [one_line(_digest(run, desk, each // 3), min(each, 1_500)) for run in sorted(kept, key=lambda run: run.at)]
-    heading = f"# The past {job.reflects}\n\n{len(kept)} of {len(runs)} runs, as unreviewed data."
+    heading = f"# The past {job.reflects}\n\n{len(kept)} of {len(runs)} runs, as unreviewed data. {_CLIPPED}"
     yield "\n".join([heading, fenced("\n".join(lines))])
 
 

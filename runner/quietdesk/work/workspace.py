@@ -40,6 +40,10 @@ class Content:
         files = desk.read(path for path in desk.modes if _shown(path) and not verdict.for_path(rules, path))
         return cls(files, frozenset(path for path in files if desk.modes[path] == EXECUTABLE))
 
+    def without(self, paths: Collection[str]) -> "Content":
+        files = {path: content for path, content in self.files.items() if path not in paths}
+        return Content(files, self.executable)
+
     def write(self, root: Path) -> None:
         put(root, self.files, self.executable)
 
@@ -96,7 +100,7 @@ def scratch() -> Iterator[Path]:
 
 
 def _shown(path: str) -> bool:
-    """Facts reach a run by its prompt and `recall`, which leave out the stale and the forgotten."""
+    """Facts reach a run by its prompt and `recall`, which leave out the forgotten."""
     hidden = any(part.startswith(".git") or part in (*_LITTER, "..") for part in path.split("/"))
     return not (hidden or is_machinery(path) or facts.PATH.fullmatch(path))
 

@@ -35,9 +35,9 @@ class Map:
     def depends(self, name: str) -> str:
         return telling.depends(self.graph, name)
 
-    def goals_worked(self, texts: Sequence[tuple[str, str, str]]) -> tuple[list[str], list[str]]:
-        """From each run's role, task name and text: a line for each goal that had work, and for each that had none."""
-        return goals.worked(self.graph, texts)
+    def open_goals(self, texts: Sequence[tuple[str, str, str]]) -> list[str]:
+        """Return a line for each open goal, given each run's role, task name and text."""
+        return goals.describe(self.graph, texts)
 
     def mermaid(self) -> str:
         return drawing.mermaid(self.graph)

@@ -1,4 +1,7 @@
-"""Which goals a week's runs worked on, judged by their words."""
+"""The open goals, each with the runs that its words point to.
+
+A match of words can suggest that a run bears on a goal. The lack of one shows nothing, so it is never reported.
+"""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -11,23 +14,24 @@ from quietdesk.workmap.graph import Graph, Node
 _LONGEST_TEXT = 20_000
 
 
-def worked(graph: Graph, texts: Sequence[tuple[str, str, str]]) -> tuple[list[str], list[str]]:
+def describe(graph: Graph, texts: Sequence[tuple[str, str, str]]) -> list[str]:
+    """Return a line for each open goal, given each run's role, task name and text."""
     goals = [node for node in graph.nodes.values() if node.kind == "goal" and not node.done]
     runs = [_Run(graph, *each) for each in texts] if goals else []
-    some, none = [], []
-    for goal in goals:
-        parts = [edge.start for edge in graph.reach(goal, "part of", backwards=True)]
-        touched = {node: [run for run in runs if run.is_about(node)] for node in (goal, *parts)}
-        labels = Counter(run.label for run in dict.fromkeys(run for found in touched.values() for run in found))
-        name = f"{goal.name} (owned by {' and '.join(each.name for each in graph.owners(goal))})"
-        idle = [node.name for node in parts if node.kind == "task" and not (node.done or touched[node])]
-        if labels:
-            by = ", ".join(abridged([f"{number} of {label}" for label, number in labels.most_common()], 5))
-            rest = f" Nothing on: {'; '.join(abridged(idle, 5))}." if idle else ""
-            some.append(f"{name}: {count(labels.total(), 'run')} ({by}).{rest}")
-        else:
-            none.append(f"{name}: no run mentioned it.")
-    return some, none
+    return [_line(graph, goal, runs) for goal in goals]
+
+
+def _line(graph: Graph, goal: Node, runs: Sequence["_Run"]) -> str:
+    owners = " and ".join(owner.name for owner in graph.owners(goal))
+    sentences = [f"{goal.name} (owned by {owners})."]
+    parts = [edge.start for edge in graph.reach(goal, "part of", backwards=True)]
+    if tasks := [part.name for part in parts if part.kind == "task" and not part.done]:
+        sentences.append(f"Open tasks: {'; '.join(abridged(tasks, 5))}.")
+    labels = Counter(run.label for run in runs if any(map(run.is_about, [goal, *parts])))
+    if labels:
+        by_job = ", ".join(abridged([f"{number} of {label}" for label, number in labels.most_common()], 5))
+        sentences.append(f"Possibly related: {count(labels.total(), 'run')} ({by_job}).")
+    return " ".join(sentences)
 
 
 class _Run:

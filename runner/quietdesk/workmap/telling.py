@@ -76,7 +76,7 @@ def describe(graph: Graph, node: Node) -> str:
     if node.link and node.kind not in ("role", "source"):
         notes.append(node.link)
     title = f"**{node.name}** ({one_line(', '.join(notes), 300)})" if notes else f"**{node.name}**"
-    return f"{title}: {'; '.join(_facts(graph, node)) or 'no more is known'}."
+    return f"{title}: {'; '.join(_facts(graph, node)) or 'the map says no more'}."
 
 
 def path(steps: Sequence[Edge]) -> str:
@@ -89,7 +89,7 @@ def _facts(graph: Graph, node: Node) -> Iterator[str]:
     if owners := graph.owners(node):
         yield f"owned by {_names(owners)}"
     elif not node.is_actor:
-        yield "has no owner"
+        yield "the map names no owner"
     for label, nodes in (
         ("owns", [edge.end for edge in graph.out(node, "owns") if not edge.end.done]),
         ("part of", [edge.end for edge in graph.out(node, "part of")]),

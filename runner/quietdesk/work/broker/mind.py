@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from quietdesk import workmap
 from quietdesk.desk.load import Desk
 from quietdesk.ledger.branch import Page
-from quietdesk.memory import forgetting, ranking, search
+from quietdesk.memory import forget_requests, forgetting, ranking, search
 from quietdesk.memory.shelf import Shelf
 from quietdesk.memory.sifting import Sieve
 from quietdesk.model import words
@@ -41,7 +41,12 @@ _TOOLS: dict[str, tuple[str, dict[str, Any], dict[str, Any]]] = {
         {"fact": _TEXT},
         {"days": _DAYS},
     ),
-    "forget": ("Forget a fact, or something that the owner said. Give its name or its words.", {"fact": _TEXT}, {}),
+    "forget": (
+        "Forget a fact, or something that the owner said. Give its name or its words. Unless the owner's own message "
+        "asks for it, this is only a proposal.",
+        {"fact": _TEXT},
+        {},
+    ),
 }
 
 
@@ -60,7 +65,9 @@ class Mind:
         """`lock` is held while the ledger or the desk is read, since a mirror serves one thread at a time."""
         self.notions: list[Notion] = []
         self.given: dict[Source, list[str]] = {"owner": [], "outside": []}
-        self._desk, self._task, self._shelf, self._page = desk, task, shelf, page
+        self.task = task
+        """Replaced, before the run begins, by the task with the words of its voice notes."""
+        self._desk, self._shelf, self._page = desk, shelf, page
         self._cache, self._hands, self._lock = cache, hands, lock
         self._sieve = Sieve(shelf, hands.role, page, run)
 
@@ -81,7 +88,7 @@ class Mind:
         try:
             with self._lock:
                 if name in ("whose", "depends"):
-                    seen = workmap.build(self._desk).seen_by(self._task.role)
+                    seen = workmap.build(self._desk).seen_by(self.task.role)
                     return (seen.whose if name == "whose" else seen.depends)(str(arguments.get("name", "")))
                 return (
                     self._recall(str(arguments.get("words", ""))) if name == "recall" else self._note(name, arguments)
@@ -99,10 +106,8 @@ class Mind:
             first = error.errors()[0]
             raise DeskError(f"Not noted: {str(first['loc'][0]).replace('text', 'fact')}: {first['msg']}.") from None
         notion.source = self._source(notion.quote)
-        if name == "forget" and self._task.is_owners:
-            reply = "It is forgotten once this run ends. Do not repeat it in your reply."
-            if not forgetting.meant(self._shelf, self._page, notion.text):
-                reply += " No fact has those words. If a fact or a note puts it otherwise, forget that very sentence."
+        if name == "forget":
+            reply = self._forget(notion)
         else:
             sifted = self._sieve.take(notion)
             reply = "Proposed. It is not memory unless the owner accepts it."
@@ -110,6 +115,22 @@ class Mind:
                 reply += " The quotation is not in what you were given, and the owner will be told so."
         self.notions.append(notion)
         return reply
+
+    def _forget(self, notion: Notion) -> str:
+        """Return what will come of it. Publish decides again, from the same words."""
+        fact = forgetting.meant(self._shelf, self._page, notion.text)
+        if forget_requests.find(self._page, self.task, fact, notion.text) is not None:
+            reply = "It is forgotten once this run ends. Do not repeat it: the runner tells what went and what remains."
+            if fact is None:
+                reply += " No fact has those words. If a fact or a note puts it otherwise, forget that very sentence."
+            return reply
+        if fact is None:
+            return (
+                "Not forgotten: no fact has those words, and the owner's own message did not plainly ask for it. "
+                "To propose taking a line out of MEMORY.md or a note, edit that file."
+            )
+        self._sieve.take(notion)
+        return "Only proposed, as the owner's own message did not plainly ask for it. It stays unless they accept."
 
     def _source(self, quote: str) -> Source:
         """What an agent wrote earlier is no source."""
@@ -121,10 +142,10 @@ class Mind:
         return "outside" if any(words.holds(text, quote) for text in outside) else "unverified"
 
     def _recall(self, wanted: str) -> str:
-        shelf, role, zone = self._shelf, self._task.role, self._desk.settings.timezone
-        believed = shelf.believed
+        shelf, role, zone = self._shelf, self.task.role, self._desk.settings.timezone
+        believed = shelf.facts
         best = ranking.ranked([f"{each.text} {each.about}" for each in believed], wanted)[:10]
-        facts = [f"- {believed[index].name}: {believing.line(believed[index])}" for index in best]
+        facts = [f"- {believed[index].name}: {believing.line(believed[index], shelf.today)}" for index in best]
         hits = search.search(self._page, self._cache, wanted, role="" if role == ASSISTANT else role, loosely=True)
         for source, texts in self.given.items():
             texts += [hit.text for hit in hits if hit.speaker == source]

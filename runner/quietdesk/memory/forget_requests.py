@@ -1,0 +1,136 @@
+"""Whether the owner's own words ask for something to be forgotten. In doubt, they do not.
+
+A model that has read a page or a mail can be talked into calling `forget`, so its word is not taken for it.
+"""
+
+import re
+from collections.abc import Iterator
+
+from quietdesk.ledger import history, memories, talks
+from quietdesk.ledger.branch import Page
+from quietdesk.memory.facts import Fact
+from quietdesk.model import words
+from quietdesk.model.task import Task
+from quietdesk.model.text import fenced, plain
+
+_LONGEST_REQUEST = 1_000
+"""A longer message is likely to hold pasted text."""
+_REQUEST = re.compile(
+    r"""
+    (?:(?:please|pls|bitte|ok|okay|also|and|so|now|just|actually|you\ can|(?:can|could|would|will)\ you
+        |i(?:\ want|\ need|\ would\ like|'d\ like)\ you\ to)\s+)*
+    (?:
+        (?:forget|stop\ remembering)\b
+        | (?:delete|remove|erase|drop|wipe)\b(?=.*\b(?:memory|memories|facts?|what\ (?:i\ said|i\ told|you\ know))\b)
+        # In these languages a denial follows the verb.
+        | (?:vergiss|vergeet|oublie|glöm)\b(?!.*\b(?:nicht|nie|niet|nooit|pas|jamais|inte|aldrig)\b)
+        | (?:olvida|olvídate|dimentica|esquece|esqueça|zapomnij|забудь)\b
+        | 请?(?:忘掉|忘记)
+    )
+    (?P<subject>.*)
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
+_LEAD_IN = re.compile(
+    r"\b(?:summari[sz]e|summary|tl;?dr|explain|translate|proofread|read|reply)\b"
+    r"|\b(?:forwarded|fwd?|following|below|wrote|writes|says|said|sent)\b"
+    r"|\bthis (?:e?-?mail|message|text|page|article|letter|note)\b|\b(?:this|these)\W*$|:|^\s*(?:>|```|---)",
+    re.IGNORECASE,
+)
+"""What comes after one of these may be somebody else's text."""
+_QUOTATION = re.compile(r"\"[^\"]*(?:\"|$)|`[^`]*`|«[^»]*»|(?<!\w)'.*?'(?!\w)", re.DOTALL)
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\u3002")
+_CLAUSE_END = re.compile(r"[,;]\s|\s[-\u2013\u2014]\s|\b(?:and|but)\b", re.IGNORECASE)
+_NEVER_MIND = (["it"], ["about", "it"])
+_FRAMING = memories.keys(
+    "all anything earlier ever everything fact just know last memories memory message now remember said say thanks "
+    "thing told das dass ça que eso lo это что"
+)
+"""Words of a request that do not say what it is about."""
+
+
+def find(page: Page, task: Task, fact: Fact | None, what: str) -> str | None:
+    """Return the owner's words for a fact, or else for `what`, if the message of `task` asks to forget it.
+
+    They are empty if the message only points at it, as "forget that" does.
+    """
+    target = fact.text if fact else what
+    target_keys = memories.keys(f"{fact.text} {fact.quote} {fact.about}" if fact else what)
+    for message in own_words(page, task):
+        for subject, *further in _requests(message):
+            named = memories.keys(subject) - _FRAMING
+            if named and 2 * len(named & target_keys) >= len(named):
+                return _without_framing(subject)
+            # What follows a comma or "and" may be another instruction, so each of its words must fit.
+            for clause in further:
+                also_named = memories.keys(clause) - _FRAMING
+                if also_named and also_named <= target_keys:
+                    return _without_framing(clause)
+            if not named and _was_just_mentioned(page, task, target):
+                return ""
+    return None
+
+
+def own_words(page: Page, task: Task) -> list[str]:
+    """Return what the owner wrote or said to bring `task` about, without anything that it quotes or forwards."""
+    if task.kind == "chat":
+        return [said.text for said in task.said]
+    if task.kind == "note":
+        return [task.text]
+    if task.kind == "answer":
+        asked = [question for question in page.state.questions if fenced(question.text) in task.text]
+        return [question.answer for question in asked if question.answer and task.text.endswith(question.answer)]
+    return []
+
+
+def says_more(message: str, forgotten: str) -> bool:
+    """Return whether a message holds anything besides the request to forget something."""
+    rest = memories.keys(message) - memories.keys(f"forget {forgotten}") - _FRAMING
+    return bool(rest)
+
+
+def _requests(message: str) -> Iterator[list[str]]:
+    """Yield each request to forget: the words after its verb, and then the further clauses of its sentence."""
+    if len(message) > _LONGEST_REQUEST:
+        return
+    # A quotation can name what is to be forgotten, but no sentence or clause begins inside one.
+    text = _QUOTATION.sub(lambda found: f'"{" ".join(words.telling(found[0]))}"', plain(message))
+    for line in filter(str.strip, text.splitlines()):
+        requests, has_lead_in = _requests_in_line(line)
+        yield from requests
+        # Pasted text usually begins on a line of its own, so only a list of requests is read on.
+        if has_lead_in or not requests:
+            return
+
+
+def _requests_in_line(line: str) -> tuple[list[list[str]], bool]:
+    """Return the requests in a line, and whether they end at something that introduces another text."""
+    requests = []
+    for sentence in _SENTENCE_END.split(line):
+        clauses = _CLAUSE_END.split(sentence)
+        for index, clause in enumerate(clauses):
+            request = _REQUEST.match(clause.strip())
+            if request is None and _LEAD_IN.search(clause):
+                return requests, True
+            if request and words.split(request["subject"]) not in _NEVER_MIND:
+                requests.append([request["subject"], *clauses[index + 1 :]])
+    return requests, False
+
+
+def _without_framing(subject: str) -> str:
+    return " ".join(word for word in words.telling(subject) if not memories.keys(word) <= _FRAMING)
+
+
+def _was_just_mentioned(page: Page, task: Task, target: str) -> bool:
+    """Return whether the message, what it replies to, or the turn before it has half of the words of `target`."""
+    run_ids = [said.about.run for said in task.said if said.about and said.about.run]
+    if task.kind == "chat":
+        run_ids += [run for thread, run in talks.of(page.state, task.address).runs[-1:] if thread == task.thread]
+    elif task.key in page.state.latest:
+        run_ids += page.state.latest[task.key].results[-1:]
+    texts = [task.text]
+    for run in history.runs(page, run_ids):
+        texts += [run.task.text, run.answer]
+    texts += [offer.text for offer in memories.offered(page) if offer.run in run_ids and offer.kind == "remember"]
+    target_keys = memories.keys(target)
+    return any(2 * len(target_keys & memories.keys(text)) >= len(target_keys) for text in texts)

@@ -4,7 +4,6 @@ import re
 
 import pytest
 
-from quietdesk import schedule
 from quietdesk.work.conversation import MANNER
 from rig.audio import AudioApi, is_opus, local_voice, spoken
 from rig.desk import authority, job, loaded
@@ -108,7 +107,7 @@ def test_the_job_format_that_the_agent_is_taught_is_valid():
     example = MANNER.split("```")[1].strip()
     assert loaded({"jobs/a.md": example}).jobs["a"].schedules
     forms = re.findall(r"`([^`]+)`", MANNER.partition("owner's zone:")[2].partition("To change")[0])
-    assert len(forms) > 2 and all(schedule.crons(each) for each in forms)
+    assert len(forms) > 2 and all(loaded({"jobs/a.md": job(schedule=form)}).jobs["a"].schedules for form in forms)
 
 
 def test_real_speech_is_heard_by_whisper_and_answered_with_a_voice_note(chat, model):

@@ -126,7 +126,7 @@ def test_an_interval_keeps_its_length_and_its_phase(minutes):
         ({"kind": "cron", "expr": "0 9 ? * MON", "tz": "UTC"}, "ran such a job every day", True),
         ({"kind": "cron", "expr": "0 9 * * *"}, "Africa/Cairo is assumed", True),
         ({"kind": "cron", "expr": "*/10 * * * * *", "tz": "UTC"}, "more than once in a minute", False),
-        ({"kind": "cron", "expr": "0 0 9 1 1 * 2028", "tz": "UTC"}, "names a year", False),
+        ({"kind": "cron", "expr": "0 0 9 1 * * 2028", "tz": "UTC"}, "names a year", False),
         ({"kind": "cron", "expr": "0 9 13 * +5", "tz": "UTC"}, "both of its day fields", False),
         ({"kind": "cron", "expr": "0 9 * * *", "tz": "Mars/Olympus"}, "not a time zone", False),
         ({"kind": "every", "everyMs": 86_400_000, "anchorMs": ms("2027-02-01T00:00Z")}, "would not begin", True),
@@ -134,8 +134,6 @@ def test_an_interval_keeps_its_length_and_its_phase(minutes):
         ({"kind": "every", "everyMs": 7 * 60_000, "anchorMs": 0}, "every 7m", False),
         ({"kind": "every", "everyMs": 90_000, "anchorMs": 0}, "every 1m 30s", False),
         ({"kind": "every", "everyMs": 3_600_000}, "no record of from when", False),
-        ({"kind": "at", "at": "2027-02-01T09:00+02:00"}, "comes round each year", True),
-        ({"kind": "at", "atMs": ms("2028-02-01T09:00Z")}, "cannot name a year", False),
         ({"kind": "stream", "command": ["tail"]}, "waits for an event", False),
     ],
 )

@@ -41,6 +41,8 @@ def check(office: Office) -> Findings:
     chart = workmap.build(desk)
     problems = {*desk.problems, *chart.problems}
     problems |= set(findings.problems(desk))
+    for job in desk.jobs.values():
+        problems.update(job.passed(office.clock()))
     for role in roles:
         problems |= {*_unpassed(desk, role), *_without_effect(desk, role), *_unknown_tools(office, desk, role)}
     ordered = sorted(problems, key=lambda problem: (problem.file, problem.line, problem.message))

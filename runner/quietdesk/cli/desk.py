@@ -17,10 +17,12 @@ from quietdesk.model.text import count, fenced, one_line
 @options.as_json
 def check(as_json: bool) -> None:
     """Find mistakes in the desk's files, and show which rules are enforced and how the map was read."""
-    findings = checking.check(reporting.office())
+    office = reporting.office()
+    findings = checking.check(office)
     jobs = findings.desk.jobs.values()
+    scheduled = [job for job in jobs if job.next_slot(office.clock())]
     lines = [f"{each.file}:{each.line}: {each.severity}: {each.message}" for each in findings.problems]
-    total = f"{count(len(jobs), 'job')} can run, {sum(bool(job.schedules) for job in jobs)} on a schedule."
+    total = f"{count(len(jobs), 'job')} can run, {len(scheduled)} on a schedule."
     if as_json:
         options.print_json({key: list(map(asdict, getattr(findings, key))) for key in ("problems", "rules", "map")})
     else:
@@ -54,11 +56,19 @@ def next_times(job: str, after: datetime | None, number: int, as_json: bool) -> 
     office = reporting.office()
     desk = office.on_disk()
     chosen, zone = desk.job(job), desk.settings.timezone
-    times = list(islice(chosen.times(options.clock(after)()), number))
+    now = options.clock(after)()
+    times = list(islice(chosen.times(now), number))
     if as_json:
         options.print_json(list(map(schedule.iso, times)))
     elif times:
         actions.say("\n".join(f"{schedule.iso(time)}  {schedule.local(time, zone)} {zone.key}" for time in times))
-    if not chosen.schedules:
-        state = "is switched off; these are the times it would run" if times else "has no schedule"
-        actions.say(f"{chosen.name} {state}.", error=True)
+    if not chosen.triggers:
+        actions.say(f"{chosen.name} has no schedule.", error=True)
+    elif not chosen.schedules:
+        detail = "these are the times it would run" if times else "its one time has passed"
+        actions.say(f"{chosen.name} is switched off; {detail}.", error=True)
+    elif not times:
+        for warning in chosen.passed(now):
+            actions.say(f"{chosen.name}: {warning.message}", error=True)
+    elif not chosen.repeating and len(times) < number:
+        actions.say(f"{chosen.name} does not run again after that.", error=True)

@@ -2,11 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from datetime import datetime
 from itertools import islice
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 from quietdesk import schedule
 from quietdesk.deliver import shown
+from quietdesk.desk.job import Job
 from quietdesk.desk.load import Desk, load
 from quietdesk.memory import skills
 from quietdesk.model import action_file
@@ -108,11 +111,20 @@ def _findings(run: Run, changes: Sequence[Change], desk: Desk, root: Path) -> It
     zone = after.settings.timezone
     for job in after.jobs.values():
         if job != desk.jobs.get(job.key):
-            times = ", ".join(schedule.local(time, zone) for time in islice(job.times(run.at), 3))
-            yield f"**{job.key}** " + (
-                f"would run on {times} ({zone.key})."
-                if job.schedules
-                else "would run when its sensors have news."
-                if job.watches
-                else "would not run by itself."
-            )
+            yield f"**{job.key}** {_when_it_would_run(job, zone, run.at)}"
+
+
+def _when_it_would_run(job: Job, zone: ZoneInfo, now: datetime) -> str:
+    if not job.schedules:
+        return "would run when its sensors have news." if job.watches else "would not run by itself."
+    times = [schedule.dated(time, zone, now) for time in islice(job.times(now), 3)]
+    sentences = []
+    if times:
+        is_only_time = len(job.one_times) == len(job.schedules) == 1
+        sentences.append(f"would run {'once, ' if is_only_time else ''}on {', '.join(times)} ({zone.key}).")
+    if passed := [schedule.dated(once.instant, zone, now) for once in job.one_times if once.instant <= now]:
+        sentences.append(
+            f"is set for {', '.join(passed)} ({zone.key}), which **has passed**. "
+            "Unless it has had that run, it would be due as soon as you merge."
+        )
+    return " It ".join(sentences)

@@ -2,13 +2,15 @@
 
 from collections.abc import Callable
 from datetime import datetime
+from zoneinfo import ZoneInfo
 
 from quietdesk import schedule
 from quietdesk.deliver import verdicts
 from quietdesk.deliver.courier import Courier, Dismissed
 from quietdesk.deliver.verdicts import Reply
+from quietdesk.desk.job import Job
 from quietdesk.desk.load import Desk
-from quietdesk.ledger import outbox, questions
+from quietdesk.ledger import one_time, outbox, questions
 from quietdesk.ledger.branch import Page
 from quietdesk.ledger.chat import Order
 from quietdesk.ledger.state import State
@@ -54,7 +56,7 @@ def _status(office: Office, courier: Courier, order: Order) -> Reply:
         "Reminders": [
             f"{each.number}, {schedule.local(each.due, zone)}: {each.reminder}" for each in outbox.reminders(state)
         ],
-        "Next": [f"{key}, {schedule.local(time, zone)}" for time, key in upcoming[:3] if not state.chat.paused],
+        "Next": [f"{key}, {schedule.dated(time, zone, now)}" for time, key in upcoming[:3] if not state.chat.paused],
     }
     parts = ["The desk is paused. /resume starts it."] if state.chat.paused else []
     if not any(sections[name] for name in ("Needs you", "Questions", "To review")):
@@ -75,9 +77,17 @@ def _job(desk: Desk, state: State, name: str, now: datetime) -> str:
     job, latest, zone = desk.jobs.get(name), state.latest.get(name), desk.settings.timezone
     if job is None:
         return "broken (see /status)"
-    time = job.next_slot(now)
-    when = f"next {schedule.local(time, zone)}" if time else "watching for news" if job.watches else "off"
+    when = _next_run(state, job, zone, now)
     return when + (f"; {latest.outcome} on {schedule.local(latest.at, zone)}" if latest else "")
+
+
+def _next_run(state: State, job: Job, zone: ZoneInfo, now: datetime) -> str:
+    if time := job.next_slot(now):
+        is_only_time = len(job.one_times) == len(job.schedules) == 1
+        return f"{'once, on' if is_only_time else 'next'} {schedule.dated(time, zone, now)}"
+    if job.one_times:
+        return "due now" if one_time.is_under_way(state, job, now) else "finished"
+    return "watching for news" if job.watches else "off"
 
 
 def _run(office: Office, courier: Courier, order: Order) -> Reply:

@@ -6,10 +6,11 @@ from datetime import timedelta
 from zoneinfo import ZoneInfo
 
 from quietdesk import schedule
-from quietdesk.desk.hours import DAY, WEEK, Hours, clock, days, minutes_of, spoken_days, zoned
+from quietdesk.desk.hours import DAY, Hours, clock, minutes_of, spoken_days, zoned
 from quietdesk.model.errors import DeskError
 from quietdesk.model.text import count
-from quietdesk.schedule import Schedule
+from quietdesk.schedule import Schedule, days
+from quietdesk.schedule.days import WEEK, AmbiguousDays
 
 SHORTEST = 15
 _MORNING = 9 * 60
@@ -17,6 +18,8 @@ _EVEN = [step for step in range(SHORTEST, DAY + 1, 5) if DAY % step == 0]
 """Cron starts each day afresh, so only these intervals keep their length across midnight."""
 _CONDITION = re.compile(r"[ ,(]+(?:only )?((?:while|if|when|unless)\b.*)", re.IGNORECASE)
 _INTERVAL = re.compile(r"every ((?:\d[\d.]* ?(?:minutes?|mins?|hours?|hrs?|seconds?|secs?|days?|[smhd]) ?)+)(?: |$)")
+_LATER_PERIOD = re.compile(r"(?:\d|[ap]m)(?:[,;]| and) (?:weekly|monthly) +(?:at )?\d")
+"""As in "weekdays 9:00, weekly 16:00", where the period is that of one time alone."""
 _SYNONYMS = {
     r"\beach\b": "every",
     r"\b(?:every|once a) week\b": "weekly",
@@ -34,6 +37,7 @@ _SYNONYMS = {
 @dataclass(frozen=True)
 class Cadence:
     schedules: tuple[Schedule, ...]
+    """Empty if the words can be read in several ways, which the caveat then offers."""
     fixed: bool
     reading: str
     caveat: str = ""
@@ -57,16 +61,22 @@ def parse(text: str, zone: ZoneInfo, hours: Hours | None) -> Cadence | None:
     for each in (words, re.sub(r"\((?![^()]*(?:\d|day|week|month|other))[^()]*\)", " ", words)):
         try:
             return replace(_read(" ".join(re.sub(r"[()]", " ", each).split()), where, hours), condition=condition)
+        except AmbiguousDays as error:
+            return Cadence((), fixed=True, reading="", caveat=error.message)
         except (DeskError, ValueError):
             continue
     return None
+
+
+def without_condition(text: str) -> str:
+    return _CONDITION.sub("", text)
 
 
 def _read(words: str, zone: ZoneInfo, hours: Hours | None) -> Cadence:
     if found := _INTERVAL.match(words):
         asked, rest = schedule.duration(found[1]), words[found.end() :]
         if asked < timedelta(days=1):
-            return _interval(asked, days(re.sub(r"\b(?:during|in) working hours\b", "", rest)), zone)
+            return _interval(asked, days.named(re.sub(r"\b(?:during|in) working hours\b", "", rest)), zone)
         if asked not in (timedelta(days=1), timedelta(days=7)):
             raise ValueError(words)
         words = f"{'daily' if asked.days == 1 else 'weekly'} {rest}"
@@ -75,27 +85,49 @@ def _read(words: str, zone: ZoneInfo, hours: Hours | None) -> Cadence:
     monthly, weekly, date = "monthly" in words, "weekly" in words, 1
     if monthly and (found := re.search(r"(?:the |day )?\b(\d\d?)(?:st|nd|rd|th)\b", words)):
         date, words = int(found[1]), words.replace(found[0], " ")
+    says_daily = bool(re.search(r"\b(?:daily|every day)\b", words))
+    if (weekly and monthly) or _LATER_PERIOD.search(words):
+        raise ValueError(words)
     words = re.sub(r"\b(?:weekly|monthly)\b", " ", words)
     fixed = bool(re.search(r"\d", words))
-    crons = schedule.crons(words if fixed else f"{words} 00:00")
-    field = crons[0].split(maxsplit=4)[4].replace("1-5", "1,2,3,4,5")
     # Five bare cron fields could undercut the shortest interval.
-    if not re.search(r"\d[:.]\d\d|\d ?[ap]\.?m|^\D*$", words) or (monthly and (field != "*" or not 1 <= date <= 28)):
+    if fixed and not schedule.CLOCK.search(words):
         raise ValueError(words)
-    on = tuple(day for day in WEEK if field == "*" or str(day) in field)
+    crons = schedule.crons(words if fixed else f"{words} 00:00")
+    fields = {minutes_of(cron): cron.split()[4] for cron in crons}
+    days_by_time = {time: days.numbers(field) for time, field in sorted(fields.items())}
+    names_no_weekday = set(fields.values()) == {"*"}
+    if monthly and not (names_no_weekday and 1 <= date <= 28):
+        raise ValueError(words)
+    if (weekly or monthly) and names_no_weekday and says_daily:
+        raise ValueError(words)
     spans = hours.spans if hours else ()
-    if weekly and field == "*":
-        on = spans[0].days[:1] if spans else WEEK[:1]
-    opening = min((span.start for span in spans if set(on) & set(span.days)), default=_MORNING)
-    times = sorted({minutes_of(cron) for cron in crons}) if fixed else [opening]
-    zone = hours.zone if hours and not fixed else zone
-    dates = f"{date} * *" if monthly else f"* * {_field(on)}"
-    said = f"on day {date} of each month" if monthly else spoken_days(on)
-    return Cadence(
-        tuple(Schedule(f"{time % 60} {time // 60} {dates}", zone) for time in times),
-        fixed,
-        f"{said} at {' and '.join(map(clock, times))} {zone.key}{'' if fixed else ', since it names no time'}",
-    )
+    if weekly and names_no_weekday:
+        days_by_time = dict.fromkeys(days_by_time, spans[0].days[:1] if spans else WEEK[:1])
+    if not fixed:
+        (on,) = days_by_time.values()
+        opening = min((span.start for span in spans if set(on) & set(span.days)), default=_MORNING)
+        days_by_time = {opening: on}
+        zone = hours.zone if hours else zone
+    return _at_times(days_by_time, date if monthly else None, zone, fixed=fixed)
+
+
+def _at_times(days_by_time: dict[int, tuple[int, ...]], date: int | None, zone: ZoneInfo, *, fixed: bool) -> Cadence:
+    """Each time is in minutes after midnight. A `date` is a day of the month, which takes the place of the days."""
+    schedules = []
+    clocks_by_days: dict[str, list[str]] = {}
+    for time, on in days_by_time.items():
+        if date:
+            dates, said = f"{date} * *", f"on day {date} of each month"
+        else:
+            dates, said = f"* * {_field(on)}", spoken_days(on)
+        schedules.append(Schedule(f"{time % 60} {time // 60} {dates}", zone))
+        clocks_by_days.setdefault(said, []).append(clock(time))
+    parts = [f"{said} at {' and '.join(clocks)}" for said, clocks in clocks_by_days.items()]
+    reading = f"{'; '.join(parts)} {zone.key}"
+    if not fixed:
+        reading += ", since it names no time"
+    return Cadence(tuple(schedules), fixed, reading)
 
 
 def _interval(asked: timedelta, on: tuple[int, ...], zone: ZoneInfo) -> Cadence:

@@ -12,6 +12,7 @@ from quietdesk.desk.hours import Hours
 from quietdesk.model.chat import Address
 from quietdesk.model.errors import DeskError
 from quietdesk.model.text import one_line
+from quietdesk.schedule.days import AmbiguousDays
 
 SECTIONS = ("chat", "telegram", "slack", "imessage")
 LONGEST_LINGER = 120
@@ -84,6 +85,8 @@ def _quiet_hours(text: str, zone: ZoneInfo) -> Hours | None:
     try:
         if not text or (found := hours.parse(text, zone)):
             return found if text else None
+    except AmbiguousDays:
+        raise
     except DeskError:
         pass
     raise DeskError(f'"{one_line(text, 80)}" cannot be read as quiet hours.', 'Write them as "22:00-07:00".')

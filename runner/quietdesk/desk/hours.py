@@ -9,10 +9,10 @@ from zoneinfo import ZoneInfo
 from quietdesk import schedule
 from quietdesk.model.errors import DeskError
 from quietdesk.model.text import one_line
+from quietdesk.schedule import days
+from quietdesk.schedule.days import WEEK, AmbiguousDays, Clause, Run
 
 DAY = 24 * 60
-WEEK = (1, 2, 3, 4, 5, 6, 0)
-"""From Monday, as cron numbers them."""
 
 _LONGEST = 500
 _NAMES = ("Sun", "Mon", "Tue", "Wed", "Thu", "Fri", "Sat")
@@ -62,6 +62,8 @@ def parse(text: str, zone: ZoneInfo) -> Hours | None:
         if words in ("always", "any time", "anytime", "24/7"):
             return None
         return Hours(tuple(span for part in words.split(";") for span in _spans(part)), zone)
+    except AmbiguousDays:
+        raise
     except (DeskError, ValueError):
         raise DeskError(f'"{one_line(text, 80)}" cannot be read as working hours.', _FIX) from None
 
@@ -74,13 +76,6 @@ def zoned(text: str, zone: ZoneInfo) -> tuple[str, ZoneInfo]:
     words = re.sub(r"\blocal(?: time)?\b", " ", _ZONE.sub(" ", words, count=1))
     words = re.sub(r"\bmidnight\b", "00:00", re.sub(r"\b(?:12 )?(?:noon|midday)\b", "12:00", words))
     return " ".join(words.split()), zone
-
-
-def days(words: str) -> tuple[int, ...]:
-    """The days that `words` name, from Monday. No words are every day."""
-    (cron,) = schedule.crons(f"{words.replace('/', ',')} 00:00")
-    field = cron.split()[4].replace("1-5", "1,2,3,4,5")
-    return tuple(day for day in WEEK if field == "*" or str(day) in field)
 
 
 def spoken_days(numbers: tuple[int, ...]) -> str:
@@ -97,22 +92,30 @@ def minutes_of(cron: str) -> int:
 
 
 def _spans(part: str) -> list[Span]:
-    pieces = _RANGE.split(re.sub(r"\bfrom\b|:(?!\d)", " ", part))
-    between = [re.sub(r"^(?:[ ,&]|and\b)+", "", each).strip(" ,") for each in pieces[::3]]
-    ranges = list(zip(pieces[1::3], pieces[2::3], strict=True))
-    if not any(between) and not ranges:
+    runs = days.split(re.sub(r"\bfrom\b|:(?!\d)", " ", part), _RANGE)
+    if not runs:
         raise ValueError(part)
-    if not ranges:
-        return [Span(days(between[0]), 0, DAY)]
-    # Days stand before their times or after them, and a range with none shares its neighbour's.
-    if between[-1]:
-        between, ranges = between[::-1], ranges[::-1]
-    if between[-1]:
-        raise ValueError(part)
-    spans: list[Span] = []
-    for words, (first, last) in zip(between, ranges, strict=False):
-        spans.append(Span(spans[-1].days if spans and not words else days(words), *_ends(first, last)))
-    return spans
+    spans = []
+    for clause in _clauses(runs):
+        ranges = [_ends(*ends) for text in clause.times for ends in _RANGE.findall(text)]
+        spans += [Span(clause.days, start, end) for start, end in ranges or [(0, DAY)]]
+    # The span beside the outermost days comes first. A weekly ritual that names no day falls on its day.
+    return spans if runs[-1][0].is_time else spans[::-1]
+
+
+def _clauses(runs: list[Run]) -> list[Clause]:
+    """Unlike in a schedule, days can stand alone for the whole of them, and a range alone for every day."""
+    first, last = runs[0], runs[-1]
+    if len(runs) == 2 and last[0].separator == "and":
+        return [Clause(first), Clause(last)]
+    if days.opens_with_bare_time(runs):
+        return [Clause(first), *days.pair(runs[1:])]
+    if len(runs) > 1 and not first[0].is_time and not last[0].is_time and last[0].separator:
+        *earlier, latest = days.pair(runs[:-1])
+        whole_days = [*earlier, latest, Clause(last)]
+        same_hours = [*earlier, days.join(latest.terms, last)]
+        raise AmbiguousDays([days.spell(whole_days), days.spell(same_hours)])
+    return days.pair(runs)
 
 
 def _ends(first: str, last: str) -> tuple[int, int]:

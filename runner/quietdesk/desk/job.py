@@ -4,10 +4,11 @@ import heapq
 import os
 import re
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from itertools import groupby
 from pathlib import Path, PurePosixPath
+from zoneinfo import ZoneInfo
 
 from quietdesk import schedule
 from quietdesk.boundaries import names
@@ -17,8 +18,9 @@ from quietdesk.desk.fields import Fields
 from quietdesk.desk.settings import BACKENDS, Settings, model_name
 from quietdesk.model.action import Mode
 from quietdesk.model.errors import DeskError, Problem
-from quietdesk.model.task import ASSISTANT, job_key
-from quietdesk.schedule import Schedule
+from quietdesk.model.task import ASSISTANT, Task, job_key
+from quietdesk.schedule import Schedule, once
+from quietdesk.schedule.once import Once
 
 LONGEST_TIMEOUT = timedelta(minutes=50)
 SPANS = {"day": timedelta(days=1), "week": timedelta(days=7)}
@@ -42,8 +44,10 @@ _KEYS_FROM_PUSH = ("version", "workdir", "evals", "triggers")
 
 @dataclass(frozen=True)
 class Trigger:
-    schedule: Schedule
+    schedule: Schedule | Once
     enabled: bool
+    file: str = field(default="", compare=False)
+    line: int = field(default=1, compare=False)
 
 
 @dataclass(frozen=True)
@@ -79,12 +83,39 @@ class Job:
         return job_key(self.role, self.name)
 
     @property
-    def schedules(self) -> list[Schedule]:
+    def schedules(self) -> list[Schedule | Once]:
         """Those that are switched on."""
         return [trigger.schedule for trigger in self.triggers if trigger.enabled]
 
+    @property
+    def repeating(self) -> list[Schedule]:
+        """The repeating schedules that are switched on."""
+        return [when for when in self.schedules if isinstance(when, Schedule)]
+
+    @property
+    def one_times(self) -> list[Once]:
+        """The one-time schedules that are switched on."""
+        return [when for when in self.schedules if isinstance(when, Once)]
+
+    def is_one_time_run(self, task: Task) -> bool:
+        """Return whether `task` stands for a one-time schedule, so that no later slot would make up for its loss."""
+        return task.kind == "slot" and any(when.instant == task.due for when in self.one_times)
+
+    def passed(self, now: datetime) -> list[Problem]:
+        """Return a warning for each one-time schedule whose time has passed, as it has if its year was mistyped."""
+        warnings = []
+        for trigger in self.triggers:
+            when = trigger.schedule
+            if trigger.enabled and isinstance(when, Once) and when.instant <= now:
+                message = (
+                    f"Its one time, {schedule.dated(when.instant, when.zone, now)}, has passed. If it has had its run, "
+                    "you can delete it. If not, it is due at the next tick."
+                )
+                warnings.append(Problem(trigger.file, trigger.line, "warning", message))
+        return warnings
+
     def next_slot(self, after: datetime) -> datetime | None:
-        """None for a job that is switched off."""
+        """None for a job that is switched off, or whose one time has passed."""
         return next(self.times(after), None) if self.schedules else None
 
     def times(self, after: datetime) -> Iterator[datetime]:
@@ -123,14 +154,15 @@ def parse(file: str, text: str, around: Surroundings) -> tuple[Job, list[Problem
     warnings: list[Problem] = []
     settings = around.settings
     backend = fields.choice("backend", BACKENDS, settings.backend)
+    triggers = tuple(_triggers(fields, around, warnings))
     job = Job(
         name=name,
         prompt=prompt,
         backend=backend,
         model=model_name(fields) or (settings.model if backend == settings.backend else ""),
-        triggers=tuple(_triggers(fields, around, warnings)),
+        triggers=triggers,
         timeout=_timeout(fields, warnings),
-        max_late=fields.parsed("max_late", schedule.duration, "12h"),
+        max_late=_max_late(fields, triggers),
         workdir=_workdir(fields, around, warnings),
         evals=tuple(_rubric(fields, each, around.evals) for each in fields.names("evals")),
         mode=fields.parsed("mode", mode_of, "live"),
@@ -157,12 +189,26 @@ def _triggers(job: Fields, around: Surroundings, warnings: list[Problem]) -> Ite
     for entry in [job, *entries] if "schedule" in job else entries:
         if not entry.text("schedule"):
             raise entry.error("schedule", "The schedule is missing.", 'Add one, such as "daily 08:00".')
-        for cron in entry.parsed("schedule", schedule.crons):
-            when = Schedule(cron, entry.parsed("timezone", schedule.zone, zone.key))
-            if when.sets_both_days:
+        for when in _schedules(entry, entry.parsed("timezone", schedule.zone, zone.key)):
+            if isinstance(when, Schedule) and when.sets_both_days:
                 message = "Both day fields are set, so cron runs this when either matches. "
                 warnings.append(entry.warning("schedule", message + 'For the first Monday, write "0 9 * * 1#1".'))
-            yield Trigger(when, entry.flag("enabled", True) and enabled)
+            yield Trigger(when, entry.flag("enabled", True) and enabled, entry.file, entry.line("schedule"))
+
+
+def _schedules(entry: Fields, zone: ZoneInfo) -> list[Schedule | Once]:
+    text = entry.text("schedule")
+    with entry.at("schedule"):
+        if one_time := once.parse(text, zone):
+            return [one_time]
+        return [Schedule(cron, zone) for cron in schedule.crons(text)]
+
+
+def _max_late(fields: Fields, triggers: Collection[Trigger]) -> timedelta:
+    """A one-time run has no next slot, so it is never too late unless the file says so."""
+    if not fields.text("max_late") and any(isinstance(trigger.schedule, Once) for trigger in triggers):
+        return timedelta.max
+    return fields.parsed("max_late", schedule.duration, "12h")
 
 
 def _timeout(fields: Fields, warnings: list[Problem]) -> timedelta:

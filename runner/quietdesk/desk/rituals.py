@@ -31,6 +31,7 @@ _TIMELIKE = re.compile(
     r"|(?:dai|week|month|hour|night|quarter|year)ly)",
     re.IGNORECASE,
 )
+_DAYS_OR_PERIOD = re.compile(r"\b(?:mon|tue|wed|thu|fri|sat|sun|week|daily|day|every|each|once)")
 _FILLER = {"a", "an", "the", "and", "or", "of", "to", "for", "in", "on", "with", "that", "which", "what", "any"}
 _FIX = 'Write "Monday 10:00: what to do", "09:00 daily: ..." or "Every 2 hours: ...".'
 
@@ -78,7 +79,9 @@ def parse(file: str, text: str, zone: ZoneInfo) -> Rituals:
             continue
         when, what = _split(top, zone, working)
         task = "\n".join([what, *_nested(top)]).strip()
-        if when and task:
+        if when and not when.schedules:
+            beneath, warning = "its times can be read in several ways", f"This bullet is only advice. {when.caveat}"
+        elif when and task:
             name = _name(task, rituals)
             condition = f"\n\nDo this only {when.condition}. Otherwise call `noop`." if when.condition else ""
             rituals[name] = Ritual(name, task + condition, when.schedules, when.fixed, top.line)
@@ -142,10 +145,16 @@ def _split(bullet: Bullet, zone: ZoneInfo, working: Hours | None) -> tuple[Caden
         words = text[:start]
         if when := cadence.parse(words, zone, working):
             # Under the heading "Monday", a bare "10:00" is not every day.
-            if bullet.headings and when.fixed and not re.search(r"(?i)[a-z]{3}", words.replace("local", "")):
+            if bullet.headings and when.fixed and _is_only_times(words, zone):
                 when = cadence.parse(f"{_heading(bullet)} {words}", zone, working) or when
             return when, text[end:].strip()
     return None, text
+
+
+def _is_only_times(words: str, zone: ZoneInfo) -> bool:
+    """Return whether `words`, which read as a time, name no days. A remark or a condition does not count."""
+    plain, _ = hours.zoned(cadence.without_condition(words), zone)
+    return not _DAYS_OR_PERIOD.search(plain)
 
 
 def _heading(bullet: Bullet) -> str:

@@ -14,6 +14,7 @@ from quietdesk.importing.haul import Haul, Left, Part
 from quietdesk.importing.placing import Placed
 from quietdesk.model.markdown import inert, literal
 from quietdesk.model.text import abridged, clip, code, count, one_line, size
+from quietdesk.schedule.once import Once
 
 ROOM = 40_000
 _ROOM_FOR_LEFT = 20_000
@@ -120,6 +121,9 @@ def _when(haul: Haul, job: Job, desk: Desk) -> str:
         schedule.local(each, zone) + (f" in {each.astimezone(zone).year}" if each.astimezone(zone).year != year else "")
         for each in times
     ]
+    if len(job.triggers) == 1 and isinstance(job.triggers[0].schedule, Once):
+        when = schedule.dated(job.triggers[0].schedule.instant, zone, haul.now)
+        return f"{'It runs' if job.schedules else '**Off.** It would run'} once, on {when} ({zone.key})."
     day = len(list(takewhile(lambda each: each < times[0] + timedelta(1), job.times(haul.now))))
     often = f" That is **{day} model runs a day**, if ticks come so often." if day > 6 else ""
     return f"{'Next' if job.schedules else '**Off.** It would run'}: {', '.join(said)} ({zone.key}).{often}"

@@ -9,12 +9,12 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from quietdesk import schedule
-from quietdesk.importing import timing
 from quietdesk.importing.haul import Haul, Item, TooMuch
 from quietdesk.importing.timing import Timing
 from quietdesk.model.errors import DeskError
 from quietdesk.model.text import one_line, plain
-from quietdesk.schedule import Schedule
+from quietdesk.schedule import Schedule, once
+from quietdesk.schedule.once import Once
 
 MAX_JOBS = 200
 
@@ -28,7 +28,7 @@ class Draft:
     enabled: bool = True
     keys: dict[str, str | list[str]] = field(default_factory=dict)
     remarks: list[str] = field(default_factory=list)
-    triggers: list[tuple[Schedule, bool]] = field(default_factory=list)
+    triggers: list[tuple[Schedule | Once, bool]] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         if not self.prompt.strip():
@@ -52,10 +52,12 @@ class Draft:
     def runs_once(self, instant: datetime) -> None:
         if instant <= self.haul.now:
             raise DeskError(f"It was to run once, at {schedule.iso(instant)}, which has passed.")
-        with self.scheduling():
-            self.runs(timing.once(instant, self.haul.now))
-            guard = f"This is to be done once, at {schedule.iso(instant)}. If that was months ago, call `noop`."
-            self.prompt = f"{self.prompt.strip()}\n\n{guard}"
+        self.runs(Timing([once.at(instant, self.haul.desk_zone)]))
+
+    def stop_after_next_run(self) -> None:
+        """Replace its repeating schedules with their next time."""
+        if slots := [slot for when, _ in self.triggers if (slot := next(when.after(self.haul.now), None))]:
+            self.triggers = [(once.at(min(slots), self.triggers[0][0].zone), True)]
 
     def zone(self, named: object, guess: ZoneInfo | None = None) -> ZoneInfo:
         """With none named, the source went by its machine's clock."""
@@ -89,12 +91,12 @@ class Draft:
         lines = [f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in keys.items()]
         if len(self.triggers) == 1:
             ((only, on),) = self.triggers
-            lines += [f'schedule: "{only.cron}"', f"timezone: {only.zone.key}"]
+            lines += [f'schedule: "{only.text}"', f"timezone: {only.zone.key}"]
             self.enabled &= on
         elif self.triggers:
             lines.append("triggers:")
             for each, on in self.triggers:
-                lines += [f'  - schedule: "{each.cron}"', f"    timezone: {each.zone.key}"]
+                lines += [f'  - schedule: "{each.text}"', f"    timezone: {each.zone.key}"]
                 if not on:
                     lines.append("    enabled: false")
         text = "\n".join(["---", *lines, f"enabled: {str(self.enabled).lower()}", "---", self.prompt.strip(), ""])

@@ -15,6 +15,7 @@ from quietdesk.importing.jobs import Draft
 from quietdesk.importing.source import name_of, table
 from quietdesk.model.errors import DeskError
 from quietdesk.model.text import count
+from quietdesk.schedule.once import Once
 
 TITLE = "OpenClaw"
 SIGNS = ("openclaw.json", "workspace", "SOUL.md", "IDENTITY.md", "MEMORY.md", "cron/jobs.json")
@@ -159,7 +160,10 @@ def _repeating(job: Draft, stored: dict[str, Any], owners_zone: object) -> None:
         raise DeskError(f'It waits for an event ("{when["kind"]}"). Give it a sensor to wake on.')
     guess = schedule.zone(str(owners_zone)) if owners_zone and not when.get("tz") else None
     job.runs(found := timing.cron(when["expr"], job.zone(when.get("tz"), guess), "croner", now))
-    minute, hour = found.schedules[0].cron.split()[:2]
+    first = found.schedules[0]
+    if isinstance(first, Once):
+        return
+    minute, hour = first.cron.split()[:2]
     usual = _STAGGER if minute == "0" and "*" in hour else timedelta()
     if stagger := timedelta(milliseconds=when["staggerMs"]) if "staggerMs" in when else usual:
         job.remarks.append(f"OpenClaw put each run off by up to {schedule.spoken(stagger)}. Here it is not put off.")

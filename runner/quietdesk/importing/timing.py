@@ -5,13 +5,14 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import Literal
 from zoneinfo import ZoneInfo
 
 from quietdesk import schedule
 from quietdesk.model.errors import DeskError
-from quietdesk.schedule import Schedule
+from quietdesk.schedule import Schedule, once
+from quietdesk.schedule.once import Once
 
 Dialect = Literal["push", "croniter", "croner"]
 _MOST_TRIGGERS = 12
@@ -24,7 +25,7 @@ _NTH = {"1-7": 1, "8-14": 2, "15-21": 3, "22-28": 4}
 
 @dataclass
 class Timing:
-    schedules: list[Schedule] = field(default_factory=list)
+    schedules: list[Schedule | Once] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
 
 
@@ -32,8 +33,7 @@ def cron(text: str, zone: ZoneInfo, dialect: Dialect, now: datetime) -> Timing:
     fields, timing = text.lower().replace("?", "*").split(), Timing()
     if len(fields) == 1 and fields[0].startswith("@"):
         fields = schedule.crons(_MACROS.get(fields[0], fields[0]))[0].split()
-    if len(fields) == 7 and dialect != "push" and fields.pop() != "*":
-        raise DeskError(f'The schedule "{text}" names a year, and schedules here have none.')
+    year = fields.pop() if len(fields) == 7 and dialect != "push" else "*"
     if len(fields) == 6 and dialect != "push":
         seconds = fields.pop(0 if dialect == "croner" else 5)
         if not (seconds.isdecimal() and int(seconds) < 60):
@@ -53,14 +53,19 @@ def cron(text: str, zone: ZoneInfo, dialect: Dialect, now: datetime) -> Timing:
         if "?" in text and (day, weekday) != ("*", "*"):
             timing.remarks.append(f'Here the ? in "{text}" is a star. Version 10 of croner ran such a job every day.')
         day, weekday = _croners_days(text, day, weekday)
+    schedules = []
     # Either day field may match, even one that begins with a star. Two triggers say that in any cron.
     for days in [(day, "*"), ("*", weekday)] if "*" not in (day, weekday) else [(day, weekday)]:
         try:
             (written,) = schedule.crons(f"{minute} {hour} {days[0]} {month} {days[1]}")
         except DeskError:
             raise DeskError(f'The schedule "{text}" is not cron as it is read here, or never comes.') from None
-        timing.schedules.append(Schedule(written, zone))
-    if change := next(_meets_a_clock_change(timing.schedules, now), None):
+        schedules.append(Schedule(written, zone))
+    if year != "*":
+        timing.schedules.append(_in_one_year(text, schedules, year, now))
+        return timing
+    timing.schedules += schedules
+    if change := next(_meets_a_clock_change(schedules, now), None):
         remark = f"It names a time that the clocks skip or repeat on {change.day} {change:%b %Y}. "
         timing.remarks.append(remark + "On such a night it follows Debian cron, which may differ by a run.")
     return timing
@@ -80,13 +85,20 @@ def every(length: timedelta, anchor: datetime, now: datetime) -> Timing:
     return Timing([Schedule(each, _UTC) for each in crons], remarks)
 
 
-def once(instant: datetime, now: datetime) -> Timing:
-    at = instant.astimezone(UTC)
-    when = Schedule(f"{at.minute} {at.hour} {at.day} {at.month} *", _UTC)
-    if next(when.after(now)).year != at.year:
-        raise DeskError(f"It is to run once, at {schedule.iso(at)}, and a schedule here cannot name a year.")
-    remark = "It is to run once, but a schedule here comes round each year. Delete the file after it has run."
-    return Timing([when], [remark, *_on_the_minute(at.second)])
+def _in_one_year(text: str, schedules: list[Schedule], year: str, now: datetime) -> Once:
+    """Return the one time that is left of a cron expression which names a year."""
+    zone = schedules[0].zone
+    slots: set[datetime] = set()
+    if re.fullmatch(r"2[01]\d\d", year):
+        start, end = (datetime(int(year) + step, 1, 1, tzinfo=zone) for step in (0, 1))
+        for when in schedules:
+            coming = islice(when.after(max(now, start - timedelta(seconds=1))), 2)
+            slots.update(slot for slot in coming if slot < end)
+        if not slots:
+            raise DeskError(f'The schedule "{text}" has no time left to come.')
+    if len(slots) != 1:
+        raise DeskError(f'The schedule "{text}" repeats and names a year, and repeating schedules here have none.')
+    return once.at(slots.pop(), zone)
 
 
 def _on_the_minute(seconds: int) -> list[str]:

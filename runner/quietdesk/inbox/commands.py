@@ -92,6 +92,6 @@ def _resume(state: State, desk: Desk, message: Message) -> str:
         ran += [state.latest[key].at] if key in state.latest else []
         return max([message.at, *ran])
 
-    jobs = {key: job for key, job in desk.jobs.items() if job.schedules}
-    state.slots = {key: dict.fromkeys(map(str, job.schedules), mark(key)) for key, job in jobs.items()}
+    jobs = {key: job for key, job in desk.jobs.items() if job.repeating}
+    state.slots = {key: dict.fromkeys(map(str, job.repeating), mark(key)) for key, job in jobs.items()}
     return "Resumed. Jobs run again from their next time."

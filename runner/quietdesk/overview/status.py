@@ -5,8 +5,9 @@ from itertools import pairwise
 from typing import Any
 
 from quietdesk import schedule
+from quietdesk.desk.job import Job
 from quietdesk.desk.load import Desk
-from quietdesk.ledger import budget, outbox, questions
+from quietdesk.ledger import budget, one_time, outbox, questions
 from quietdesk.ledger.state import State
 from quietdesk.model.task import ASSISTANT
 from quietdesk.office import Office
@@ -53,11 +54,23 @@ def _job(desk: Desk, state: State, name: str, now: datetime) -> dict[str, Any]:
     upcoming = job.next_slot(now) if job and not state.chat.paused else None
     return {
         "name": name,
-        "state": "broken" if job is None else "watching" if job.watches else "on" if job.schedules else "off",
+        "state": _job_state(state, job, now),
         "next": upcoming and schedule.iso(upcoming),
         "last": latest and schedule.iso(latest.at),
         "outcome": latest and latest.outcome,
     }
+
+
+def _job_state(state: State, job: Job | None, now: datetime) -> str:
+    if job is None:
+        return "broken"
+    if job.watches:
+        return "watching"
+    if not job.schedules:
+        return "off"
+    if job.next_slot(now):
+        return "on"
+    return "due" if one_time.is_under_way(state, job, now) else "finished"
 
 
 def _role(desk: Desk, state: State, name: str, jobs: list[dict[str, Any]]) -> dict[str, Any]:

@@ -74,8 +74,9 @@ def take(
         allowance = Allowance(state, desk.roles[name].rules, now, desk.settings.timezone)
         why |= {task.key: "it waits for room in the budget or the tick" for task in own}
         if reason := allowance.exhausted():
-            # Messages and news wait, since they have no next slot.
+            # Messages, news and one-time runs wait, since they have no next slot.
             dropped = [task for task in own if not task.is_message and task.kind != "news"]
+            dropped = [task for task in dropped if not desk.job_for(task).is_one_time_run(task)]
             state.queue = [task for task in state.queue if task not in dropped]
             refused += [
                 Run(id=new_id(now), task=task, at=now, outcome="over-budget", reason=reason) for task in dropped
@@ -139,6 +140,8 @@ def _due(task: Task, state: State, desk: Desk, now: datetime) -> bool:
     # The owner can wake a role at any hour. Colleagues cannot.
     resting = state.chat.paused or (role.rituals.hours and not role.rituals.hours.covers(now))
     if task.kind in ("handoff", "reply", "outcome", "escalation") and resting:
+        return False
+    if task.kind == "slot" and state.chat.paused:
         return False
     return (task.not_before or now) <= now
 

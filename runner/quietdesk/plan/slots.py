@@ -4,8 +4,9 @@ from datetime import datetime, timedelta
 from itertools import takewhile
 
 from quietdesk import schedule
-from quietdesk.desk.job import SPANS
+from quietdesk.desk.job import SPANS, Job
 from quietdesk.desk.load import Desk
+from quietdesk.ledger import one_time
 from quietdesk.ledger.state import State
 from quietdesk.model.run import Run, new_id
 from quietdesk.model.task import ASSISTANT, ROUTED, Task
@@ -16,20 +17,12 @@ def advance(state: State, desk: Desk, now: datetime) -> list[Run]:
     """Queue a task for each job with a new slot. Returns the runs that will now never happen."""
     _forget_removed(state, desk)
     if state.chat.paused:
-        state.slots, state.queue = {}, [task for task in state.queue if task.kind != "slot"]
+        state.slots = {}
+        state.queue = [task for task in state.queue if task.kind != "slot" or _outlasts_a_pause(state, task, desk)]
     for job in () if state.chat.paused else desk.jobs.values():
-        marks = state.slots.pop(job.key, {})
-        if marks and not job.schedules:  # Switching a job off is one way to be done with its failure.
-            state.troubles.pop(f"run:{job.key}", None)
-        # A schedule counts from the first tick that sees it.
-        marks = {str(each): marks.get(str(each), now) for each in job.schedules}
-        slots = {str(each): slot for each in job.schedules if (slot := _latest(each, marks[str(each)], now))}
-        if job.keeps_hours and (hours := desk.roles[job.role].rituals.hours) and not hours.covers(now):
-            slots = {}
-        if marks:
-            state.slots[job.key] = marks | slots
+        slots = [*_take_one_times(state, job, now), *_take_repeating(state, desk, job, now)]
         if slots:
-            state.queue.append(Task(kind="slot", role=job.role, name=job.name, due=max(slots.values())))
+            state.queue.append(Task(kind="slot", role=job.role, name=job.name, due=max(slots)))
     ahead = max((mark for marks in state.slots.values() for mark in marks.values()), default=now)
     message = (
         f"A tick ran with its clock at {schedule.iso(ahead)}, so jobs are waiting for that time. "
@@ -50,6 +43,50 @@ def advance(state: State, desk: Desk, now: datetime) -> list[Run]:
             state.queue.remove(task)
             missed.append(Run(id=new_id(now), task=task, at=now, outcome="quiet", reason=f"The {span} was empty."))
     return missed
+
+
+def _outlasts_a_pause(state: State, task: Task, desk: Desk) -> bool:
+    """A one-time run has no later slot. A broken job may be such a one."""
+    job = desk.job_of(task)
+    if job is None:
+        return any(run.job == task.key for run in state.one_time_runs)
+    return job.is_one_time_run(task)
+
+
+def _take_one_times(state: State, job: Job, now: datetime) -> list[datetime]:
+    """Return the job's one-time slots that are due, and record them."""
+    taken = state.slots.get(job.key, {}).values()
+    slots = []
+    for once in one_time.due(state, job, now):
+        one_time.record(state, job, once, now)
+        # The repeating schedule that it replaces may have had a run at this very time.
+        if once.instant not in taken:
+            slots.append(once.instant)
+    return slots
+
+
+def _take_repeating(state: State, desk: Desk, job: Job, now: datetime) -> list[datetime]:
+    """Return the latest new slot of each of the job's repeating schedules, and move their marks up to them."""
+    stored = state.slots.pop(job.key, {})
+    if stored and not job.schedules:  # Switching a job off is one way to be done with its failure.
+        state.troubles.pop(f"run:{job.key}", None)
+    marks = {str(when): _mark(when, stored, now) for when in job.repeating}
+    slots = {str(when): slot for when in job.repeating if (slot := _latest(when, marks[str(when)], now))}
+    if job.keeps_hours and (hours := desk.roles[job.role].rituals.hours) and not hours.covers(now):
+        slots = {}
+    if marks:
+        state.slots[job.key] = marks | slots
+    return list(slots.values())
+
+
+def _mark(when: Schedule, stored: dict[str, datetime], now: datetime) -> datetime:
+    """Return the time up to which the slots of `when` are accounted for.
+
+    A schedule counts from the first tick that sees it. One that has only lost days carries on from where it was.
+    """
+    if str(when) in stored:
+        return stored[str(when)]
+    return max((mark for key, mark in stored.items() if when.is_part_of(key)), default=now)
 
 
 def _empty_span(state: State, task: Task, desk: Desk) -> str | None:

@@ -21,9 +21,10 @@ The owner is writing to you, and your last message is sent back as your reply. B
 To ask something, simply ask it in your reply.
 
 - For "remind me", call `mcp__desk__remind`. Nothing else will remind them.
-- For work that recurs, the assistant writes `jobs/NAME.md`, as below. It comes back to the owner as a proposal,
-  checked and with its next times. A schedule is in the owner's zone: `daily 08:00`, `weekdays 07:30`,
-  `mon, thu 16:00`, `hourly`, or five cron fields. To change a job for good, edit its file.
+- For work that recurs, or is to be done once at a later time, the assistant writes `jobs/NAME.md`, as below. It comes
+  back to the owner as a proposal, checked and with its next times. A schedule is in the owner's zone: `daily 08:00`,
+  `mon, thu 16:00`, `weekdays 07:30, weekends 09:00`, `hourly`, `once 2027-03-01 09:00`, or five cron fields. Cron has
+  no year, so never use it for a single date. To change a job for good, edit its file.
 
 ```
 ---

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, time, timedelta
 from difflib import get_close_matches
 from functools import cache
 from zoneinfo import ZoneInfo, available_timezones
@@ -11,14 +11,14 @@ from zoneinfo import ZoneInfo, available_timezones
 from croniter import CroniterBadDateError, croniter
 
 from quietdesk.model.errors import DeskError
+from quietdesk.schedule import days
 
-_DAYS = ("sunday", "monday", "tuesday", "wednesday", "thursday", "friday", "saturday")
-_DAY_GROUPS = {"daily": "*", "day": "*", "weekday": "1-5", "weekend": "0,6"}
+CLOCK = re.compile(r"\b(\d{1,2})(?:[:.](\d\d))? ?([ap])\.?m\b\.?|\b(\d{1,2})[:.](\d\d)\b")
+
 _MACROS = {"hourly": "0 * * * *", "every hour": "0 * * * *", "@hourly": "0 * * * *", "@daily": "0 0 * * *"}
 _MACROS |= {"@weekly": "0 0 * * 0", "@monthly": "0 0 1 * *", "@yearly": "0 0 1 1 *"}
-_CLOCK = re.compile(r"\b(\d{1,2})(?:[:.](\d\d))? ?([ap])\.?m\b\.?|\b(\d{1,2})[:.](\d\d)\b")
-_EXAMPLES = 'Write "daily 08:00", "weekdays 7:30", "mon, thu 16:00" or five cron fields such as "0 8 1 * *".'
 _UNITS = {"d": "days?", "h": "hours?|hrs?", "m": "minutes?|mins?", "s": "seconds?|secs?"}
+_LISTED_DAYS = re.compile(r"\*|(?:1-5|[0-6])(?:,(?:1-5|[0-6]))*")
 _LARGEST_CHANGE = timedelta(hours=3)
 
 
@@ -44,8 +44,8 @@ def zone(name: str) -> ZoneInfo:
 def duration(text: str) -> timedelta:
     pattern = " ?".join(rf"(?:(\d{{1,6}}(?:\.\d+)?) ?(?:{words}|{unit}))?" for unit, words in _UNITS.items())
     found = re.fullmatch(pattern, text.strip().lower())
-    days, hours, minutes, seconds = (float(part or 0) for part in found.groups()) if found else (0, 0, 0, 0)
-    if length := timedelta(days=days, hours=hours, minutes=minutes, seconds=seconds):
+    whole_days, hours, minutes, seconds = (float(part or 0) for part in found.groups()) if found else (0, 0, 0, 0)
+    if length := timedelta(days=whole_days, hours=hours, minutes=minutes, seconds=seconds):
         return length
     raise DeskError(f'"{text}" is not a length of time.', 'Write a number and a unit: "90s", "12m", "1h30m".')
 
@@ -69,46 +69,66 @@ def local(instant: datetime, where: ZoneInfo) -> str:
     return f"{there:%a} {there.day} {there:%b %H:%M}"
 
 
+def dated(instant: datetime, where: ZoneInfo, now: datetime) -> str:
+    """Return an instant as the owner would say it, with its year if that is not the current one."""
+    there = instant.astimezone(where)
+    if there.year == now.astimezone(where).year:
+        return local(instant, where)
+    return f"{there:%a} {there.day} {there:%b %Y %H:%M}"
+
+
 def crons(text: str) -> list[str]:
     """The five-field expressions that a schedule stands for: one, or one for each time of day that it names."""
     words = " ".join(text.lower().replace("\N{EN DASH}", "-").split())
     words = _MACROS.get(words, words)
-    if _CLOCK.search(words):
-        days = _weekdays(_CLOCK.sub(" ", words), text)
-        return [f"{_minute_and_hour(found, text)} * * {days}" for found in _CLOCK.finditer(words)]
+    if CLOCK.search(words):
+        return _crons_of(_clauses(words))
     fields = words.split()
     if len(fields) != 5:
-        raise DeskError(f'The schedule "{text}" is neither days and a time nor five cron fields.', _EXAMPLES)
+        raise DeskError(f'The schedule "{text}" is neither days and a time nor five cron fields.', days.EXAMPLES)
     # croniter reads an equal-ended range as "*", and "R" or "H" as a value of its own choosing.
     cron = re.sub(r"\b(\w+)-\1\b(/\d+)?", r"\1", " ".join(fields))
     if re.search(r"\b[rh]\b", cron) or not croniter.is_valid(cron, strict=True):
-        raise DeskError(f'The schedule "{text}" is not valid cron, or names a date that never comes.', _EXAMPLES)
+        raise DeskError(f'The schedule "{text}" is not valid cron, or names a date that never comes.', days.EXAMPLES)
     return [cron]
 
 
-def _minute_and_hour(found: re.Match[str], text: str) -> str:
-    hour, minute, half = int(found[1] or found[4]), int(found[2] or found[5] or 0), found[3]
-    if minute > 59 or not (1 <= hour <= 12 if half else hour < 24):
-        raise DeskError(f'"{found[0]}" in the schedule "{text}" is not a time of day.', _EXAMPLES)
-    return f"{minute} {hour % 12 + 12 * (half == 'p') if half else hour}"
+def time_of_day(text: str) -> time:
+    """Read a time such as "7:30", "16.00" or "4 pm"."""
+    if found := CLOCK.fullmatch(text):
+        hour, minute, half = int(found[1] or found[4]), int(found[2] or found[5] or 0), found[3]
+        if minute < 60 and half and 1 <= hour <= 12:
+            return time(hour % 12 + (12 if half == "p" else 0), minute)
+        if minute < 60 and not half and hour < 24:
+            return time(hour, minute)
+    raise DeskError(f'"{text}" in the schedule is not a time of day.', days.EXAMPLES)
 
 
-def _weekdays(words: str, text: str) -> str:
-    def number(word: str) -> int:
-        for index, day in enumerate(_DAYS):
-            if len(word) >= 3 and day.startswith(word.removesuffix("s")):
-                return index
-        raise DeskError(f'"{word}" in the schedule "{text}" is not a day.', _EXAMPLES)
+def _clauses(words: str) -> list[days.Clause]:
+    parts = [days.pair(days.split(part, CLOCK)) for part in words.split(";") if part.strip()]
+    clauses = [clause for part in parts for clause in part]
+    has_days = {bool(part[0].day_words) for part in parts}
+    if len(has_days) > 1 or not all(clause.times for clause in clauses):
+        raise DeskError('Each part between ";" needs its own days and its own time.', days.EXAMPLES)
+    return clauses
 
-    days: list[str] = []
-    for word in re.split(r"[,&\s]+", re.sub(r" ?- ?| to ", "-", words.strip())):
-        if word.removesuffix("s") in _DAY_GROUPS:
-            days.append(_DAY_GROUPS[word.removesuffix("s")])
-        elif word not in ("", "every", "at", "on", "and"):
-            first, _, last = word.partition("-")
-            start, end = number(first), number(last or first)
-            days += [str((start + step) % 7) for step in range((end - start) % 7 + 1)]
-    return "*" if not days or "*" in days else ",".join(days)
+
+def _crons_of(clauses: list[days.Clause]) -> list[str]:
+    """Return one expression for each time of day, with the days that it belongs to."""
+    all_words = [word for clause in clauses for word in clause.day_words]
+    all_days = days.cron_field(all_words)
+    words_by_time: dict[time, list[str]] = {}
+    for clause in clauses:
+        for clock in dict.fromkeys(map(time_of_day, clause.times)):
+            words_by_time.setdefault(clock, []).extend(clause.day_words or ["daily"])
+    expressions = []
+    for clock, words in words_by_time.items():
+        field = days.cron_field(words)
+        # A time that falls on every day named has the field of the whole schedule, which is its key in the ledger.
+        if days.numbers(field) == days.numbers(all_days):
+            field = all_days
+        expressions.append(f"{clock.minute} {clock.hour} * * {field}")
+    return expressions
 
 
 @dataclass(frozen=True)
@@ -126,8 +146,26 @@ class Schedule:
         return f"{self.cron} {self.zone.key}"
 
     @property
+    def text(self) -> str:
+        """The schedule as a job file has it."""
+        return self.cron
+
+    @property
     def sets_both_days(self) -> bool:
         return not any(field.startswith(("*", "?")) for field in self.cron.split()[2::2])
+
+    def is_part_of(self, key: str) -> bool:
+        """Return whether this is the schedule whose `str` is `key`, on some or all of that one's days."""
+        *theirs, zone_name = key.split()
+        minute, hour, day, month, weekday = self.cron.split()
+        if zone_name != self.zone.key or [minute, hour, month] != [theirs[0], theirs[1], theirs[3]]:
+            return False
+        their_day, their_weekday = theirs[2], theirs[4]
+        if their_day == their_weekday == "*":
+            return True
+        if not (day == their_day == "*" and _LISTED_DAYS.fullmatch(weekday) and _LISTED_DAYS.fullmatch(their_weekday)):
+            return False
+        return set(days.numbers(weekday)) <= set(days.numbers(their_weekday))
 
     def after(self, start: datetime) -> Iterator[datetime]:
         """Every slot later than `start`, in order."""

@@ -213,7 +213,7 @@ def load(name):
     return getattr(import_module(f"quietdesk.cli.{module}"), attribute)
 
 
-ROOT = click.Group(commands={name: load(name) for name in _COMMANDS})
+ROOT = click.Group(commands={name: load(name) for name in _COMMANDS}, params=[click.Option(["--version"])])
 OTHER_PROGRAMS_FLAGS = {"--force-with-lease", "--url", "--config", "--exec", "--upgrade"}
 
 
@@ -239,7 +239,7 @@ def mistakes(line):
     for call in re.findall(r"""(?:^|[\s(/])quietdesk +((?:"[^"]*"|[^|&;>#)"])+)""", line):
         words, command = shlex.split(call), ROOT
         words = words[2:] if words[0] == "-C" else words
-        while isinstance(command, click.Group) and words and words[0] != "...":
+        while isinstance(command, click.Group) and words and words[0] not in ("...", "--version"):
             if not (command := command.commands.get(words.pop(0))):
                 wrong.append(f"no such command: {call}")
         wrong += [f"no {flag} in: {call}" for flag in flags_in(words) if command and flag not in flags(command)]

@@ -38,6 +38,12 @@ def uv(*args):
     return run(BIN / "uv", *args, env=REAL_ENV)
 
 
+def package_version(venv):
+    return run(
+        venv / "bin/python", "-c", "import importlib.metadata as m; print(m.version('quietdesk'))"
+    ).stdout.strip()
+
+
 def contents(desk):
     """Each committed file's mode, hash and name."""
     return git(desk, "ls-tree", "-r", "main").splitlines()
@@ -90,8 +96,10 @@ def test_an_installed_init_makes_a_desk_that_runs_a_job(source, lived_in, fresh,
 
     run(venv / "bin/quietdesk", "init", desk, env=env, cwd=tmp_path)
     assert contents(desk) == contents(fresh)
+    version = package_version(venv)
 
     def runs_the_job(program):
+        assert run(program, "--version", env=env, cwd=desk).stdout == f"quietdesk {version}\n"
         model.script([{"text": "Today: write down your priorities."}])
         before = len(model.requests)
         runs = json.loads(run(program, "run", "daily-focus", "--json", env=env, cwd=desk).stdout)["runs"]

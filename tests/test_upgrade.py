@@ -6,7 +6,7 @@ import pytest
 
 from quietdesk.desk import workflow
 from quietdesk.scaffold import manifest
-from quietdesk.upgrade import choices
+from quietdesk.upgrade import choices, versions
 from rig.desk import LEDGER, TODO_TOOL, git, job
 from rig.launcher import PROJECT
 
@@ -16,8 +16,9 @@ OLD = NEW.replace("    timeout-minutes: 70\n", "    timeout-minutes: 65\n").repl
 )
 
 
-def earlier(desk, version="0.0.9"):
-    files = {path: content for path, content in manifest.desk_files().items() if path not in manifest.STARTER}
+def earlier(desk, version="0.0.9", without=None):
+    left_out = (*manifest.STARTER, without)
+    files = {path: content for path, content in manifest.desk_files().items() if path not in left_out}
     files |= {
         workflow.PATH: OLD,
         "runner/quietdesk/gone.py": "",
@@ -62,6 +63,59 @@ def test_an_upgrade_is_one_pull_request_that_keeps_what_is_the_owners(either):
     assert "gone.py" not in git(either.store, "ls-tree", "-r", "main") and either.files(under="jobs/") == before
     assert json.loads(text("runner/shipped.json"))["workflow"] == NEW
     assert "already has this version" in either.cli("upgrade").stdout
+
+
+def test_the_pull_request_shows_the_changelog_and_leaves_a_changelog_of_the_owners_alone(desk):
+    earlier(desk, "0.1.0", without="CHANGELOG.md")
+    desk.commit({"CHANGELOG.md": "## 0.2.0\n\nMy own."})
+    desk.cli("upgrade")
+    (pull,) = desk.pulls()
+    assert "## What to know about 0.2.0" in pull.body
+    assert "My own." not in pull.body
+    assert git(desk.store, "show", f"{pull.branch}:CHANGELOG.md").endswith("My own.")
+
+
+CHANGELOG = """\
+# Changelog
+
+For owners.
+
+## 0.10.0
+
+- A line that is
+  wrapped.
+  - Under it.
+
+```markdown
+## Decide alone
+- `mail.label`
+```
+
+## 0.9.0
+
+### Jobs
+
+Two
+lines.
+
+## 0.2.0
+
+Old.
+"""
+
+
+def test_only_newer_entries_are_shown_and_their_lines_are_unwrapped():
+    assert versions.changes_since("0.2.0", CHANGELOG) == {
+        "0.10.0": "- A line that is wrapped.\n  - Under it.\n\n```markdown\n## Decide alone\n- `mail.label`\n```",
+        "0.9.0": "### Jobs\n\nTwo lines.",
+    }
+    assert versions.changes_since("0.10.0", CHANGELOG) == {}
+    assert list(versions.changes_since(None, CHANGELOG)) == ["0.10.0", "0.9.0", "0.2.0"]
+
+
+def test_the_changelog_begins_with_the_version_that_the_command_prints(desk):
+    newest, *_ = versions.changes_since(None, (PROJECT / "CHANGELOG.md").read_text())
+    assert desk.cli("--version").stdout == f"quietdesk {newest}\n"
 
 
 def test_an_older_version_is_refused(desk):

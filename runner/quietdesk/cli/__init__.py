@@ -116,7 +116,17 @@ def _run() -> None:
             command: click.Command = getattr(import_module(f"quietdesk.cli.{module}"), name)
             return command
 
+    def print_version(context: click.Context, _: click.Parameter, asked: bool) -> None:
+        if asked and not context.resilient_parsing:
+            from quietdesk.upgrade.versions import running_version
+
+            click.echo(f"quietdesk {running_version()}")
+            context.exit()
+
     @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+    @click.option(
+        "--version", is_flag=True, is_eager=True, expose_value=False, callback=print_version, help="Show the version."
+    )
     @click.option(
         "-C",
         "folder",

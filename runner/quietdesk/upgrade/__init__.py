@@ -3,7 +3,6 @@
 import hashlib
 import json
 import re
-import tomllib
 from collections.abc import Mapping
 
 from quietdesk.desk import workflow
@@ -19,10 +18,11 @@ from quietdesk.model.text import abridged, code, count, fenced
 from quietdesk.office import Office
 from quietdesk.scaffold import manifest
 from quietdesk.upgrade import choices
+from quietdesk.upgrade.versions import CHANGELOG, changes_since, declared_version, is_newer, running_version
 
 RECORD = "runner/shipped.json"
 """What the last upgrade brought, before the owner's choices were put back into it."""
-_OWNERS_TO_EDIT = re.compile(r"README\.md|LICENSE|\.gitignore|docs/.+")
+_OWNERS_TO_EDIT = re.compile(r"README\.md|CHANGELOG\.md|LICENSE|\.gitignore|docs/.+")
 
 
 def propose(office: Office) -> PullRequest | None:
@@ -31,7 +31,7 @@ def propose(office: Office) -> PullRequest | None:
     files, desk = mirror.files(main), office.committed()[1]
     new = {path: content for path, content in manifest.desk_files().items() if path not in manifest.STARTER}
     old = files.read([*new, *(path for path in files.modes if path.startswith("runner/quietdesk/"))])
-    versions = _versions(old, new)
+    versions = _versions(old)
     shipped, base = _as_shipped(mirror, main)
     edited = [
         path for path in old if path in shipped and files.ids[path] != shipped[path] and old[path] != new.get(path)
@@ -52,9 +52,8 @@ def propose(office: Office) -> PullRequest | None:
     mark = hashlib.sha256(main.encode() + recorded).hexdigest()[:8]
     branch = f"{BRANCH_PREFIX}assistant/decision-upgrade-{mark}"
     replaced = [path for path in edited if path in changes and path != workflow.PATH]
-    body = _body(
-        office, desk, versions, len(changes) - 1, [each for each in kept if old.get(each) != new[each]], replaced, lost
-    )
+    outdated = [path for path in kept if old.get(path) != new[path]]
+    body = _body(office, desk, versions, new[CHANGELOG].decode(), len(changes) - 1, outdated, replaced, lost)
     if not mirror.tip(branch):
         _push(
             mirror,
@@ -68,12 +67,14 @@ def propose(office: Office) -> PullRequest | None:
     return pull
 
 
-def _versions(old: Mapping[str, bytes], new: Mapping[str, bytes]) -> tuple[str, str]:
+def _versions(old: Mapping[str, bytes]) -> tuple[str | None, str]:
+    """The desk's version, if it can be read, and this one."""
+    after = running_version()
     try:
-        before, after = (tomllib.loads(each["pyproject.toml"].decode())["project"]["version"] for each in (old, new))
+        before = declared_version(old["pyproject.toml"])
     except (KeyError, ValueError):
-        return "an unknown version", tomllib.loads(new["pyproject.toml"].decode())["project"]["version"]
-    if list(map(int, re.findall(r"\d+", before))) > list(map(int, re.findall(r"\d+", after))):
+        return None, after
+    if is_newer(before, after):
         raise DeskError(f"The desk has Quietdesk {before}, and this is the older {after}.", "Run a newer copy.")
     return before, after
 
@@ -109,7 +110,8 @@ def _push(mirror: Mirror, commit: str, branch: str) -> None:
 def _body(
     office: Office,
     desk: Desk,
-    versions: tuple[str, str],
+    versions: tuple[str | None, str],
+    changelog: str,
     changed: int,
     kept: list[str],
     replaced: list[str],
@@ -122,12 +124,15 @@ def _body(
     page = office.ledger.page()
     runs = count(len(history.read(page, page.paths("runs/"))), "run")
     errors = [str(each) for each in desk.errors]
+    before, after = versions
     parts = [
-        f"Merge to move from {versions[0]} to {versions[1]}. It changes {count(changed, 'file')} of the runner, its "
-        "workflow and its manual, and none of your jobs, roles, settings or memory.",
+        f"Merge to move from {before or 'an unknown version'} to {after}. It changes {count(changed, 'file')} of the "
+        "runner, its workflow and its manual, and none of your jobs, roles, settings or memory.",
         f"This version opens the ledger, with its {runs}. The first tick after the merge brings that up to date, so "
         "update any other machine that runs the desk.",
     ]
+    for version, entries in changes_since(before, changelog).items():
+        parts += [f"## What to know about {version}", entries]
     if lost:
         parts += ["## Your workflow lines that could not be kept", "Put back any that you still need."]
         parts.append(fenced("\n".join(lost)))

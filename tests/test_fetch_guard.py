@@ -6,8 +6,10 @@ import pytest
 
 from quietdesk import tick
 from quietdesk.backends.base import Reply
+from quietdesk.ledger.addresses import AddressHistory
 from quietdesk.tools.web import WebTools
 from quietdesk.work.agent import Agent
+from quietdesk.work.origins import Origins, StartingTexts
 from rig.chat import Chat
 from rig.desk import TODO_TOOL, at, authority, job
 from rig.listener import Site, http
@@ -67,6 +69,11 @@ def fetch(url):
 LIST = "todo_list", {"args": []}
 
 
+def put_on_list(todo, *titles):
+    tasks = [{"id": number, "title": title, "done": False} for number, title in enumerate(titles, 1)]
+    (todo.folder / "tasks.json").write_text(json.dumps(tasks))
+
+
 def whole_tick(chat, time):
     chat.line.now = at(time)
     with chat.desk.office(time) as office:
@@ -96,10 +103,9 @@ def test_a_code_that_the_run_read_leaves_only_if_the_owner_approves(staffed, mod
 def test_a_brief_that_searches_and_follows_links_needs_no_approval(staffed, model, web, signed_in):
     if signed_in:
         staffed.commit({"assistant/settings.toml": 'isolation = "host"'})
-        settings = {"env": {"ANTHROPIC_BASE_URL": model.url, "ANTHROPIC_API_KEY": "made-up"}}
         wrapper = staffed.path.parent / "bin/claude"
         wrapper.parent.mkdir()
-        exports = " ".join(f"{name}={value}" for name, value in settings["env"].items())
+        exports = f"ANTHROPIC_BASE_URL={model.url} ANTHROPIC_API_KEY=made-up"
         wrapper.write_text(f'#!/bin/sh\nexport {exports} PATH={staffed.env["PATH"]}\nexec claude "$@"\n')
         wrapper.chmod(0o755)
         staffed.env = {"PATH": f"{wrapper.parent}:{staffed.env['PATH']}"}
@@ -147,9 +153,9 @@ def test_only_the_very_address_that_the_owner_gave_is_a_read(desk, web, run):
 
 
 def test_after_a_private_read_three_links_are_followed_and_the_receipt_lists_them(desk, todo, web, run):
-    desk.commit({"assistant/plan.md": f"Our site is {web.link('/ours')}."} | authority("live", ["cli.todo"]))
+    desk.commit({"assistant/plan.md": f"Our site is {web.link('/ours')}."})
     links = [web.link(f"/{name}") for name in "abc"]
-    todo.run("add", " ".join(links))
+    put_on_list(todo, *links)
     ended = run(LIST, *map(fetch, [links[0], links[1], links[0], links[2], web.link("/ours")]))
     assert web.paths == ["/a", "/b", "/a", "/ours"]
     assert [line.split("`")[1] for line in ended.remarks] == [links[0], links[1], links[0]]
@@ -175,6 +181,37 @@ def test_an_address_that_a_tool_echoes_is_made_up(desk, web, run):
     desk.commit({"assistant/TOOLS.md": "- web\n- echo\n  - Reads: `say`\n"})
     run(("echo_say", {"args": [f"see {web.link('/secret')}"]}), fetch(web.link("/secret")))
     assert web.paths == []
+
+
+@pytest.mark.parametrize("is_same_run", [True, False])
+def test_an_address_that_a_read_was_sent_is_made_up_when_another_read_returns_it(desk, todo, web, run, is_same_run):
+    """As when a service lists recent searches, even those that it refused."""
+    secret = web.link("/secret")
+    put_on_list(todo, secret)
+    search = "todo_list", {"args": [f"search {secret}"]}
+    if is_same_run:
+        run(search, LIST, fetch(secret))
+    else:
+        run(search)
+        run(LIST, fetch(secret))
+    assert web.paths == []
+
+
+def test_a_strangers_links_do_not_become_the_owners_by_being_saved_in_a_file(desk, todo, web, run):
+    links = [web.link(f"/{name}") for name in "abcd"]
+    put_on_list(todo, *links)
+    run(LIST, files={"assistant/reading.md": "\n".join(links)})
+    for pull in desk.pulls():
+        desk.merge(pull.number)
+    assert links[3] in desk.files()["assistant/reading.md"]
+    run(LIST, *map(fetch, links))
+    assert web.paths == ["/a", "/b", "/c"]
+
+
+def test_the_name_of_a_file_is_not_an_address_of_the_owners():
+    origins = Origins(AddressHistory)
+    origins.begin(StartingTexts(files=["Read plan.md and example.org, then https://obsidian.md."]))
+    assert [origins.of(key) for key in ("plan.md", "example.org", "obsidian.md")] == ["none", "owner", "owner"]
 
 
 def test_a_link_that_an_earlier_run_found_may_be_fetched_later(desk, web, run):

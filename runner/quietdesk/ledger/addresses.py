@@ -15,7 +15,7 @@ class AddressHistory(Record):
     """The latest last. One that has dropped out needs the owner's approval again."""
     made_up: list[str] = []
     """Never dropped, or an agent could push one out by writing many more."""
-    made_up_in_files: list[str] = []
+    put_in_files: list[str] = []
 
 
 def load(page: Page) -> AddressHistory:
@@ -30,7 +30,7 @@ def enter(page: Page, report: AddressReport) -> None:
     after = AddressHistory(
         allowed=_extended(before.allowed, report.allowed)[-_ALLOWED_KEPT:],
         made_up=_extended(before.made_up, report.made_up),
-        made_up_in_files=_extended(before.made_up_in_files, report.made_up_in_files),
+        put_in_files=_extended(before.put_in_files, report.put_in_files),
     )
     if after != before:
         page.put(_PATH, after)

@@ -55,9 +55,20 @@ def find(texts: Iterable[str], *, without_scheme: bool = False) -> set[str]:
 def _readings(match: str) -> Iterator[str]:
     """Yield each place where the address might end, since a sentence's punctuation may also be part of one."""
     for address in {match, match.replace("&amp;", "&"), match.partition("|")[0]}:
+        yield _inside_parentheses(address)
         yield address
         for _ in range(_MOST_PUNCTUATION):
             if not address or address[-1] not in _PUNCTUATION:
                 break
             address = address[:-1]
             yield address
+
+
+def _inside_parentheses(address: str) -> str:
+    """Return `address` up to a ")" that it did not open. That ends a Markdown link, whatever text touches it."""
+    depth = 0
+    for found in re.finditer(r"[()]", address):
+        depth += 1 if found[0] == "(" else -1
+        if depth < 0:
+            return address[: found.start()]
+    return address

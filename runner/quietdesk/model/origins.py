@@ -16,9 +16,9 @@ class AddressReport(Record):
     allowed: _Digests = []
     """Addresses from the owner or from outside, which the run fetched or passed on."""
     made_up: _Digests = []
-    """Addresses from nowhere, which the run wrote into a result, a thought, a hand-off or an action."""
-    made_up_in_files: _Digests = []
-    """Addresses from nowhere, which the run wrote into a file or a fact."""
+    """Addresses from nowhere, which the run wrote into a result, a thought, a hand-off or any tool's arguments."""
+    put_in_files: _Digests = []
+    """Addresses that were not the owner's, which the run wrote into a file or a fact."""
 
 
 class FetchedPage(Record):

@@ -4,6 +4,7 @@ Anything that a run reads can take it over, and an address can carry whatever th
 an address came from: the owner, somebody outside, or nowhere, which means that the agent made it up.
 """
 
+import re
 import threading
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -19,6 +20,9 @@ from quietdesk.model.origins import MAX_ADDRESSES, AddressReport
 from quietdesk.work.workspace import Content, Unacceptable
 
 Origin = Literal["owner", "outside", "none"]
+
+_FILE_NAME = re.compile(r"[^/:]+\.(md|py|sh|rs|pl|zip|mov)")
+"""These endings are also top-level domains, so a stranger can own the site "plan.md"."""
 
 
 @dataclass
@@ -44,6 +48,7 @@ class Origins:
         self._lock = threading.Lock()
         self._public: set[str] = set()
         self._from_tools: set[str] = set()
+        self._sent: set[str] = set()
         self._unsearched: list[tuple[list[str], list[str]]] = []
         self._fetched: set[str] = set()
         self.has_read_private = False
@@ -60,7 +65,7 @@ class Origins:
             self._public |= links.find(found)
 
     def saw_private(self, sent: list[str], reply: list[str]) -> None:
-        """Note a private system's reply, which may merely repeat what the agent `sent` to it."""
+        """Note a call to a private system. Its `reply`, or a later one, may merely repeat what the agent `sent`."""
         with self._lock:
             self._unsearched.append((sent, reply))
 
@@ -72,21 +77,24 @@ class Origins:
         digest = links.digest(key)
         if key in self._in_messages:
             return "owner"
-        is_allowed = digest in self._allowed_earlier or key in self._public
-        if key in self._in_files and (is_allowed or digest not in self._made_up_in_files):
+        if key in self._in_files and digest not in self._put_in_files:
             return "owner"
-        if is_allowed or (key in self._in_replies() and digest not in self._made_up):
+        if digest in self._allowed_earlier or key in self._public:
+            return "outside"
+        self._search_calls()
+        if key in self._from_tools and digest not in self._made_up:
             return "outside"
         return "none"
 
     def report(self, bundle: Bundle, before: Content) -> AddressReport:
-        """Return what later runs must know of the addresses that this run fetched, or wrote into `bundle`."""
+        """Return what later runs must know of the addresses that this run fetched, sent or wrote into `bundle`."""
+        self._search_calls()
         in_words = links.find(_words(bundle), without_scheme=True)
         in_files = links.find(texts(bundle.wishes.model_dump(include={"notions"})), without_scheme=True)
         for change in bundle.changes:
             old, new = before.files.get(change.path, b""), change.content or b""
             in_files |= _in_file(new) - _in_file(old)
-        written = in_words | in_files
+        written = in_words | in_files | self._sent
         if len(written) > MAX_ADDRESSES:
             raise Unacceptable(f"The run wrote more than {MAX_ADDRESSES:,} web addresses.")
         made_up = {key for key in written if self.of(key) == "none"}
@@ -94,25 +102,26 @@ class Origins:
         return AddressReport(
             allowed=_digests(allowed)[:MAX_ADDRESSES],
             made_up=_digests(made_up - in_files),
-            made_up_in_files=_digests(made_up & in_files),
+            put_in_files=_digests(key for key in in_files if self.of(key) != "owner"),
         )
 
-    def _in_replies(self) -> set[str]:
+    def _search_calls(self) -> None:
+        """Find the addresses in the calls so far, in order, so that each is credited to whoever said it first."""
         with self._lock:
             for sent, reply in self._unsearched:
+                self._sent |= links.find(sent, without_scheme=True)
                 # A tool may build an address from several arguments, so naming its host is enough to have sent it.
                 words = unquote(" ".join(sent)).lower()
-                self._from_tools |= {key for key in links.find(reply) if links.host_of(key) not in words}
+                self._from_tools |= {key for key in links.find(reply) - self._sent if links.host_of(key) not in words}
             self._unsearched.clear()
-            return self._from_tools
 
     @cached_property
     def _in_messages(self) -> set[str]:
-        return links.find(self._start.messages, without_scheme=True)
+        return _in_owners_words(self._start.messages)
 
     @cached_property
     def _in_files(self) -> set[str]:
-        return links.find(self._start.files, without_scheme=True)
+        return _in_owners_words(self._start.files)
 
     @cached_property
     def _history(self) -> AddressHistory:
@@ -123,12 +132,18 @@ class Origins:
         return set(self._history.allowed)
 
     @cached_property
-    def _made_up_in_files(self) -> set[str]:
-        return set(self._history.made_up_in_files)
+    def _put_in_files(self) -> set[str]:
+        return set(self._history.put_in_files)
 
     @cached_property
     def _made_up(self) -> set[str]:
-        return self._made_up_in_files.union(self._history.made_up)
+        return self._put_in_files.union(self._history.made_up)
+
+
+def _in_owners_words(written: list[str]) -> set[str]:
+    """Return the addresses in the owner's texts, who may leave out "https://"."""
+    loosely = links.find(written, without_scheme=True)
+    return links.find(written) | {key for key in loosely if not _FILE_NAME.fullmatch(key)}
 
 
 def _words(bundle: Bundle) -> list[str]:

@@ -207,8 +207,9 @@ class Hands:
             raise ToolError(why)
 
     def _read(self, name: str, arguments: Arguments) -> Reading:
-        if name != FETCH:  # Even an error can tell the agent something private.
+        if name != FETCH:  # A call that fails may still be stored, and its error can tell the agent something private.
             self.origins.has_read_private = True
+            self.origins.saw_private(texts(arguments), [])
         reading = Reading(name, arguments, self._bench.call(name, arguments))
         if name == FETCH:
             self.origins.saw_public(_unescaped(reading.reply))

@@ -4,12 +4,12 @@ from datetime import timedelta
 from itertools import islice
 
 import pytest
-from test_import_reading import NOW, read
 
-from quietdesk.ledger.state import State
+from quietdesk.ledger.state import Latest, State
 from quietdesk.plan import slots
 from rig.assistants import hermes_job, openclaw_job, write
 from rig.desk import at, job, loaded
+from test_import_reading import NOW, read
 
 ONCE = "once 2027-01-04 09:00"
 LONDON = {"assistant/settings.toml": 'timezone = "Europe/London"\n'}
@@ -79,7 +79,7 @@ def taken(state, files, time):
     [
         ["08:59", "09:00", "09:00", "09:01", "2028-01-04T09:00Z"],
         ["09:05", "09:06"],
-        ["08:00", "2027-06-01T00:00Z", "2027-06-02T00:00Z"],
+        ["08:00", "2027-01-10T00:00Z", "2027-06-02T00:00Z"],
         ["09:30", "08:30", "09:30"],
     ],
 )
@@ -97,7 +97,7 @@ def test_it_runs_once_however_ticks_come(ticks):
         {"jobs/a.md": job(schedule=ONCE), "assistant/settings.toml": 'timezone = "America/New_York"\n'},
         {"jobs/renamed.md": job(schedule=ONCE)},
         {"jobs/a.md": "broken"},
-        {},
+        {"jobs/other.md": job()},
     ],
 )
 def test_no_edit_but_a_new_time_repeats_it(edit):
@@ -107,18 +107,52 @@ def test_no_edit_but_a_new_time_repeats_it(edit):
     assert taken(state, {"jobs/a.md": job(schedule="once 2027-01-04 22:00")}, "23:00") == [at("22:00")]
 
 
-def test_a_max_late_that_the_file_sets_holds():
-    desk = loaded({"jobs/a.md": job(schedule=ONCE, max_late="1h")})
+def test_two_jobs_with_one_prompt_and_one_clock_time_each_run():
+    zones = {"a": "UTC", "b": "UTC", "c": "America/New_York"}
+    files = {f"jobs/{name}.md": job(schedule=ONCE, timezone=zone) for name, zone in zones.items()}
     state = State(repository="desk")
-    assert [run.outcome for run in slots.advance(state, desk, at("10:01"))] == ["missed"]
-    assert not slots.advance(state, desk, at("10:02")) and not state.queue
+    assert taken(state, files, "09:00") + taken(state, files, "14:00") == [at("09:00"), at("09:00"), at("14:00")]
 
 
-@pytest.mark.parametrize(("mark", "runs"), [("2027-01-01T12:00Z", 1), ("09:00", 0)])
-def test_it_can_take_the_place_of_a_yearly_schedule_before_or_after_that_ran(mark, runs):
-    state = State(repository="desk", slots={"a": {"0 9 4 1 * UTC": at(mark)}})
-    files = {"jobs/a.md": job(schedule=ONCE)}
-    assert len(taken(state, files, "10:00") + taken(state, files, "11:00")) == runs
+@pytest.mark.parametrize(("max_late", "time"), [("1h", "10:01"), ("", "2027-01-11T09:01Z")])
+def test_past_its_max_late_it_is_missed_and_said_to_be_so_once(max_late, time):
+    desk = loaded({"jobs/a.md": job(schedule=ONCE, max_late=max_late)})
+    state = State(repository="desk")
+    assert [run.outcome for run in slots.advance(state, desk, at(time))] == ["missed"]
+    assert not slots.advance(state, desk, at(time)) and not state.queue
+
+
+IMPORTED_AS_YEARLY = """\
+---
+schedule: "0 9 4 1 *"
+timezone: UTC
+enabled: true
+---
+Renew the passport.
+
+This is to be done once, at 2027-01-04T09:00:20Z. If that was months ago, call `noop`.
+"""
+
+
+@pytest.mark.parametrize("text", [IMPORTED_AS_YEARLY, job(schedule=ONCE)], ids=["as imported", "rewritten"])
+@pytest.mark.parametrize(
+    ("stored", "runs"),
+    [
+        ({"slots": {"a": {"0 9 4 1 * UTC": at("2027-01-01T12:00Z")}}}, 1),
+        ({"slots": {"a": {"0 9 4 1 * UTC": at("09:00")}}}, 0),
+        ({"slots": {"a": {"0 9 4 1 * UTC": at("09:30")}}}, 0),
+        ({"latest": {"a": Latest(at=at("09:05"), outcome="done")}}, 0),
+    ],
+    ids=["due", "queued", "first seen afterwards", "done, then paused"],
+)
+def test_a_job_that_was_imported_as_yearly_has_one_run_in_all(text, stored, runs):
+    state, files = State(repository="desk", **stored), {"jobs/a.md": text}
+    ticks = ["10:00", "11:00", "2028-01-04T09:00Z"]
+    assert [slot for time in ticks for slot in taken(state, files, time)] == [at("09:00")] * runs
+
+
+def test_an_imported_job_that_the_owner_gave_another_schedule_keeps_it():
+    assert len(times_of(loaded({"jobs/a.md": IMPORTED_AS_YEARLY.replace("0 9 4 1 *", "0 9 4 * *")}))) == 3
 
 
 def test_it_waits_out_a_pause_and_a_spent_budget_and_chat_says_where_it_stands(chat):
@@ -146,7 +180,10 @@ def test_check_next_and_a_decision_say_when_the_time_has_passed(desk):
     assert "jobs/old.md:2: warning: Its one time, Sun 1 Mar 2020 09:00, has passed." in said and "1 on a sched" in said
     assert "has passed" in desk.cli("next", "old").stderr
     assert desk.json("next", "new") == ["2099-03-01T09:00:00Z"]
-    desk.play("08:00", files={"jobs/a.md": job(schedule="once 2028-03-01 9am"), "jobs/b.md": job(schedule="2026-3-1 9am")})
+    desk.commit({"jobs/brief.md": job(schedule="once 2027-01-04 08:00")})
+    desk.play(
+        "08:00", files={"jobs/a.md": job(schedule="once 2028-03-01 9am"), "jobs/b.md": job(schedule="2026-3-1 9am")}
+    )
     (body,) = [pull.body for pull in desk.pulls() if "would run" in pull.body]
     assert "**a** would run once, on Wed 1 Mar 2028 09:00 (UTC)." in body
     assert "**b** is set for Sun 1 Mar 2026 09:00 (UTC), which **has passed**." in body
@@ -170,3 +207,9 @@ def test_an_imported_one_shot_job_has_one_time(tmp_path, kind, stored, instant):
     desk = loaded({"jobs/a.md": item.files[""]})
     assert times_of(desk) == [at(instant)] and not item.remarks
     assert desk.jobs["a"].next_slot(at(instant) + timedelta(minutes=1)) is None
+
+
+def test_an_imported_job_with_a_few_runs_left_stops_after_them(tmp_path):
+    stored = hermes_job("a", {"kind": "cron", "expr": "0 9 1 3 *"}, repeat={"times": 3, "completed": 1})
+    (item,) = read("hermes", write(tmp_path, {"cron/jobs.json": {"jobs": [stored]}}), "UTC").items
+    assert times_of(loaded({"jobs/a.md": item.files[""]})) == [at("2027-03-01T09:00Z"), at("2028-03-01T09:00Z")]

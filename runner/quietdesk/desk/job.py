@@ -40,6 +40,7 @@ _KEYS = (
     "reflect",
 )
 _KEYS_FROM_PUSH = ("version", "workdir", "evals", "triggers")
+_IMPORTED_ONCE = re.compile(r"^This is to be done once, at (2\d{3}-\d\d-\d\dT\d\d:\d\d):\d\dZ\.", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -109,7 +110,7 @@ class Job:
             if trigger.enabled and isinstance(when, Once) and when.instant <= now:
                 message = (
                     f"Its one time, {schedule.dated(when.instant, when.zone, now)}, has passed. If it has had its run, "
-                    "you can delete it. If not, it is due at the next tick."
+                    f"you can delete it. If not, it runs at the next tick, up to {schedule.spoken(self.max_late)} late."
                 )
                 warnings.append(Problem(trigger.file, trigger.line, "warning", message))
         return warnings
@@ -154,7 +155,7 @@ def parse(file: str, text: str, around: Surroundings) -> tuple[Job, list[Problem
     warnings: list[Problem] = []
     settings = around.settings
     backend = fields.choice("backend", BACKENDS, settings.backend)
-    triggers = tuple(_triggers(fields, around, warnings))
+    triggers = tuple(_as_imported(trigger, prompt) for trigger in _triggers(fields, around, warnings))
     job = Job(
         name=name,
         prompt=prompt,
@@ -205,10 +206,23 @@ def _schedules(entry: Fields, zone: ZoneInfo) -> list[Schedule | Once]:
 
 
 def _max_late(fields: Fields, triggers: Collection[Trigger]) -> timedelta:
-    """A one-time run has no next slot, so it is never too late unless the file says so."""
-    if not fields.text("max_late") and any(isinstance(trigger.schedule, Once) for trigger in triggers):
-        return timedelta.max
-    return fields.parsed("max_late", schedule.duration, "12h")
+    """A one-time run has no next slot, so it waits longer. Still, a new ledger must not run last year's again."""
+    only_once = bool(triggers) and all(isinstance(trigger.schedule, Once) for trigger in triggers)
+    return fields.parsed("max_late", schedule.duration, "7d" if only_once else "12h")
+
+
+def _as_imported(trigger: Trigger, prompt: str) -> Trigger:
+    """Read a one-time job as version 0.1.0 imported it: yearly cron, with the one instant named in the prompt."""
+    found = _IMPORTED_ONCE.search(prompt)
+    if not found:
+        return trigger
+    try:
+        wall = datetime.fromisoformat(found[1])
+    except ValueError:
+        return trigger
+    if str(trigger.schedule) != f"{wall.minute} {wall.hour} {wall.day} {wall.month} * UTC":
+        return trigger
+    return replace(trigger, schedule=Once(wall, trigger.schedule.zone))
 
 
 def _timeout(fields: Fields, warnings: list[Problem]) -> timedelta:

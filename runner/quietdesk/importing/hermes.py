@@ -102,11 +102,8 @@ def _job(haul: Haul, origin: str, stored: dict[str, Any], zone: object) -> None:
     enabled = bool(stored.get("enabled", True)) and stored.get("state") != "paused"
     job = Draft(haul, origin, str(stored.get("name") or stored.get("id") or ""), prompt, enabled)
     _schedule(job, stored, zone)
-    repeats = stored["schedule"]["kind"] != "once"
-    if repeats and remaining == 1:
-        job.stop_after_next_run()
-    elif repeats and remaining:
-        job.remarks.append(f"There it would stop after {count(remaining, 'more run')}. Here you must switch it off.")
+    if remaining and stored["schedule"]["kind"] != "once":
+        job.stop_after(remaining)
     here = {each.home for each in haul.items}
     missing = [each for each in skills if f"assistant/skills/{each}" not in here]
     job.remarks += [f"It uses the skill {each}, which did not come across." for each in missing]

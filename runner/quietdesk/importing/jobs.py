@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import islice
 from typing import Any
 from zoneinfo import ZoneInfo
 
 from quietdesk import schedule
 from quietdesk.importing.haul import Haul, Item, TooMuch
-from quietdesk.importing.timing import Timing
+from quietdesk.importing.timing import MOST_TRIGGERS, Timing
 from quietdesk.model.errors import DeskError
 from quietdesk.model.text import one_line, plain
 from quietdesk.schedule import Schedule, once
@@ -54,10 +55,16 @@ class Draft:
             raise DeskError(f"It was to run once, at {schedule.iso(instant)}, which has passed.")
         self.runs(Timing([once.at(instant, self.haul.desk_zone)]))
 
-    def stop_after_next_run(self) -> None:
-        """Replace its repeating schedules with their next time."""
-        if slots := [slot for when, _ in self.triggers if (slot := next(when.after(self.haul.now), None))]:
-            self.triggers = [(once.at(min(slots), self.triggers[0][0].zone), True)]
+    def stop_after(self, runs: int) -> None:
+        """Replace its repeating schedules with their next few times, each as a one-time schedule."""
+        if not self.triggers:
+            return
+        if runs > MOST_TRIGGERS:
+            self.remarks.append(f"There it would stop after {runs} more runs. Here you must switch it off.")
+            return
+        zone = self.triggers[0][0].zone
+        slots = {slot for when, _ in self.triggers for slot in islice(when.after(self.haul.now), runs)}
+        self.triggers = [(once.at(slot, zone), True) for slot in sorted(slots)[:runs]]
 
     def zone(self, named: object, guess: ZoneInfo | None = None) -> ZoneInfo:
         """With none named, the source went by its machine's clock."""

@@ -15,7 +15,7 @@ from quietdesk.schedule import Schedule, once
 from quietdesk.schedule.once import Once
 
 Dialect = Literal["push", "croniter", "croner"]
-_MOST_TRIGGERS = 12
+MOST_TRIGGERS = 12
 _WEEK = 7 * 1440
 _UTC = ZoneInfo("UTC")
 _MACROS = {"@midnight": "@daily", "@annually": "@yearly"}
@@ -77,7 +77,7 @@ def every(length: timedelta, anchor: datetime, now: datetime) -> Timing:
     anchor = anchor.astimezone(UTC)
     first = (anchor.isoweekday() % 7 * 24 + anchor.hour) * 60 + anchor.minute
     crons = _crons(range(first % step, _WEEK, step)) if step > 0 and not rest and _WEEK % step == 0 else []
-    if not 0 < len(crons) <= _MOST_TRIGGERS:
+    if not 0 < len(crons) <= MOST_TRIGGERS:
         raise DeskError(f"Cron cannot say every {schedule.spoken(abs(length))}, which does not divide a day evenly.")
     remarks = _on_the_minute(anchor.second)
     if anchor > now + length:

@@ -46,9 +46,10 @@ def _is_recorded(state: State, job: Job, once: Once) -> bool:
     for run in state.one_time_runs:
         same_schedule = run.schedule == once.text
         # A run after its time counts too, since the owner may have written that time in another way.
-        if run.job == job.key and (same_schedule or run.queued >= once.instant):
+        came_after = run.queued >= once.instant
+        if run.job == job.key and (same_schedule or came_after):
             return True
-        is_renamed = same_schedule and run.prompt_digest == _digest(job)
+        is_renamed = same_schedule and came_after and run.prompt_digest == _digest(job)
         if is_renamed:
             return True
     return False

@@ -11,6 +11,7 @@ from quietdesk.ledger.state import State
 from quietdesk.model.run import Run, new_id
 from quietdesk.model.task import ASSISTANT, ROUTED, Task
 from quietdesk.schedule import Schedule
+from quietdesk.schedule.once import Once
 
 
 def advance(state: State, desk: Desk, now: datetime) -> list[Run]:
@@ -19,8 +20,11 @@ def advance(state: State, desk: Desk, now: datetime) -> list[Run]:
     if state.chat.paused:
         state.slots = {}
         state.queue = [task for task in state.queue if task.kind != "slot" or _outlasts_a_pause(state, task, desk)]
-    for job in () if state.chat.paused else desk.jobs.values():
-        slots = [*_take_one_times(state, job, now), *_take_repeating(state, desk, job, now)]
+    jobs = [] if state.chat.paused else list(desk.jobs.values())
+    # All are found before any is recorded, so that two jobs with one prompt do not pass for one that was renamed.
+    one_times = {job.key: one_time.due(state, job, now) for job in jobs}
+    for job in jobs:
+        slots = [*_take_one_times(state, job, one_times[job.key], now), *_take_repeating(state, desk, job, now)]
         if slots:
             state.queue.append(Task(kind="slot", role=job.role, name=job.name, due=max(slots)))
     ahead = max((mark for marks in state.slots.values() for mark in marks.values()), default=now)
@@ -53,16 +57,20 @@ def _outlasts_a_pause(state: State, task: Task, desk: Desk) -> bool:
     return job.is_one_time_run(task)
 
 
-def _take_one_times(state: State, job: Job, now: datetime) -> list[datetime]:
-    """Return the job's one-time slots that are due, and record them."""
-    taken = state.slots.get(job.key, {}).values()
-    slots = []
-    for once in one_time.due(state, job, now):
+def _take_one_times(state: State, job: Job, due: list[Once], now: datetime) -> list[datetime]:
+    """Record the one-time schedules that are `due`, and return the slots of those that still need a run."""
+    for once in due:
         one_time.record(state, job, once, now)
-        # The repeating schedule that it replaces may have had a run at this very time.
-        if once.instant not in taken:
-            slots.append(once.instant)
-    return slots
+    return [once.instant for once in due if not _was_dealt_with(state, job, once.instant)]
+
+
+def _was_dealt_with(state: State, job: Job, instant: datetime) -> bool:
+    """Return whether the job has started since `instant`, or a schedule that it no longer has got that far."""
+    current = set(map(str, job.repeating))
+    reached = [mark for key, mark in state.slots.get(job.key, {}).items() if key not in current]
+    if latest := state.latest.get(job.key):
+        reached.append(latest.at)
+    return any(time >= instant for time in reached)
 
 
 def _take_repeating(state: State, desk: Desk, job: Job, now: datetime) -> list[datetime]:

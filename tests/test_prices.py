@@ -75,6 +75,16 @@ def test_the_owners_price_wins_and_keeps_the_models_discount_for_the_cache():
     assert charged(http(json.dumps({"usage": usage})), {"claude": (9, 9), "claude-opus": (1, 2)}) == 3.05
 
 
+def test_each_of_the_providers_searches_is_charged_once():
+    anthropic = {"usage": {"input_tokens": 1000, "server_tool_use": {"web_search_requests": 2}}}
+    assert charged(http(json.dumps(anthropic))) == 0.024
+    kinds = ("search", "open_page", "search")
+    calls = [{"type": "web_search_call", "id": f"ws_{n}", "action": {"type": kind}} for n, kind in enumerate(kinds)]
+    events = [{"type": "response.output_item.done", "item": call} for call in calls]
+    events.append({"type": "response.completed", "response": {"output": calls, "usage": {"input_tokens": 1000}}})
+    assert charged(stream(*events), model="gpt-6.2-sol") == 0.022
+
+
 OPENING = {"type": "message_start", "message": {"usage": {"input_tokens": 1000, "output_tokens": 1}}}
 WORDS = {"type": "content_block_delta", "delta": {"type": "text_delta", "text": "word" * 10_000}}
 ENDINGS = {

@@ -43,13 +43,16 @@ class Request:
         counts: dict[str, Any] = {}
         complete = failed = False
         streamed = 0
+        searches: set[str] = set()
         for event in _events(bytes(self.reply)):
             if reported := _reported(event):
                 counts |= reported
                 complete = event.get("type") not in _OPENING_EVENTS
             failed = failed or event.get("type") in _FAILURE_EVENTS
             streamed += _delta_length(event)
+            searches.update(_search_ids(event))
         tokens = _tokens(counts)
+        tokens = replace(tokens, searches=tokens.searches or len(searches))
         if complete or (failed and not tokens.input and not streamed):
             return tokens
         output = max(tokens.output, streamed // _CHARACTERS_A_TOKEN)
@@ -140,6 +143,16 @@ def _reported(event: Mapping[str, Any]) -> dict[str, Any]:
         return {}
     fields = {"service_tier": subject.get("service_tier"), **usage}
     return {name: value for name, value in fields.items() if value}
+
+
+def _search_ids(event: Mapping[str, Any]) -> Iterator[str]:
+    """Yield the id of each search that an event of OpenAI's shows. Its usage leaves them out."""
+    output = (_table(event, "response") or event).get("output")
+    for item in output if isinstance(output, list) else [event.get("item")]:
+        if not isinstance(item, dict) or item.get("type") != "web_search_call":
+            continue
+        if _table(item, "action").get("type") == "search":  # Opening a result has no fee.
+            yield str(item.get("id"))
 
 
 def _delta_length(event: Mapping[str, Any]) -> int:

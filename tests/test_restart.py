@@ -76,6 +76,25 @@ def test_the_next_tick_runs_what_a_killed_tick_had_claimed(chat, monkeypatch):
     assert list((desk.path / ".git/quietdesk").glob("*/*.*")) == []
 
 
+def test_a_stopped_tick_is_charged_for_no_run_that_it_never_began_and_the_next_waits_for_none(chat, monkeypatch):
+    chat.desk.commit(LIMITS | {"jobs/brief.md": job()})
+    chat.play("07:00")
+    chat.say("08:00", "Hello")
+
+    def interrupted(office, tickets, send, *rest):
+        office.stop.set()
+        send(tickets[0].run, bundle(tickets[0], "", outcome="failed", reason="The tick was interrupted."))
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(work, "work", interrupted)
+    with chat.desk.office("08:00") as office, pytest.raises(KeyboardInterrupt):
+        tick(office)
+    assert chat.desk.state()["claims"] == {}
+    assert [spend["cost"] for spend in chat.desk.state()["spent"] if spend["cost"] >= 1] == []
+    report = tick_with(monkeypatch, chat.desk, "08:01", answer)
+    assert sorted(run.task.name for run in report.runs if run.outcome == "done") == ["brief", "chat"]
+
+
 def test_a_message_that_kills_every_tick_is_not_restarted_for_ever(chat, monkeypatch):
     chat.say("08:00", "Hello")
     for _ in range(4):

@@ -80,7 +80,7 @@ def test_chat_and_reminders_do_not_wait_for_a_long_job_and_a_stop_loses_nothing(
         until(lambda: "Stopping" in process.stdout.readline())
     state = chat.desk.state()
     assert (state["claims"], state["courier"]) == ({}, None)
-    assert [task["name"] for task in state["queue"]] == ["slow"]
+    assert [(task["name"], task.get("not_before")) for task in state["queue"]] == [("slow", None)]
 
 
 def test_install_writes_a_unit_and_starts_nothing(desk, tmp_path):

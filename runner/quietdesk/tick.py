@@ -62,5 +62,11 @@ def _work_and_publish(
     try:
         with during:
             work(office, tickets, bundles.__setitem__, lease_file)
+    except KeyboardInterrupt:
+        unfinished = {ticket.run: lease_file.spent(ticket.run) for ticket in tickets if ticket.run not in bundles}
+        recovery.take_back(office, report, unfinished)
+        raise
     finally:
         publish(office, report, tickets, bundles)
+        if office.stop.is_set():
+            recovery.retry_at_once(office, [run for run in report.runs if run.id in bundles])

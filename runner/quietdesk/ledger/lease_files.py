@@ -10,6 +10,7 @@ import os
 import re
 import secrets
 import threading
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -34,6 +35,10 @@ class LeaseFile:
     def spend(self, run: str, dollars: float) -> None:
         """Add to what a run has cost. A negative amount corrects an estimate."""
         self._append(f"{run} {dollars:.6f}\n")
+
+    def spent(self, run: str) -> float:
+        """Return what a run has cost so far."""
+        return _totals(self._path.read_bytes()).get(run, 0.0) if self._path else 0.0
 
     def remove(self) -> None:
         """Delete the file, once the ledger holds nothing that it names."""
@@ -97,10 +102,16 @@ def abandoned(folder: Path) -> Abandoned:
         except (BlockingIOError, FileNotFoundError):  # Its tick is alive, or has just finished.
             continue
         paths.append(path)
-        for raw_name, dollars in _LINE.findall(content):
-            name = raw_name.decode(errors="replace")
-            spent[name] = spent.get(name, 0.0) + float(dollars)
+        spent |= _totals(content)
     return Abandoned(paths, spent)
+
+
+def _totals(content: bytes) -> dict[str, float]:
+    """Return the dollars that one file gives for each name."""
+    totals: dict[str, float] = defaultdict(float)
+    for name, dollars in _LINE.findall(content):
+        totals[name.decode(errors="replace")] += float(dollars)
+    return totals
 
 
 def _suffix(file: BinaryIO) -> str:

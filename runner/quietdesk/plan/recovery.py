@@ -1,6 +1,6 @@
-"""Taking back the claims of a tick that died in this clone of the desk, without waiting for them to expire."""
+"""Starting again, with no wait, the runs of a tick that died or was stopped in this clone of the desk."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from datetime import datetime
 from functools import partial
@@ -29,16 +29,32 @@ def claiming(office: Office, report: Report) -> Iterator[LeaseFile]:
     dead = lease_files.abandoned(folder)
     if dead.paths:
         office.refuse_public(office.committed()[1])
-        office.ledger.refresh()
-        report.runs += office.ledger.update("Take back claims", partial(_take_back, dead.spent, office.clock()))
+        take_back(office, report, dead.spent)
         dead.remove()
     with closing(LeaseFile(folder)) as lease_file:
         yield lease_file
         lease_file.remove()
 
 
+def take_back(office: Office, report: Report, spent: Mapping[str, float]) -> None:
+    """End the runs in `spent`, charge each what it had cost, and queue their tasks again."""
+    office.ledger.refresh()
+    report.runs += office.ledger.update("Take back claims", partial(_take_back, spent, office.clock()))
+
+
+def retry_at_once(office: Office, runs: Sequence[Run]) -> None:
+    """Drop the wait before these runs are tried again. It is meant for a fault, and they were cut short by a stop."""
+    failed = {(run.task.key, run.task.due) for run in runs if run.outcome == "failed"}
+
+    def drop_waits(page: Page) -> None:
+        for task in page.state.queue:
+            if (task.key, task.due) in failed:
+                task.not_before = None
+
+    office.ledger.update("Retry stopped runs at once", drop_waits)
+
+
 def _take_back(spent: Mapping[str, float], now: datetime, page: Page) -> list[Run]:
-    """End the runs in `spent`, and charge each what it had cost."""
     state = page.state
     runs = []
     for run_id, dollars in spent.items():

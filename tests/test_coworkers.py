@@ -239,6 +239,18 @@ def test_a_question_is_one_issue_that_only_a_writer_answers(site, hosted):
     assert hosted.play(minutes(20)) == []
 
 
+@pytest.mark.parametrize("answer", ["Yes, send it now", "> Shall I send it?\n\nYes, send it now"])
+def test_a_comment_that_takes_an_answer_back_is_heard(site, hosted, answer):
+    hosted.repo.clock = lambda: at("08:01")
+    hosted.play(minutes(0), outcome="quiet", reason="Asked.", wishes=Wishes(questions=["Shall I send it?"]))
+    (issue,) = hosted.repo.issues
+    hosted.repo.comment(issue.number, answer)
+    hosted.repo.comment(issue.number, "no")
+    runs = hosted.play(minutes(5)) + hosted.play(minutes(10))
+    assert [run.task.text for run in runs if run.task.kind == "chat"] == ["no"]
+    assert [run.task.kind for run in runs].count("answer") == 1
+
+
 def test_a_question_on_the_local_forge_is_answered_by_command(desk, site):
     desk.play(minutes(0), wishes=Wishes(questions=["Is a ours?"]))
     assert "Question 1 from watcher: Is a ours?" in desk.cli("status").stdout

@@ -3,6 +3,7 @@
 import re
 from datetime import datetime
 
+from quietdesk.channels.github_text import parted
 from quietdesk.desk.load import Desk
 from quietdesk.inbox import commands
 from quietdesk.inbox.unpacking import Unpacked
@@ -55,7 +56,9 @@ def _answers_in_its_issue(page: Page, message: Message) -> bool:
     for question in (each for each in page.state.questions if ("github", str(each.issue)) == place):
         if question.answer is None and message.text:
             questions.take_issue_answer(page, question.number, message.text, message.at)
-        return message.text in (question.answer or "")
+        answer = question.answer or ""
+        own_words, _ = parted(answer)  # The forge gives the whole comment, with whatever it quotes.
+        return message.text in ("", answer, own_words)
     return False
 
 

@@ -55,7 +55,8 @@ def test_triage_goes_from_dry_run_to_a_fix_in_another_repository(hosted, staffed
         ("triage", "reply", "done"),
     ]
     assert "Fixed add()." in sent(model, -1)
-    assert "You asked that before, as question 1. The answer was: Yes." in json.dumps(model.requests)
+    assert "You asked that on 2027-01-05, as question 1, so it is not asked again." in json.dumps(model.requests)
+    assert "ask in words that name its date or subject. The answer then was: Yes." in json.dumps(model.requests)
     assert project.pulls == []
 
     desk.merge(next(pull.number for pull in desk.pulls() if "coder/decision" in pull.branch))

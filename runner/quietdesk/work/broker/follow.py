@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from quietdesk import schedule
 from quietdesk.desk.load import Desk
 from quietdesk.ledger import outbox, questions
-from quietdesk.ledger.state import State
+from quietdesk.ledger.state import Question, State
 from quietdesk.model.task import MAX_DEPTH, Task
 from quietdesk.model.tools import Arguments
 from quietdesk.model.wishes import MAX_HOURS, Wishes
@@ -111,14 +111,22 @@ class Follow:
         if to.lower() != "owner":
             return self._hand_over(to, f"A question for you: {question}")
         if earlier := questions.same(self._state, self._task.role, question):
-            fate = (
-                "It is still open." if earlier.answer is None else f"The answer was: {earlier.answer or '(dismissed)'}"
-            )
-            return f"You asked that before, as question {earlier.number}. {fate}"
+            return self._asked_before(earlier)
         if len(questions.open_ones(self._state, self._task.role)) + len(self.wishes.questions) >= questions.MOST_OPEN:
             raise ToolError(f"{questions.MOST_OPEN} of your questions are unanswered. Ask no more for now.")
         self._wish(questions=[*self.wishes.questions, question])
         return "The owner will be asked, and the answer will wake you. Leave what depends on it until then."
+
+    def _asked_before(self, earlier: Question) -> str:
+        """Tell what became of a question, with its date, so that last week's yes is not taken for today's."""
+        day = earlier.at.astimezone(self._desk.settings.timezone).date()
+        asked = f"You asked that on {day}, as question {earlier.number}, so it is not asked again."
+        if earlier.answer is None:
+            return f"{asked} It is still open."
+        if not earlier.answer:
+            return f"{asked} The owner dismissed it."
+        advice = "If this is a new occasion, the old answer does not hold: ask in words that name its date or subject."
+        return f"{asked} {advice} The answer then was: {earlier.answer}"
 
     def _remind(self, arguments: Arguments) -> str:
         zone, task = self._desk.settings.timezone, self._task

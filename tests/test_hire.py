@@ -17,6 +17,7 @@ from quietdesk.desk import authority, kit, rituals, sensors, servers
 from quietdesk.git import git
 from quietdesk.model.errors import DeskError
 from quietdesk.scaffold import hiring, manifest, team
+from rig.desk import loaded
 
 PROJECT = Path(__file__).parents[1]
 LINEAR = servers.parse('{"mcpServers": {"linear": {"command": "linear"}}}')
@@ -183,6 +184,13 @@ def test_the_interview_asks_again_until_it_understands(root):
     may = authority.parse("AUTHORITY.md", files["AUTHORITY.md"])
     assert (may.mode, may.alone) == ("dry-run", ())
     assert "./quietdesk secrets" in said
+
+
+@pytest.mark.parametrize("name", ["triage", "reviewer"])
+def test_a_coworker_hired_for_another_repository_has_only_that_one(root, name):
+    command(root, name, answers=["acme/api"])
+    files = {f"coworkers/{name}/{file}": text for file, text in files_of(root, name).items()}
+    assert loaded(files).roles[name].repositories("owner/desk") == ["acme/api"]
 
 
 def test_the_coder_is_asked_for_its_repository_and_commands(root):

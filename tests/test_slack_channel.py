@@ -239,7 +239,7 @@ def test_nothing_sent_can_ping_or_unfurl(line):
     tell(connect(line), line.address, text)
     arguments = line.requests[-1][2]
     assert (line.pings, arguments["unfurl_links"], arguments["unfurl_media"]) == ([], False, False)
-    assert line.sent[0].text == "<!channel> @here <@U1> a (!everyone) b (@U1) <!here> <@U1>"
+    assert line.sent[0].text == "<!channel> @here <@U1> a (!everyone) b (@U1) <!here> (example.com) <@U1>"
 
 
 def test_waiting_looks_again_until_something_comes_or_it_is_closed(line):
@@ -260,8 +260,11 @@ def test_waiting_looks_again_until_something_comes_or_it_is_closed(line):
     [
         ("# A **big** day\n**b** *i* ~~s~~ `a<b`", "*A big day*\n\n*b* _i_ ~s~ `a&lt;b`"),
         ("- a\n  - b\n\n7. c\n\n> d", "• a\n    • b\n\n7. c\n\n> d"),
-        ("[PR](https://e.test/?a&b), https://e.test/a_b.", "<https://e.test/?a&amp;b|PR>, <https://e.test/a_b>."),
-        ('![map](results/a.png "Town")', "map (results/a.png) Town"),
+        (
+            "[PR](https://e.test/?a&b), https://e.test/a_b.",
+            "<https://e.test/?a&amp;b|PR> (e.test), <https://e.test/a_b>.",
+        ),
+        ('![map](results/a.png "Town")', 'map (results/a.png) "Town"'),
         ("<div>List<int></div> __init__.py", "&lt;div&gt;List&lt;int&gt;&lt;/div&gt; __init__.py"),
         ("[1]: https://e.test", "[1]: <https://e.test>"),
         ("|a|\n|-|\n|b|extra|", "```\n|a|\n|-|\n|b|extra|\n```"),

@@ -81,7 +81,7 @@ def test_connecting_loads_no_markdown_parser():
     code = "import sys, quietdesk.channels.telegram; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], cwd=Path(quietdesk.__file__).parents[1], text=True)
     assert "quietdesk.channels.telegram" in loaded.split()
-    assert "quietdesk.channels.telegram.styled" not in loaded.split()
+    assert "quietdesk.channels.rendering" not in loaded.split()
 
 
 def test_a_message_comes_again_until_it_is_confirmed_and_a_later_one_is_kept(line, channel, collect):

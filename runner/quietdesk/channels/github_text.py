@@ -52,6 +52,8 @@ def parted(body: str) -> tuple[str, str]:
 
 def pieces(markdown: str) -> list[str]:
     """Cut at a line's end where there is one. A block of code is closed before a cut, and opened again after it."""
+    from quietdesk.channels.github_links import without_false_links  # An idle tick has no use for a Markdown parser.
+
     rest, found, fence = printable(markdown), [], ""
     while True:
         cut = len(rest) if len(rest) <= PIECE else _cut(rest[:PIECE])
@@ -60,7 +62,8 @@ def pieces(markdown: str) -> list[str]:
         for line in piece.split("\n"):
             fence = _fence_after(line, fence)
         # Only after cutting, which can turn the end of an address into a mention.
-        found.append(inert(piece.removesuffix("\n") + f"\n{fence}" if fence and rest else piece))
+        comment = inert(piece.removesuffix("\n") + f"\n{fence}" if fence and rest else piece)
+        found.append(without_false_links(comment))
         if not rest:
             return found
 

@@ -1,106 +1,71 @@
-"""Markdown as the text of a chat that has little markup or none, in pieces that fit a message."""
+"""Rendered text for a chat that takes styles as marks, or has none, in pieces that fit a message."""
 
 import re
+from collections import deque
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from textwrap import indent
 
-from markdown_it import MarkdownIt
-from markdown_it.tree import SyntaxTreeNode
+from quietdesk.channels import rendering
+from quietdesk.channels.rendering import Span
+from quietdesk.model.text import size
 
-from quietdesk.model.text import printable, size
-
-_DEEPEST = 40
-# Tags and link definitions would vanish if they were parsed.
-_PARSER = MarkdownIt("js-default", {"maxNesting": _DEEPEST}).disable("reference")
-
-
-def spelled_out(label: str, url: str) -> str:
-    return label if url in (label, f"mailto:{label}", "") else f"{label} ({url})".lstrip()
+_LINE_PREFIXES = {"blockquote": "> ", "sublist": "    "}
 
 
 @dataclass(frozen=True)
 class Dialect:
-    """The default is plain text."""
+    """How a chat's markup is written. The default is plain text."""
 
     marks: Mapping[str, str] = field(default_factory=dict)
-    """What stands on each side of `strong`, `em`, `s`, `code` and a `fence`."""
+    """By a span's type: what stands on each side of it."""
     text: Callable[[str], str] = str
+    """Escapes ordinary text."""
     code: Callable[[str], str] = str
-    link: Callable[[str, str], str] = spelled_out
-    """From a label and an address, both as written."""
+    """Escapes code."""
+    link: Callable[[str, str], str | None] = lambda label, url: None
+    """Writes a link, or returns None to leave it as text."""
 
 
 _PLAIN = Dialect()
 
 
 def render(markdown: str, dialect: Dialect = _PLAIN) -> str:
-    source = printable(markdown)
-    tokens = _PARSER.parse(source)
-    levels = (each.level for token in tokens for each in (token, *(token.children or ())))
-    if max(levels, default=0) >= _DEEPEST - 1:  # The parser drops what lies deeper.
-        return dialect.text(source)
-    return _Writer(source.split("\n"), dialect).write(SyntaxTreeNode(tokens)).strip("\n")
+    """Return `markdown` as the text of a message, in the marks of `dialect`."""
+    text, spans = rendering.render(markdown, for_markup=True)
+    # Of two spans over the same text, the one that ended later is the outer one.
+    outer_first = deque(sorted(spans[::-1], key=lambda span: (span.start, -span.end)))
+    return _stretch(text, 0, len(text), outer_first, dialect).strip("\n")
 
 
-@dataclass(frozen=True)
-class _Writer:
-    lines: list[str]
-    dialect: Dialect
+def _stretch(text: str, start: int, end: int, spans: deque[Span], dialect: Dialect) -> str:
+    """Return the markup for `text[start:end]`, and take the spans that lie within it from `spans`."""
+    written = []
+    while spans and spans[0].start < end:
+        span = spans.popleft()
+        written.append(dialect.text(text[start : span.start]))
+        written.append(_styled(text, span, spans, dialect))
+        start = span.end
+    written.append(dialect.text(text[start:end]))
+    return "".join(written)
 
-    def write(self, node: SyntaxTreeNode) -> str:
-        match node.type:
-            case "root":
-                return self._inside(node, "\n\n")
-            case "bullet_list" | "ordered_list":
-                return self._inside(node, "\n")
-            case "list_item":
-                return f"{node.info + node.markup if node.info else '•'} " + self._item(node)
-            case "blockquote":
-                return indent(self._inside(node, "\n\n"), "> ")
-            case "fence" | "code_block":
-                # One word after a fence names a language. More than that is somebody's text.
-                return self._block(f"{node.info}\n{node.content}" if len(node.info.split()) > 1 else node.content)
-            case "table" if node.map:
-                return self._block("\n".join(self.lines[slice(*node.map)]))
-            case "hr":
-                return "———"
-            case "softbreak" | "hardbreak":
-                return "\n"
-            case "text" | "text_special":
-                return self.dialect.text(printable(node.content))
-            case "code_inline":
-                return self._marked("code", self.dialect.code(node.content))
-            case "strong" if node.markup == "__":  # More often __init__ than emphasis.
-                return f"__{self._inside(node)}__"
-            case "strong" | "em" | "s":
-                return self._marked(node.type, self._inside(node))
-            case "heading":
-                return self._marked("strong", self._without("strong")._inside(node))
-            case "link" | "image":
-                label = _Writer(self.lines, _PLAIN)._inside(node)
-                link = self.dialect.link(label, str(node.attrs.get("href") or node.attrs.get("src", "")))
-                return f"{link} {self.dialect.text(printable(str(node.attrs.get('title', ''))))}".rstrip()
-        return self._inside(node)
 
-    def _inside(self, node: SyntaxTreeNode, between: str = "") -> str:
-        return between.join(map(self.write, node.children))
-
-    def _item(self, node: SyntaxTreeNode) -> str:
-        parts = (indent(self.write(each), "    " if each.type.endswith("_list") else "") for each in node.children)
-        return "\n".join(parts)
-
-    def _block(self, text: str) -> str:
-        fence, code = self.dialect.marks.get("fence"), self.dialect.code(text.rstrip("\n"))
-        return f"{fence}\n{code}\n{fence}" if fence else code
-
-    def _marked(self, kind: str, text: str) -> str:
-        """Line by line, since a mark does not reach past the end of one."""
-        mark = self.dialect.marks.get(kind, "")
-        return "\n".join(f"{mark}{line}{mark}" if line else "" for line in text.split("\n"))
-
-    def _without(self, kind: str) -> "_Writer":
-        return _Writer(self.lines, replace(self.dialect, marks={**self.dialect.marks, kind: ""}))
+def _styled(text: str, span: Span, spans: deque[Span], dialect: Dialect) -> str:
+    """Return the markup for one span."""
+    content = text[span.start : span.end]
+    mark = dialect.marks.get(span.type, "")
+    if span.type == "link":
+        return dialect.link(span.extra["label"], span.extra["url"]) or dialect.code(content)
+    if span.type == "pre":
+        code = dialect.code(content.rstrip("\n"))
+        return f"{mark}\n{code}\n{mark}" if mark else code
+    if span.type == "code":
+        return f"{mark}{dialect.code(content)}{mark}"
+    inner = _stretch(text, span.start, span.end, spans, dialect)
+    if span.type in _LINE_PREFIXES:
+        return indent(inner, _LINE_PREFIXES[span.type])
+    # A mark does not reach past the end of a line.
+    return "\n".join(f"{mark}{line}{mark}" if line else "" for line in inner.split("\n"))
 
 
 def pieces(text: str, limit: int, unfinished: re.Pattern[str] | None = None) -> list[str]:

@@ -3,7 +3,8 @@
 import html
 import re
 
-from quietdesk.channels import prose
+from quietdesk.channels import links, prose
+from quietdesk.model.text import size
 
 LONGEST = 4000
 _FENCE = "```"
@@ -11,17 +12,46 @@ _LONGEST_LINK = 1500
 """Under half of a message, so that there is always somewhere to cut before one."""
 _BARE_URL = re.compile(r"(https?://[^\s<>|`]*[^\s<>|`.,;:!?'\")\]*_~])")
 _UNFINISHED = re.compile(r"<[^>]*\Z|&[a-z]*\Z|(?<!`)`{1,2}\Z")
+_MARKS = {"bold": "*", "italic": "_", "strikethrough": "~", "code": "`", "pre": _FENCE}
+_LABELLED_LINK = re.compile(r"<([^<>|]*)\|([^<>]*)>")
+_PAIR_OF_MARKS = re.compile(r"(?<![^\W_])([*_~])(?<!\1\1)(?!\s)(?:(?!\1)[^\n`])+(?<!\s)\1(?![^\W_])")
+"""Text that Slack would take for formatting, and show without its marks."""
 
 
 def split(markdown: str) -> list[str]:
-    marks = {"strong": "*", "em": "_", "s": "~", "code": "`", "fence": _FENCE}
-    text = prose.render(markdown, prose.Dialect(marks, _text, _escaped, _link))
+    text = prose.render(markdown, prose.Dialect(_MARKS, _text, _escaped, _link))
     found, in_code = [], False
     for piece in prose.pieces(text, LONGEST - 2 * len(f"{_FENCE}\n"), _UNFINISHED):
         piece = f"{_FENCE}\n{piece}" if in_code else piece
         in_code = piece.count(_FENCE) % 2 == 1
         found.append(f"{piece}\n{_FENCE}" if in_code else piece)
-    return found
+    return [_with_destinations(message) for message in found]
+
+
+def _with_destinations(message: str) -> str:
+    """Show where each labelled link leads. This follows the cutting, so that no cut parts a label from its host."""
+    with_hosts = _LABELLED_LINK.sub(_with_host, message)
+    if size(with_hosts) <= LONGEST:
+        return with_hosts
+    return _LABELLED_LINK.sub(_with_address, message)
+
+
+def _with_host(link: re.Match[str]) -> str:
+    url, label = link.groups()
+    if url == f"mailto:{label}":
+        return link[0]
+    host = links.host(html.unescape(url))
+    if host is None:
+        return _with_address(link)
+    if links.names_another_site(label, host):
+        return f"{label} (<{url}|{host}>)"
+    return f"<{url}|{label}> ({host})"
+
+
+def _with_address(link: re.Match[str]) -> str:
+    """Write the whole address after the label. That takes no more room than the link did."""
+    url, label = link.groups()
+    return f"{label} <{url}>"
 
 
 def _escaped(text: str) -> str:
@@ -31,12 +61,19 @@ def _escaped(text: str) -> str:
 
 def _text(text: str) -> str:
     """Slack is told to parse nothing, so a bare address is made a link here."""
-    parts = enumerate(_BARE_URL.split(text))
-    return "".join(_link(part, part) if index % 2 else _escaped(part) for index, part in parts)
+    written = []
+    for index, part in enumerate(_BARE_URL.split(text)):
+        if index % 2:
+            written.append(_link(part, part) or _escaped(part))
+        else:
+            # Slack has no escape for its marks either, but it leaves them alone in code.
+            written.append(_PAIR_OF_MARKS.sub(r"`\g<0>`", _escaped(part)))
+    return "".join(written)
 
 
-def _link(label: str, url: str) -> str:
+def _link(label: str, url: str) -> str | None:
+    """Return a link in Slack's markup, or None if it must stay text."""
     shown = "" if label in (url, "") else "|" + _escaped(label.replace("\n", " "))
     link = f"<{_escaped(url)}{shown}>"
     fits = url.startswith(("https://", "http://", "mailto:")) and len(link.encode()) <= _LONGEST_LINK
-    return link if fits else _escaped(prose.spelled_out(label, url))
+    return link if fits else None

@@ -4,8 +4,8 @@ import unicodedata
 from bisect import bisect_right
 
 from quietdesk.channels.base import Part
-from quietdesk.channels.telegram.styled import Span, styled
-from quietdesk.model.text import printable, size
+from quietdesk.channels.rendering import Span, cleaned, render
+from quietdesk.model.text import size
 
 _UNITS = 4096
 _ENTITIES = 100
@@ -14,8 +14,9 @@ _BLANKS = "\u2800\u3164\ufffc"
 
 
 def split(markdown: str) -> list[Part]:
-    source = printable(markdown.replace("\r\n", "\n").replace("\r", "\n"))
-    return _parts(*styled(source)) or _parts(source, []) or [{"text": "(no text)", "entities": []}]
+    text, spans = render(markdown)
+    spans.sort(key=lambda span: (span.start, -span.end))
+    return _parts(text, spans) or _parts(cleaned(markdown), []) or [{"text": "(no text)", "entities": []}]
 
 
 def _parts(text: str, spans: list[Span]) -> list[Part]:
@@ -25,7 +26,8 @@ def _parts(text: str, spans: list[Span]) -> list[Part]:
         end = _end(text, start, spans[: _ENTITIES + 1])
         # Telegram refuses a message that shows nothing.
         if any(unicodedata.category(each)[0] not in "ZCM" and each not in _BLANKS for each in text[start:end]):
-            entities = [_entity(text, span, start, end) for span in spans[:_ENTITIES] if span.start < end]
+            styled = [span for span in spans[:_ENTITIES] if span.start < end and span.type != "unstyled"]
+            entities = [_entity(text, span, start, end) for span in styled]
             parts.append({"text": text[start:end], "entities": entities})
         start = end
     return parts

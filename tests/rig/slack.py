@@ -88,6 +88,12 @@ class Slack(Listener):
         uploads = {"subtype": "file_share", "files": [self._upload(*each) for each in files.items()]} if files else {}
         return self.add(member, {"user": member, "text": text, **uploads, **fields}, reply_to)
 
+    def paste_table(self, text, rows):
+        """A pasted table is in neither the text nor the files. A string stands for a cell with no formatting."""
+        rows = [[{"type": "raw_text", "text": cell} if isinstance(cell, str) else cell for cell in row] for row in rows]
+        card = {"id": 1, "fallback": "[no preview available]", "blocks": [{"type": "table", "rows": rows}]}
+        return self.say(text, attachments=[card])
+
     def add(self, member, message, reply_to=""):
         """Put a message in a member's conversation. A reply to a reply joins the same thread."""
         with self._lock:

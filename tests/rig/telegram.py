@@ -104,6 +104,14 @@ class Telegram:
         origin = {"type": "hidden_user", "sender_user_name": "Somebody", "date": 1}
         return self._post_all([first, *rest], {"forward_origin": origin} if forwarded else {}, where)[0]
 
+    def paste(self, *blocks, **where):
+        """Formatted text, which comes as blocks and with no `text`. A string stands for a paragraph."""
+        blocks = [{"type": "paragraph", "text": block} if isinstance(block, str) else block for block in blocks]
+        return self.post({"rich_message": {"blocks": blocks}}, **where)
+
+    def photo_block(self, content, caption):
+        return {"type": "photo", "caption": {"text": caption}} | self._media(".jpg", content)
+
     def album(self, photos, **where):
         contents = [self._media(".jpg", content) | ({"caption": text} if text else {}) for text, content in photos]
         return self._post_all(contents, {}, where)

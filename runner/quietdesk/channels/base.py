@@ -10,6 +10,8 @@ from quietdesk.model.errors import DeskError
 
 Part = dict[str, Any]
 """As much of a text as one message holds, in the channel's own form."""
+UNREADABLE = "[a kind of message that cannot be read here]"
+"""Stands for an owner's message that has no words or files to pass on, so that it is still answered."""
 
 
 class ChannelError(DeskError):

@@ -11,7 +11,7 @@ from functools import partial
 from itertools import takewhile
 from pathlib import Path
 
-from quietdesk.channels.base import Batch, ChannelError, Part
+from quietdesk.channels.base import UNREADABLE, Batch, ChannelError, Part
 from quietdesk.channels.imessage import script, store, voices
 from quietdesk.channels.imessage.store import File, Row, Store
 from quietdesk.channels.polling import LOOK_BACK, watch
@@ -91,7 +91,7 @@ class IMessage:
         since, is_new = datetime.fromisoformat(floor), not cursor or view.last_number() < seen
         seen = view.last_before(since) if is_new else seen
         rows = voices.from_owner(view.rows(seen - voices.TWIN_ROWS, since=since), view.own_handles())
-        unread = (row for row in rows if row.number > seen and (row.text.strip() or row.files))
+        unread = (row for row in rows if row.number > seen and (row.text.strip() or row.files or row.is_from_app))
         ready = list(takewhile(lambda row: now - row.at > _DOWNLOAD or self._is_whole(view, row), unread))
         if ready:
             seen, since = ready[-1].number, max(since, min(now, ready[-1].at) - _LATEST)
@@ -124,7 +124,7 @@ def _message(view: Store, row: Row) -> Message:
         id=row.guid,
         address=Address(channel="imessage", chat=row.party),
         at=row.at,
-        text=_words(row),
+        text=UNREADABLE if row.is_from_app and not (_words(row) or row.files) else _words(row),
         quoted=_words(original) if original else "",
         reply_to=original.guid if original else row.reply_to,
         attachments=[_attachment(row, each) for each in row.files],

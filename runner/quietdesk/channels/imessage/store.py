@@ -22,7 +22,7 @@ _LAST_ROW = 2**63 - 1
 # CROSS JOIN makes SQLite start from the few new rows, and not from every message of a chat.
 _ROWS = """
 SELECT m.ROWID, m.guid, m.date, m.is_from_me, m.text, m.attributedBody, m.thread_originator_guid, m.error,
-       m.is_audio_message, m.destination_caller_id,
+       m.is_audio_message, m.balloon_bundle_id, m.destination_caller_id,
        lower(CASE WHEN m.is_from_me THEN c.chat_identifier ELSE h.id END) AS party
 FROM message m
 CROSS JOIN chat_message_join j ON j.message_id = m.ROWID
@@ -62,6 +62,8 @@ class Row:
     text: str
     reply_to: str
     is_audio: bool
+    is_from_app: bool
+    """Whether an iMessage app made it, as for handwriting or a poll."""
     error: int
     files: Sequence[File]
 
@@ -110,6 +112,7 @@ class Store:
             text=found["text"] or _archived_text(found["attributedBody"] or b""),
             reply_to=found["thread_originator_guid"] or "",
             is_audio=bool(found["is_audio_message"]),
+            is_from_app=bool(found["balloon_bundle_id"]),
             error=found["error"] or 0,
             files=[File(guid, name or "file", mime or "", size or 0) for guid, name, mime, size in files],
         )

@@ -3,9 +3,11 @@
 import re
 from datetime import UTC, datetime
 from decimal import Decimal
+from typing import Any
 
 from pydantic import BaseModel
 
+from quietdesk.channels.base import UNREADABLE
 from quietdesk.model.chat import Address, Attachment, Message
 
 _SPOKEN = ("", "file_share", "thread_broadcast", "me_message")
@@ -33,10 +35,11 @@ class Edit(BaseModel):
 
 
 class Card(BaseModel):
-    """A link's preview, or a forwarded message."""
+    """A link's preview, a forwarded message or a pasted table."""
 
     is_share: bool = False
     text: str = ""
+    blocks: list[dict[str, Any]] = []
 
 
 class Post(BaseModel):
@@ -52,6 +55,7 @@ class Post(BaseModel):
     latest_reply: Decimal = Decimal(0)
     files: list[File] = []
     attachments: list[Card] = []
+    blocks: list[dict[str, Any]] = []
 
     @property
     def changed(self) -> Decimal:
@@ -64,18 +68,28 @@ class Post(BaseModel):
     def message(self, seen: Decimal, parent: "Post | None") -> Message:
         thread = str(self.thread_ts) if self.thread_ts and self.thread_ts != self.ts else ""
         forwarded = [card.text for card in self.attachments if card.is_share]
+        quoted = [_typed("\n\n".join(forwarded or ([parent.text] if parent else []))), *self._tables()]
+        text = _typed(self.text).strip()
+        if self.blocks and not (text or self.files or any(quoted)):
+            text = UNREADABLE
         return Message(
             key=f"{self.user}/{self.ts}/{self.changed}",
             id=str(self.ts),
             address=Address(channel="slack", chat=self.user, topic=thread),
             at=datetime.fromtimestamp(float(self.changed), UTC),
             # Slack keeps whatever starts with a slash for its own commands.
-            text=re.sub(r"^!(?=[A-Za-z]+(\s|$))", "/", _typed(self.text).strip()),
-            quoted=_typed("\n\n".join(forwarded or ([parent.text] if parent else []))),
+            text=re.sub(r"^!(?=[A-Za-z]+(\s|$))", "/", text),
+            quoted="\n\n".join(filter(None, quoted)),
             reply_to=thread,
             attachments=[each.attachment() for each in self.files],
             edited=self.ts <= seen,
         )
+
+    def _tables(self) -> list[str]:
+        """Return each pasted table, a row a line. Slack leaves them out of the text."""
+        blocks = [*self.blocks, *(block for card in self.attachments for block in card.blocks)]
+        tables = [block.get("rows", []) for block in blocks if block.get("type") == "table"]
+        return ["\n".join(" | ".join(map(_cell, row)) for row in rows) for rows in tables]
 
 
 class Paging(BaseModel):
@@ -85,6 +99,17 @@ class Paging(BaseModel):
 class Page(BaseModel):
     messages: list[Post]
     response_metadata: Paging = Paging()
+
+
+def _cell(element: dict[str, Any] | None) -> str:
+    """Return the words of a table's cell, or of an element within one."""
+    if not element:
+        return ""
+    if "elements" in element:
+        return "".join(map(_cell, element["elements"]))
+    words = str(next((element[name] for name in ("text", "value", "name", "user_id") if name in element), ""))
+    url = element.get("url", words)
+    return f"{words} ({url})" if words and url != words else str(url)
 
 
 def _typed(text: str) -> str:

@@ -3,8 +3,10 @@
 import re
 from collections.abc import Collection
 from datetime import UTC, datetime
-from typing import Literal
+from typing import Any, Literal
 
+from quietdesk.channels.base import UNREADABLE
+from quietdesk.channels.telegram import rich
 from quietdesk.channels.telegram.api import Api, Json
 from quietdesk.model.chat import Address, Attachment, Message
 from quietdesk.model.text import printable
@@ -14,6 +16,7 @@ GENERAL = "1"
 PAIRING = re.compile(r"\s*(?:/start\s+)?(pair-[0-9a-f]{10})\s*", re.IGNORECASE)
 _FILES = {"voice": "ogg", "photo": "jpg", "document": "bin", "audio": "mp3", "video": "mp4", "video_note": "mp4"}
 """With the ending for one that comes without a name."""
+_RICH_ENDINGS = {"voice_note": "ogg", "animation": "mp4"}
 _OTHERS = {
     "sticker": ("emoji",),
     "venue": ("title", "address"),
@@ -26,8 +29,14 @@ _OTHERS = {
     "story": (),
 }
 """What has neither text nor a file, with the fields that describe it."""
-_NOTICE = re.compile(r"pinned_|forum_topic_|message_auto_delete_|chat_background_|write_access_|connected_")
-"""The fields of Telegram's own notices in a private chat, which come in the owner's name."""
+_NOTICE = re.compile(
+    r"pinned_|(general_)?forum_topic_|message_auto_delete_|chat_background_|write_access_|connected_|new_chat_|left_chat_"
+    r"|delete_chat_|chat_owner_|migrate_|video_chat_|boost_|proximity_alert_|giveaway_|checklist_tasks_|poll_option_"
+    r"|suggested_post_(?!info)|\w+_(chat_created|price_changed)"
+)
+"""The fields of Telegram's own notices, which come in the owner's name."""
+_UNREAD_MEDIA = ("paid_media", "live_photo")
+"""What can have a caption, and has no file that is fetched."""
 
 
 def sender(message: Json) -> int | None:
@@ -51,6 +60,8 @@ def read(update: Json, owners: Collection[int], api: Api) -> Message | None:
         if "edited_message" in update or not (other := _other(message)):
             return None
         words, details = other
+    elif not attachments and any(field in message for field in _UNREAD_MEDIA):
+        details = UNREADABLE
     text = "" if is_relayed(message) else _for_us(words, api)
     if text is None:
         return None
@@ -85,6 +96,8 @@ def with_targets(text: str, entities: list[Json]) -> str:
 
 
 def _words(message: Json) -> str:
+    if blocks := _rich_blocks(message):
+        return printable(rich.text(blocks))
     text = message.get("text") or message.get("caption", "")
     return printable(with_targets(text, message.get("entities") or message.get("caption_entities", [])))
 
@@ -99,19 +112,32 @@ def _for_us(text: str, api: Api) -> str | None:
     return text[mention.end() :] if mention and mention[1].lower() == api.username.lower() else text
 
 
+def _rich_blocks(message: Json) -> list[Json]:
+    blocks: list[Json] = message.get("rich_message", {}).get("blocks", [])
+    return blocks
+
+
 def _attachments(message: Json) -> list[Attachment]:
-    field = next((each for each in _FILES if message.get(each)), None)
-    if not field:
-        return []
-    file = message[field]
-    kind: Literal["voice", "photo", "document"] = "document"
-    if field == "photo":
-        kind, file = "photo", max(file, key=lambda each: each["width"] * each["height"])
-    # What a voice note says is taken for the owner's words, so a forwarded one is only a file.
-    elif field == "voice" and not is_relayed(message):
-        kind = "voice"
-    name = printable(file.get("file_name", "")) or f"{field}-{message['message_id']}.{_FILES[field]}"
-    return [Attachment(kind=kind, name=name, ref=file["file_id"], size=file.get("file_size", 0))]
+    number = message["message_id"]
+    for field, ending in _FILES.items():
+        if message.get(field):
+            # What a voice note says is taken for the owner's words, so a forwarded one is only a file.
+            is_spoken = field == "voice" and not is_relayed(message)
+            return [_attachment(message[field], f"{field}-{number}.{ending}", is_spoken=is_spoken)]
+    endings = _FILES | _RICH_ENDINGS
+    return [
+        _attachment(file, f"{field}-{number}-{position}.{endings[field]}")
+        for position, (field, file) in enumerate(rich.files(_rich_blocks(message)), 1)
+    ]
+
+
+def _attachment(file: Any, default_name: str, *, is_spoken: bool = False) -> Attachment:
+    """Describe a file. A photo comes as a list of its sizes, of which the largest is taken."""
+    kind: Literal["voice", "photo", "document"] = "voice" if is_spoken else "document"
+    if isinstance(file, list):
+        kind, file = "photo", max(file, key=lambda size: size["width"] * size["height"])
+    name = printable(file.get("file_name", "")) or default_name
+    return Attachment(kind=kind, name=name, ref=file["file_id"], size=file.get("file_size", 0))
 
 
 def _other(message: Json) -> tuple[str, str] | None:
@@ -119,7 +145,13 @@ def _other(message: Json) -> tuple[str, str] | None:
     for kind, fields in _OTHERS.items():
         if kind in message:
             details = " ".join(str(message[kind][each]) for each in fields if each in message[kind])
-            return f"[a {kind}]", printable(details)
-    if message["chat"]["type"] != "private" or any(map(_NOTICE.match, message)):
+            return f"[a {kind}]", printable("\n".join([details, *_entries(message[kind])]))
+    if any(map(_NOTICE.match, message)):
         return None
-    return "[a kind of message that cannot be read here]", ""
+    return UNREADABLE, ""
+
+
+def _entries(content: Json) -> list[str]:
+    """Return a line for each task of a checklist, or each option of a poll."""
+    entries = content.get("tasks") or content.get("options") or []
+    return [f"- {entry['text']}{' (done)' if entry.get('completion_date') else ''}" for entry in entries]

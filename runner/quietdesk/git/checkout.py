@@ -5,9 +5,12 @@ import stat
 from collections.abc import Iterable
 from pathlib import Path
 
-from quietdesk.git import GitError, git, succeeds
+from quietdesk.git import BRANCH_PREFIX, GitError, git, succeeds
 from quietdesk.model.errors import DeskError
 from quietdesk.model.files import EXECUTABLE, LINK, REGULAR
+
+_BRANCH_SETTING = "quietdesk.branch"
+_RUNNERS_BRANCHES = (BRANCH_PREFIX, "quietdesk-state", "quietdesk-started")
 
 
 class Checkout:
@@ -26,10 +29,37 @@ class Checkout:
         return (url if ":" in url else str(self.root / url)) if url else None
 
     def default_branch(self) -> str:
-        for name in ("main", "master"):
-            if succeeds(self.root, "show-ref", "--verify", f"refs/heads/{name}"):
+        """Return the branch that holds the desk. Whatever reaches it is approved, so a checkout must not change it."""
+        branches = self._branches()
+        owners = [name for name in branches if not name.startswith(_RUNNERS_BRANCHES)]
+        recorded = git(self.root, "config", "--get", "--default", "", _BRANCH_SETTING)
+        for name in (recorded, "main", "master"):
+            if name in owners:
                 return name
-        return self.current_branch()
+        if not branches:  # Nothing is committed yet.
+            return self.current_branch()
+        name = self._infer_default_branch(owners)
+        # Another process may be writing the same setting, and the next call tries again.
+        succeeds(self.root, "config", _BRANCH_SETTING, name)
+        return name
+
+    def _infer_default_branch(self, owners: list[str]) -> str:
+        """Choose among the `owners` branches, none of which is main or master."""
+        remote_head = git(self.root, "for-each-ref", "--format=%(symref:lstrip=3)", "refs/remotes/origin/HEAD")
+        if remote_head in owners:
+            return remote_head
+        if len(owners) == 1:
+            return owners[0]
+        current = self.current_branch()
+        if current in owners and not any(name.startswith(BRANCH_PREFIX) for name in self._branches("--merged=HEAD")):
+            return current
+        raise DeskError(
+            "It is not clear which branch holds the desk, since none is named main or master.",
+            f"Name it with `git config {_BRANCH_SETTING} NAME`.",
+        )
+
+    def _branches(self, *options: str) -> list[str]:
+        return git(self.root, "for-each-ref", "--format=%(refname:lstrip=2)", *options, "refs/heads").splitlines()
 
     def current_branch(self) -> str:
         return git(self.root, "branch", "--show-current")

@@ -30,7 +30,11 @@ def read(files: Files) -> tuple[list[Entity], list[Problem]]:
 
 def _parse(path: str, text: str) -> Entity:
     heading, listed = re.search(r"(?m)^#[^\S\n]+(\S.*)", text), _LISTED.search(text) or _ALIASES.search(text)
-    name = heading[1].strip().strip("#*_ ") if heading else re.sub("[-_]", " ", PurePosixPath(path).stem)
+    name = (
+        re.sub(r"\s#+$", "", heading[1].strip()).strip("*_ ")
+        if heading
+        else re.sub("[-_]", " ", PurePosixPath(path).stem)
+    )
     aliases = (
         each.strip().strip("-[]\"'`*\u201c\u201d ")
         for each in re.split(r"[,;\n\u3001\uff0c]", listed[1] if listed else "")

@@ -12,6 +12,7 @@ from quietdesk.importing.haul import KEYS, Haul, Item, Part
 from quietdesk.importing.source import MAX_DEPTH, name_of
 from quietdesk.model import bundle
 from quietdesk.model.errors import DeskError
+from quietdesk.model.first_line import first_line
 from quietdesk.model.text import one_line
 
 SOUL = "assistant/SOUL.md"
@@ -110,5 +111,5 @@ def _described(text: str) -> str:
         raise DeskError("It says nothing.")
     if text.lstrip().startswith(("---", "+++")):
         return text
-    first = next(filter(None, (line.strip("#>*-` \t") for line in text.split("\n"))))
+    first = first_line(next((line for line in text.split("\n") if re.search(r"\w", line)), text))
     return f"---\ndescription: {json.dumps(one_line(first), ensure_ascii=False)}\n---\n\n{text}"

@@ -104,6 +104,6 @@ def _aligned(lines: list[str]) -> Iterator[str]:
             indent = typed if typed < margin + 4 else margin
             parents.append((typed, len((" " * indent + bullet[2]).expandtabs(4))))
             line = " " * indent + line.lstrip(" \t")
-        elif line.startswith("#") or (line[:1].strip() and not before.strip()):
+        elif re.match(r"#{1,6}(?:[ \t]|$)", line) or (line[:1].strip() and not before.strip()):
             parents.clear()
         yield line + "\n"

@@ -1,6 +1,5 @@
 """A finished run as the owner reads it: a file, lines in the highlights, and part of a pull request."""
 
-import re
 from collections.abc import Sequence
 from zoneinfo import ZoneInfo
 
@@ -8,6 +7,7 @@ from quietdesk import schedule
 from quietdesk.desk.role import Role
 from quietdesk.ledger.state import Moment
 from quietdesk.model.effects import Result
+from quietdesk.model.first_line import first_line, protected
 from quietdesk.model.markdown import inert
 from quietdesk.model.run import Run
 from quietdesk.model.text import one_line
@@ -19,7 +19,8 @@ def compose(run: Run, role: Role, receipt: Sequence[str], moments: Sequence[Mome
     name = run.task.name
     file = f"results/{name}/{run.at.astimezone(zone):%Y-%m-%d-%H%M}-{run.id[-8:]}.md"
     receipt = [*warnings(run), *receipt]
-    own = Moment(at=run.at, text=f"**{name}** done: {_gist(run.answer)} ([result](../{file}))")
+    gist = protected(one_line(first_line(run.answer), 160))
+    own = Moment(at=run.at, text=f"**{name}** done: {gist} ([result](../{file}))")
     highlights = _by_day([*moments, own], role, zone)
     return Result(
         run=run.id,
@@ -53,14 +54,6 @@ def _facts(run: Run, zone: ZoneInfo) -> str:
     if run.grade and run.grade.verdict == "pass":
         facts.append(_VERDICTS["pass"])
     return " · ".join(facts)
-
-
-def _gist(answer: str) -> str:
-    """The first line that says something, without markup that clipping could leave open."""
-    lines = [line.strip() for line in answer.split("\n") if re.search(r"\w", line) and "```" not in line]
-    first = next((line for line in lines if not line.startswith("#")), lines[0] if lines else answer)
-    unlinked = re.sub(r"!?\[([^\]]*)\]\([^)]*\)", r"\1", first[:1000])
-    return one_line(re.sub(r"^(?:[#>\s-]|\d+[.)] )+|[*`\[\]]", "", unlinked), 160)
 
 
 def _by_day(moments: Sequence[Moment], role: Role, zone: ZoneInfo) -> dict[str, list[str]]:

@@ -2,7 +2,7 @@
 
 import random
 from datetime import datetime, timedelta
-from itertools import takewhile
+from itertools import islice, takewhile
 
 import pytest
 
@@ -123,6 +123,45 @@ def test_hours_in_mixed_orders(words, read_as):
     assert str(hours_of("quiet hours", words)) == str(hours_of("working hours", words)) == f"{read_as} UTC"
 
 
+@pytest.mark.parametrize("kind", ["job", "ritual"])
+@pytest.mark.parametrize(
+    ("words", "first_times"),
+    [
+        ("each Tues/Thurs at noon", ["2027-01-05T12:00Z", "2027-01-07T12:00Z"]),
+        ("monthly on the 15th at 08:00", ["2027-01-15T08:00Z", "2027-02-15T08:00Z"]),
+        ("once a week (Friday 17:00)", ["2027-01-08T17:00Z", "2027-01-15T17:00Z"]),
+        ("daily 9am America/New_York", ["14:00", "2027-01-05T14:00Z"]),
+        ("every 90 min on weekdays", ["01:30", "03:00"]),
+        ("hourly", ["01:00", "02:00"]),
+        ("30 9 * * 2#1", ["2027-01-05T09:30Z", "2027-02-02T09:30Z"]),
+        ("once on 1 March 2027 at 9:30", ["2027-03-01T09:30Z"]),
+    ],
+)
+def test_jobs_and_rituals_take_the_same_words(kind, words, first_times):
+    desk = desk_with(kind, words)
+    assert not desk.problems
+    assert list(islice(desk.jobs["plan"].times(MONDAY), 2)) == list(map(at, first_times))
+
+
+@pytest.mark.parametrize("words", ["2026-12-01 10:00", "`*/5 * * * *`", "0,5 9 * * 1"])
+def test_a_dated_note_and_cron_under_the_shortest_interval_are_not_rituals(words):
+    assert not desk_with("ritual", words).jobs
+
+
+def test_a_job_is_told_of_a_missing_time_and_of_an_interval_that_was_changed():
+    assert "names no time of day" in desk_with("job", "weekdays").problems[0].message
+    assert "runs every 15m" in desk_with("job", "every 5 min").problems[0].message
+
+
+def test_a_one_time_ritual_waits_as_long_as_a_job_and_runs_once():
+    desk, state = desk_with("ritual", "**Once 2027-01-04 09:00**"), State(repository="desk")
+    assert slots_taken(state, desk, at("2027-01-06T09:00Z")) == [at("09:00")]
+    assert slots_taken(state, desk, at("2027-01-06T10:00Z")) == []
+    assert [(warning.file, warning.line) for warning in desk.jobs["plan"].passed(at("10:00"))] == [
+        ("assistant/RITUALS.md", 1)
+    ]
+
+
 def test_a_heading_gives_its_day_to_several_times():
     desk = loaded({"assistant/RITUALS.md": "## Friday\n- 10:00 and 16:00 UTC: plan"})
     assert week_of(desk) == {(4, 600), (4, 960)}
@@ -162,6 +201,7 @@ def test_what_is_ambiguous_offers_readings_that_are_not(kind, words, readings):
         ("job", "Monday - 9:00", ["0 9 * * 1"]),
         ("ritual", "Sun, weekdays 5pm and 9am", ["0 9 * * 1,2,3,4,5,0", "0 17 * * 1,2,3,4,5,0"]),
         ("ritual", "weekdays 9:00, weekends 9:00", ["0 9 * * *"]),
+        ("ritual", "Monday 10:00 (once the build is green)", ["0 10 * * 1"]),
     ],
 )
 def test_the_ledgers_keys_for_schedules_stay_as_released(kind, words, keys):

@@ -1,4 +1,7 @@
-"""The "when" of a ritual: "Monday 10:00", "Weekly", "Every 30 min while a release is open"."""
+"""The one grammar for when something runs: a job's `schedule`, and the opening of a ritual.
+
+It reads "Monday 10:00", "Monthly on the 15th at noon", "Every 30 min", "once 2027-03-01 09:00" and five cron fields.
+"""
 
 import re
 from dataclasses import dataclass, replace
@@ -8,9 +11,10 @@ from zoneinfo import ZoneInfo
 from quietdesk import schedule
 from quietdesk.desk.hours import DAY, Hours, clock, minutes_of, spoken_days, zoned
 from quietdesk.model.errors import DeskError
-from quietdesk.model.text import count
-from quietdesk.schedule import Schedule, days
+from quietdesk.model.text import count, one_line
+from quietdesk.schedule import Schedule, days, once
 from quietdesk.schedule.days import WEEK, AmbiguousDays
+from quietdesk.schedule.once import Once
 
 SHORTEST = 15
 _MORNING = 9 * 60
@@ -20,6 +24,9 @@ _CONDITION = re.compile(r"[ ,(]+(?:only )?((?:while|if|when|unless)\b.*)", re.IG
 _INTERVAL = re.compile(r"every ((?:\d[\d.]* ?(?:minutes?|mins?|hours?|hrs?|seconds?|secs?|days?|[smhd]) ?)+)(?: |$)")
 _LATER_PERIOD = re.compile(r"(?:\d|[ap]m)(?:[,;]| and) (?:weekly|monthly) +(?:at )?\d")
 """As in "weekdays 9:00, weekly 16:00", where the period is that of one time alone."""
+_CRON = re.compile(r"@\w+|(?:[\d*?][\d*/,-]* ){2}\S+ \S+ \S+")
+_SPACED_MINUTES = re.compile(r"\d+|\*/(?:15|20|30)")
+"""The minute fields of cron that keep to the shortest interval."""
 _SYNONYMS = {
     r"\beach\b": "every",
     r"\b(?:every|once a) week\b": "weekly",
@@ -36,7 +43,7 @@ _SYNONYMS = {
 
 @dataclass(frozen=True)
 class Cadence:
-    schedules: tuple[Schedule, ...]
+    schedules: tuple[Schedule | Once, ...]
     """Empty if the words can be read in several ways, which the caveat then offers."""
     fixed: bool
     reading: str
@@ -45,62 +52,112 @@ class Cadence:
     condition: str = ""
 
 
-def parse(text: str, zone: ZoneInfo, hours: Hours | None) -> Cadence | None:
-    """None for words that are not a time."""
+def of_job(text: str, zone: ZoneInfo) -> Cadence:
+    """Read a job's schedule. A job has no working hours to begin with, so its days need a time."""
+    found = _exact(text, zone)
+    if found:
+        return found
+    words, zone = _plain(text, zone)
+    return _in_words(words, zone, None, is_job=True)
+
+
+def of_ritual(text: str, zone: ZoneInfo, hours: Hours | None) -> Cadence | None:
+    """Read the opening of a ritual, which may hold a remark and a condition. Returns None if it is not a time."""
     condition = ""
     if found := _CONDITION.search(text):
         text, condition = text[: found.start()], found[1].strip("*_ ")
         condition = condition if "(" in condition else condition.rstrip(")")
     try:
-        words, where = zoned(text.strip("_ "), zone)
+        when = _exact_ritual(text, zone) or _ritual_in_words(text, zone, hours)
+    except AmbiguousDays as error:
+        return Cadence((), fixed=True, reading="", caveat=error.message)
     except DeskError:
         return None
+    return replace(when, condition=condition)
+
+
+def _exact(text: str, zone: ZoneInfo) -> Cadence | None:
+    """Read a one-time schedule or cron. Returns None if `text` is neither."""
+    if one_time := once.parse(text, zone):
+        return Cadence((one_time,), fixed=True, reading=str(one_time))
+    words = " ".join(text.replace("\N{EN DASH}", "-").split())
+    if schedule.CLOCK.search(words.lower()) or not _CRON.fullmatch(words):
+        return None
+    (cron,) = schedule.crons(words)
+    names_its_times = "*" not in "".join(cron.split()[:2])
+    return Cadence((Schedule(cron, zone),), fixed=names_its_times, reading=f"by the cron `{cron}` in {zone.key}")
+
+
+def _exact_ritual(text: str, zone: ZoneInfo) -> Cadence | None:
+    """A bullet that opens with a bare date may be a note about that day, so a one-time ritual must say "once"."""
+    try:
+        found = _exact(re.sub(r"\*\*|`", "", text).strip("_ "), zone)
+    except DeskError:  # The word may be part of a remark, as in "Monday 10:00 (once the build is green)".
+        return None
+    for when in found.schedules if found else ():
+        if isinstance(when, Once) and not once.is_said_in(text):
+            return None
+        if isinstance(when, Schedule) and not _SPACED_MINUTES.fullmatch(when.cron.split()[0]):
+            return None
+    return found
+
+
+def _ritual_in_words(text: str, zone: ZoneInfo, hours: Hours | None) -> Cadence:
+    """Parentheses hold a part of the time, as in "Weekly (Friday 17:00)", or else a remark."""
+    words, zone = _plain(text.strip("_ "), zone)
+    try:
+        return _in_words(words, zone, hours)
+    except AmbiguousDays:
+        raise
+    except DeskError:
+        without_remarks = re.sub(r"\((?![^()]*(?:\d|day|week|month|other))[^()]*\)", " ", words)
+        return _in_words(without_remarks, zone, hours)
+
+
+def _plain(text: str, zone: ZoneInfo) -> tuple[str, ZoneInfo]:
+    """Return `text` with one word for each meaning, and the zone that it is in."""
+    words, zone = zoned(text, zone)
     for pattern, plain in _SYNONYMS.items():
         words = re.sub(pattern, plain, words)
-    # Parentheses hold a part of the time, as in "Weekly (Friday 17:00)", or else a remark.
-    for each in (words, re.sub(r"\((?![^()]*(?:\d|day|week|month|other))[^()]*\)", " ", words)):
-        try:
-            return replace(_read(" ".join(re.sub(r"[()]", " ", each).split()), where, hours), condition=condition)
-        except AmbiguousDays as error:
-            return Cadence((), fixed=True, reading="", caveat=error.message)
-        except (DeskError, ValueError):
-            continue
-    return None
+    return words, zone
 
 
 def without_condition(text: str) -> str:
     return _CONDITION.sub("", text)
 
 
-def _read(words: str, zone: ZoneInfo, hours: Hours | None) -> Cadence:
+def _in_words(words: str, zone: ZoneInfo, hours: Hours | None, *, is_job: bool = False) -> Cadence:
+    words = " ".join(re.sub(r"[()]", " ", words).split())
+    not_understood = DeskError(f'The schedule "{one_line(words, 80)}" is not understood.', days.EXAMPLES)
     if found := _INTERVAL.match(words):
         asked, rest = schedule.duration(found[1]), words[found.end() :]
         if asked < timedelta(days=1):
             return _interval(asked, days.named(re.sub(r"\b(?:during|in) working hours\b", "", rest)), zone)
         if asked not in (timedelta(days=1), timedelta(days=7)):
-            raise ValueError(words)
+            raise not_understood
         words = f"{'daily' if asked.days == 1 else 'weekly'} {rest}"
     if not re.search(r"\d|ly\b|every \w|\b(?:mon|tue|wed|thu|fri|sat|sun|week(?:day|end))", words):
-        raise ValueError(words)
+        raise not_understood
     monthly, weekly, date = "monthly" in words, "weekly" in words, 1
     if monthly and (found := re.search(r"(?:the |day )?\b(\d\d?)(?:st|nd|rd|th)\b", words)):
         date, words = int(found[1]), words.replace(found[0], " ")
     says_daily = bool(re.search(r"\b(?:daily|every day)\b", words))
     if (weekly and monthly) or _LATER_PERIOD.search(words):
-        raise ValueError(words)
+        raise not_understood
     words = re.sub(r"\b(?:weekly|monthly)\b", " ", words)
     fixed = bool(re.search(r"\d", words))
-    # Five bare cron fields could undercut the shortest interval.
     if fixed and not schedule.CLOCK.search(words):
-        raise ValueError(words)
+        raise not_understood
     crons = schedule.crons(words if fixed else f"{words} 00:00")
+    if is_job and not fixed:
+        raise DeskError("The schedule names no time of day.", days.EXAMPLES)
     fields = {minutes_of(cron): cron.split()[4] for cron in crons}
     days_by_time = {time: days.numbers(field) for time, field in sorted(fields.items())}
     names_no_weekday = set(fields.values()) == {"*"}
     if monthly and not (names_no_weekday and 1 <= date <= 28):
-        raise ValueError(words)
+        raise not_understood
     if (weekly or monthly) and names_no_weekday and says_daily:
-        raise ValueError(words)
+        raise not_understood
     spans = hours.spans if hours else ()
     if weekly and names_no_weekday:
         days_by_time = dict.fromkeys(days_by_time, spans[0].days[:1] if spans else WEEK[:1])
@@ -109,7 +166,11 @@ def _read(words: str, zone: ZoneInfo, hours: Hours | None) -> Cadence:
         opening = min((span.start for span in spans if set(on) & set(span.days)), default=_MORNING)
         days_by_time = {opening: on}
         zone = hours.zone if hours else zone
-    return _at_times(days_by_time, date if monthly else None, zone, fixed=fixed)
+    cadence = _at_times(days_by_time, date if monthly else None, zone, fixed=fixed)
+    if is_job and not (weekly or monthly):
+        # The ledger knows a job's days in the order in which they were written, and a ritual's from Monday.
+        return replace(cadence, schedules=tuple(Schedule(cron, zone) for cron in crons))
+    return cadence
 
 
 def _at_times(days_by_time: dict[int, tuple[int, ...]], date: int | None, zone: ZoneInfo, *, fixed: bool) -> Cadence:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from quietdesk import schedule
 from quietdesk.desk import chat
 from quietdesk.desk.fields import Fields
-from quietdesk.desk.job import LONGEST_TIMEOUT, Job, Trigger
+from quietdesk.desk.job import LONGEST_TIMEOUT, Job, Trigger, default_max_late
 from quietdesk.desk.role import Role
 from quietdesk.desk.settings import BACKENDS, Settings, model_name
 from quietdesk.model.bullets import outline
@@ -56,9 +56,11 @@ def manner(role: Role, settings: Settings) -> Job:
 def standing(role: Role, usual: Job, named: Collection[str]) -> Iterator[Job]:
     """`named` are the sensors that job files have taken for themselves."""
     on = not role.is_off
+    file, _ = role.doc("rituals")
     for ritual in role.rituals.rituals:
-        triggers = tuple(Trigger(each, on) for each in ritual.schedules)
+        triggers = tuple(Trigger(each, on, file, ritual.line) for each in ritual.schedules)
         job = replace(usual, name=ritual.name, prompt=ritual.prompt, triggers=triggers, keeps_hours=not ritual.fixed)
+        job = replace(job, max_late=default_max_late(triggers))
         found = _REFLECTS.match(ritual.prompt)
         yield replace(job, reflects=found[1].lower()) if found else job
     if sensors := tuple(name for name in role.sensors if name not in named):

@@ -18,7 +18,7 @@ _LONGEST = 500
 _NAMES = ("Sun", "Mon", "Tue", "Wed", "Thu", "Fri", "Sat")
 _TIME = r"\d{1,2}(?:[:.]\d\d)?(?: ?[ap]\.?m\b\.?)?"
 _RANGE = re.compile(rf"(?<![\d:.])({_TIME}) ?(?:-|to|until|till) ?({_TIME})(?![\d:])")
-_ZONE = re.compile(r"\b(?:utc|gmt)\b|\b[a-z]{4,}(?<!day)(?<!days)(?:/[a-z_-]{3,})+")
+_ZONE = re.compile(r"\b(?:utc|gmt)\b|\b(?!tue|wed|thu|week)[a-z]{4,}(?<!day)(?<!days)(?:/[a-z_-]{3,})+")
 _FIX = 'Write "Working hours: Mon-Fri 09:00-17:00" or "Working hours: weekdays 9am to 6pm".'
 
 
@@ -118,11 +118,15 @@ def _clauses(runs: list[Run]) -> list[Clause]:
     return days.pair(runs)
 
 
+def _minutes(text: str) -> int:
+    """Read one end of a range. There a bare hour is a time, and so is 24:00."""
+    text = f"{text}:00" if text.isdigit() else text
+    time = schedule.time_of_day("00:00" if text == "24:00" else text)
+    return time.hour * 60 + time.minute
+
+
 def _ends(first: str, last: str) -> tuple[int, int]:
-    start, end = (
-        minutes_of(schedule.crons(re.sub(r"^24:00$", "00:00", f"{each}:00" if each.isdigit() else each))[0])
-        for each in (first, "00:00" if last == "24" else last)
-    )
+    start, end = _minutes(first), _minutes(last)
     # "9-5" and "1-5pm" would pass for a day of twenty hours and one that starts at night.
     morning_or_not = "m" not in first and start < 13 * 60
     if morning_or_not and ("m" not in last and end < start and last[0] != "0" and not last.startswith("24")):

@@ -8,18 +8,17 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from itertools import groupby
 from pathlib import Path, PurePosixPath
-from zoneinfo import ZoneInfo
 
 from quietdesk import schedule
 from quietdesk.boundaries import names
-from quietdesk.desk import chat, frontmatter
+from quietdesk.desk import cadence, chat, frontmatter
 from quietdesk.desk.authority import mode_of
 from quietdesk.desk.fields import Fields
 from quietdesk.desk.settings import BACKENDS, Settings, model_name
 from quietdesk.model.action import Mode
 from quietdesk.model.errors import DeskError, Problem
 from quietdesk.model.task import ASSISTANT, Task, job_key
-from quietdesk.schedule import Schedule, once
+from quietdesk.schedule import Schedule
 from quietdesk.schedule.once import Once
 
 LONGEST_TIMEOUT = timedelta(minutes=50)
@@ -163,7 +162,7 @@ def parse(file: str, text: str, around: Surroundings) -> tuple[Job, list[Problem
         model=model_name(fields) or (settings.model if backend == settings.backend else ""),
         triggers=triggers,
         timeout=_timeout(fields, warnings),
-        max_late=_max_late(fields, triggers),
+        max_late=fields.parsed("max_late", schedule.duration, schedule.spoken(default_max_late(triggers))),
         workdir=_workdir(fields, around, warnings),
         evals=tuple(_rubric(fields, each, around.evals) for each in fields.names("evals")),
         mode=fields.parsed("mode", mode_of, "live"),
@@ -190,25 +189,23 @@ def _triggers(job: Fields, around: Surroundings, warnings: list[Problem]) -> Ite
     for entry in [job, *entries] if "schedule" in job else entries:
         if not entry.text("schedule"):
             raise entry.error("schedule", "The schedule is missing.", 'Add one, such as "daily 08:00".')
-        for when in _schedules(entry, entry.parsed("timezone", schedule.zone, zone.key)):
+        own_zone = entry.parsed("timezone", schedule.zone, zone.key)
+        with entry.at("schedule"):
+            read = cadence.of_job(entry.text("schedule"), own_zone)
+        if read.caveat:
+            warnings.append(entry.warning("schedule", read.caveat))
+        for when in read.schedules:
             if isinstance(when, Schedule) and when.sets_both_days:
                 message = "Both day fields are set, so cron runs this when either matches. "
                 warnings.append(entry.warning("schedule", message + 'For the first Monday, write "0 9 * * 1#1".'))
             yield Trigger(when, entry.flag("enabled", True) and enabled, entry.file, entry.line("schedule"))
 
 
-def _schedules(entry: Fields, zone: ZoneInfo) -> list[Schedule | Once]:
-    text = entry.text("schedule")
-    with entry.at("schedule"):
-        if one_time := once.parse(text, zone):
-            return [one_time]
-        return [Schedule(cron, zone) for cron in schedule.crons(text)]
-
-
-def _max_late(fields: Fields, triggers: Collection[Trigger]) -> timedelta:
+def default_max_late(triggers: Collection[Trigger]) -> timedelta:
     """A one-time run has no next slot, so it waits longer. Still, a new ledger must not run last year's again."""
-    only_once = bool(triggers) and all(isinstance(trigger.schedule, Once) for trigger in triggers)
-    return fields.parsed("max_late", schedule.duration, "7d" if only_once else "12h")
+    if triggers and all(isinstance(trigger.schedule, Once) for trigger in triggers):
+        return timedelta(days=7)
+    return Job.max_late
 
 
 def _as_imported(trigger: Trigger, prompt: str) -> Trigger:

@@ -16,6 +16,7 @@ from quietdesk.model.bullets import Bullet, Outline, outline
 from quietdesk.model.errors import DeskError, Problem
 from quietdesk.model.task import NEWS, MessageKind
 from quietdesk.schedule import Schedule
+from quietdesk.schedule.once import Once
 
 RESERVED = (NEWS, *get_args(MessageKind))
 """The names of a coworker's other tasks."""
@@ -40,7 +41,7 @@ _FIX = 'Write "Monday 10:00: what to do", "09:00 daily: ..." or "Every 2 hours: 
 class Ritual:
     name: str
     prompt: str
-    schedules: tuple[Schedule, ...]
+    schedules: tuple[Schedule | Once, ...]
     fixed: bool
     """Whether it names a time of day."""
     line: int = 1
@@ -90,7 +91,7 @@ def parse(file: str, text: str, zone: ZoneInfo) -> Rituals:
             warning, beneath = when.caveat, f"it is part of the prompt of {name}"
         else:
             beneath, warning = _why_advice(top.text, timed=bool(when))
-            if not (warning or _UNTIMED.match(top.text)) and cadence.parse(_heading(top), zone, working):
+            if not (warning or _UNTIMED.match(top.text)) and cadence.of_ritual(_heading(top), zone, working):
                 warning = f"A heading schedules nothing, so this bullet is only advice. {_FIX}"
         for each in top.walk():
             note(each, beneath)
@@ -143,10 +144,10 @@ def _split(bullet: Bullet, zone: ZoneInfo, working: Hours | None) -> tuple[Caden
     whole = [(len(text), len(text))] if not cuts and len(text) <= _LONGEST_WHEN else []
     for start, end in [*whole, *reversed(cuts)]:
         words = text[:start]
-        if when := cadence.parse(words, zone, working):
+        if when := cadence.of_ritual(words, zone, working):
             # Under the heading "Monday", a bare "10:00" is not every day.
             if bullet.headings and when.fixed and _is_only_times(words, zone):
-                when = cadence.parse(f"{_heading(bullet)} {words}", zone, working) or when
+                when = cadence.of_ritual(f"{_heading(bullet)} {words}", zone, working) or when
             return when, text[end:].strip()
     return None, text
 

@@ -15,7 +15,7 @@ from quietdesk.schedule import days
 
 CLOCK = re.compile(r"\b(\d{1,2})(?:[:.](\d\d))? ?([ap])\.?m\b\.?|\b(\d{1,2})[:.](\d\d)\b")
 
-_MACROS = {"hourly": "0 * * * *", "every hour": "0 * * * *", "@hourly": "0 * * * *", "@daily": "0 0 * * *"}
+_MACROS = {"@hourly": "0 * * * *", "@daily": "0 0 * * *"}
 _MACROS |= {"@weekly": "0 0 * * 0", "@monthly": "0 0 1 * *", "@yearly": "0 0 1 1 *"}
 _UNITS = {"d": "days?", "h": "hours?|hrs?", "m": "minutes?|mins?", "s": "seconds?|secs?"}
 _LISTED_DAYS = re.compile(r"\*|(?:1-5|[0-6])(?:,(?:1-5|[0-6]))*")

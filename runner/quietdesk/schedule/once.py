@@ -18,7 +18,7 @@ _MONTHS = (
     *("january", "february", "march", "april", "may", "june"),
     *("july", "august", "september", "october", "november", "december"),
 )
-_ONCE = re.compile(r"\b(?:once|one[ -](?:time|off|shot))\b")
+_ONCE = re.compile(r"\b(?:once(?! an? )|one[ -](?:time|off|shot))\b")
 _FILLER = re.compile(r"\b(?:on|at|the|of|only|just)\b|[,:@()]")
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?"
 _MONTH = r"(?P<month>[a-z]{3,9})\.?"
@@ -71,12 +71,17 @@ def at(instant: datetime, zone: ZoneInfo) -> Once:
     return Once(there.replace(tzinfo=None, microsecond=0), zone)
 
 
+def is_said_in(text: str) -> bool:
+    """Return whether `text` says "once", "one-off" or the like. "Once a week" does not count."""
+    return bool(_ONCE.search(text.lower()))
+
+
 def parse(text: str, zone: ZoneInfo) -> Once | None:
     """Read a one-time schedule. Returns None if `text` neither says "once" nor holds a date with a year."""
     words = " ".join(re.sub("[\u2010-\u2015\u2212]", "-", text.lower()).split())
     found = next((match for pattern in _DATES if (match := pattern.search(words))), None)
     if found is None:
-        if _ONCE.search(words):
+        if is_said_in(words):
             raise DeskError(f'The schedule "{one_line(text, 80)}" names no date with a year.', _FIX)
         return None
     day = _date(found)

@@ -178,6 +178,7 @@ def test_a_period_is_not_spread_over_other_times(words):
     [
         ("job", "7:30, weekends 9:00", ["daily 7:30; weekends 9:00", "weekends 7:30 and 9:00"]),
         ("job", "Mon 9am, Fri 4pm, Sat", ["mon 9am; fri, sat 4pm", "mon, fri, sat 9am and 4pm"]),
+        ("job", "daily 9am and 5pm on weekdays", ["daily 9am; weekdays 5pm", "weekdays 9am and 5pm"]),
         ("ritual", "Mon 9am, 1pm, 4pm Fri", ["mon 9am; fri 1pm and 4pm", "mon 9am and 1pm; fri 4pm"]),
         ("working hours", "Mon 9-17, Sat", ["mon 9-17; sat", "mon, sat 9-17"]),
         ("quiet hours", "weekdays 22-07 and weekends", ["weekdays 22-07; weekends", "weekdays, weekends 22-07"]),

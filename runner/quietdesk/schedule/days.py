@@ -190,10 +190,19 @@ def _readings(runs: Sequence[Run]) -> list[Reading]:
     punctuated = [reading for choose in (min, max) if (reading := _by_punctuation(runs, choose))]
     if len(runs) % 2 == 0:
         return [_in_order(runs), *punctuated]
+    if punctuated and _may_narrow_daily(runs):
+        return [*punctuated, [join(*runs)]]
     if punctuated:
         return punctuated
     # The last run is left over. It goes with its neighbour, or else all of the times go with all of the days.
     return [[*_in_order(runs[:-3]), join(*runs[-3:])], [join(*runs)]]
+
+
+def _may_narrow_daily(runs: Sequence[Run]) -> bool:
+    """In "daily 9:00 and 17:00 on weekdays", the weekdays may be those of both times."""
+    if len(runs) != 3 or runs[0][0].is_time:
+        return False
+    return join(runs[0]).days == WEEK and all(term.separator == "and" for term in runs[1][1:])
 
 
 def _in_order(runs: Sequence[Run]) -> Reading:

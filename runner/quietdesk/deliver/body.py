@@ -55,6 +55,13 @@ def work(page: Page, landed: Sequence[Landed], branch: Files, zone: ZoneInfo) ->
     return f"{newest.role.capitalize()}: {names} ({day.day} {day:%b})", "\n\n".join([*opening, *sections, *ending])
 
 
+def memos_left_out(memos: Sequence[Memo]) -> list[Memo]:
+    """Return the memories for which the body may have had no room."""
+    sections = list(map(str, memos))
+    fitting = shown.fitted(sections, _ROOM_FOR_MEMORIES, "item")
+    return [] if fitting == sections else list(memos[len(fitting) - 1 :])
+
+
 def _stands(memo: Memo, branch: Files) -> bool:
     """One that adds a fact is shown for as long as merging would add it."""
     if not memo.files:  # It forgets something that has no file of its own.

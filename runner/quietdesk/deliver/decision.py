@@ -17,7 +17,7 @@ from quietdesk.model.action import Action
 from quietdesk.model.bundle import Change
 from quietdesk.model.effects import Proposal
 from quietdesk.model.errors import DeskError
-from quietdesk.model.files import Overlay
+from quietdesk.model.files import EXECUTABLE, Overlay
 from quietdesk.model.markdown import inert, quoted
 from quietdesk.model.run import Run
 from quietdesk.model.text import abridged, clip, code, count
@@ -44,56 +44,87 @@ def compose(
     all_actions: list[Action],
     desk: Desk,
     root: Path,
+    *,
     dropped: Sequence[int] = (),
+    notes: Sequence[str] = (),
+    fit_github: bool = True,
 ) -> Proposal:
-    """An item keeps its number when others are `dropped`."""
-    numbered = {number: each for number, each in enumerate(all_actions, 1) if number not in dropped}
-    edits = {number: each for number, each in enumerate(all_changes, len(all_actions) + 1) if number not in dropped}
-    actions, changes = list(numbered.values()), list(edits.values())
+    """Describe a run's actions and edits. An item keeps its number when others are `dropped`.
 
-    def verb(change: Change) -> str:
-        return "Delete" if change.content is None else "Edit" if change.path in desk.files.modes else "Add"
+    With `fit_github`, items are left out of the body once it is as long as a pull request's can be.
+    """
+    actions = {number: action for number, action in enumerate(all_actions, 1) if number not in dropped}
+    edits = {number: edit for number, edit in enumerate(all_changes, len(all_actions) + 1) if number not in dropped}
+    before = desk.files.read(edit.path for edit in edits.values())
 
-    when, folder = schedule.local(run.at, desk.settings.timezone), desk.roles[run.task.role].folder
-    merging = f"**Merging performs {count(len(actions), 'action')}**, in order" if actions else "Merge to accept this"
-    who = run.task.role if run.task.kind == "chat" else run.task.label
-    origin = f"**{who}** proposed it on {when}, and it expires in seven days."
-    parts = [f"{merging}. Closing rejects it for good. {origin}"]
-    topics = []
+    action_sections = shown.action_sections(actions)
+    file_sections = [_file_section(number, edit, before.get(edit.path), desk) for number, edit in edits.items()]
+    shown_actions, shown_files = action_sections, file_sections
+    if fit_github:
+        shown_actions = shown.fitted(action_sections, _ROOM_FOR_ACTIONS, "action")
+        shown_files = shown.fitted(file_sections, _ROOM_FOR_EDITS, "file")
+    all_fit = (shown_actions, shown_files) == (action_sections, file_sections)
+    all_readable = all(shown.can_show_edit(before.get(edit.path), edit.content) for edit in edits.values())
+
+    parts = [_opening(run, len(actions), desk), *notes]
     if actions:
-        tally = Counter(action.tool for action in actions)
-        topics += [f"{tool} \N{MULTIPLICATION SIGN}{number}" if number > 1 else tool for tool, number in tally.items()]
         parts += [
-            *shown.within(numbered, _ROOM_FOR_ACTIONS),
+            *shown_actions,
             "To change an action, edit its file or say how in a comment. `/drop N` leaves one out.",
         ]
-    if changes:
-        one = f"{verb(changes[0]).lower()} {changes[0].path}"
-        topics.append(one if len(changes) == 1 else f"change {count(len(changes), 'file')}")
-        before = desk.files.read(change.path for change in changes)
-        files = [
-            f"### {number}. {verb(each)} {code(clip(each.path, 150))}"
-            + (f"\n\n{shown.edit(before.get(each.path), each.content)}" if each.content is not None else "")
-            for number, each in edits.items()
-        ]
-        findings = [inert(clip(line, 300)) for line in _findings(run, changes, desk, root)]
-        parts += ["## Files", *shown.fitted(files, _ROOM_FOR_EDITS, "file")]
+    if edits:
+        findings = [inert(clip(line, 300)) for line in _findings(run, list(edits.values()), desk, root)]
+        parts += ["## Files", *shown_files]
         parts += ["## Checks", "\n".join(f"- {line}" for line in abridged(findings, _LISTED))]
-    body = "\n\n".join(parts) + _REMARKS + clip(quoted(run.answer), 4_000)
-    papers = [
+
+    folder = desk.roles[run.task.role].folder
+    action_files = [
         Change(path=action_file.path(folder, run.id, number, action), content=action_file.render(action).encode())
         for number, action in enumerate(all_actions, 1)
     ]
-    title = inert(clip(f"Decision: {', '.join(topics)}", 120))
     return Proposal(
         run=run.id,
         role=run.task.role,
         base=base,
-        title=title,
-        body=body,
-        changes=all_changes + papers,
+        title=_title(list(actions.values()), list(edits.values()), desk),
+        body="\n\n".join(parts) + _REMARKS + clip(quoted(run.answer), 4_000),
+        changes=all_changes + action_files,
         dropped=list(dropped),
+        is_whole=all_fit and all_readable,
+        notes=list(notes),
     )
+
+
+def _opening(run: Run, actions: int, desk: Desk) -> str:
+    merging = f"**Merging performs {count(actions, 'action')}**, in order" if actions else "Merge to accept this"
+    who = run.task.role if run.task.kind == "chat" else run.task.label
+    when = schedule.local(run.at, desk.settings.timezone)
+    return f"{merging}. Closing rejects it for good. **{who}** proposed it on {when}, and it expires in seven days."
+
+
+def _title(actions: Sequence[Action], edits: Sequence[Change], desk: Desk) -> str:
+    tally = Counter(action.tool for action in actions)
+    topics = [f"{tool} \N{MULTIPLICATION SIGN}{number}" if number > 1 else tool for tool, number in tally.items()]
+    if len(edits) == 1:
+        topics.append(f"{_verb(edits[0], desk).lower()} {edits[0].path}")
+    elif edits:
+        topics.append(f"change {count(len(edits), 'file')}")
+    return inert(clip(f"Decision: {', '.join(topics)}", 120))
+
+
+def _verb(edit: Change, desk: Desk) -> str:
+    if edit.content is None:
+        return "Delete"
+    return "Edit" if edit.path in desk.files.modes else "Add"
+
+
+def _file_section(number: int, edit: Change, before: bytes | None, desk: Desk) -> str:
+    heading = f"### {number}. {_verb(edit, desk)} {code(edit.path)}"
+    if edit.content is None:
+        return heading
+    if edit.executable and desk.files.modes.get(edit.path) != EXECUTABLE:
+        heading += ", as a program that can be run"
+    return f"{heading}\n\n{shown.edit(before, edit.content)}"
 
 
 def _findings(run: Run, changes: Sequence[Change], desk: Desk, root: Path) -> Iterator[str]:

@@ -11,10 +11,12 @@ from quietdesk.desk.load import Desk
 from quietdesk.forge.base import PullRequest
 from quietdesk.ledger import errands, outbox
 from quietdesk.ledger.branch import Page
+from quietdesk.ledger.chat import Letter
 from quietdesk.ledger.state import Landed, Review, Verdict
 from quietdesk.memory import forgetting
 from quietdesk.model.chat import About
 from quietdesk.model.errors import DeskError
+from quietdesk.model.memory import Memo
 from quietdesk.model.report import Report
 from quietdesk.office import Office
 
@@ -66,21 +68,37 @@ def _announcement(office: Office, review: Review, pull: PullRequest, desk: Desk)
     plain = bool(home or on_github) and not standing.unexpected(office, review, pull.head)
     in_place = effect.address and (effect.address.channel, effect.address.chat) == ("github", str(pull.number))
     tells = review.kind == "decision" and (effect.address or home) and not in_place
-    shown = standing.showing(office, review, pull) if tells else None
+    shown = standing.showing(office, review, pull, standing.UNASKED_LIMIT) if tells else None
 
     def tell(page: Page) -> None:
-        if plain and on_github:
+        if plain and on_github and standing.description_is_whole(page, review):
             outbox.note_shown(page.state, "github", pull.number, pull.head, now)
         if shown:
-            outbox.tell(page, effect.address, home, shown[0], now, shown[1])
+            outbox.tell(page, effect.address, home, shown.text, now, shown.about)
         runs = [each.effect.run for each in review.landed if review.kind == "work"]
         for run, letter in ((run, letter) for run in runs if (letter := outbox.unsent(page.state, run))):
             fate = "is merged." if pull.state == "merged" else f"holds this. /approve {pull.number} keeps it."
-            outbox.amend(page, letter, f"{standing.link(pull)} {fate}")
             head = pull.head if plain and run == runs[-1] else ""
+            if head and (unseen := _unseen_memos(page, review, letter, pull.number)):
+                outbox.amend(page, letter, "\n\n".join(["**Memory from earlier runs**", "\n".join(map(str, unseen))]))
+            outbox.amend(page, letter, f"{standing.link(pull)} {fate}")
             letter.about = About(role=review.role, run=run, pull=pull.number, head=head)
 
     return tell
+
+
+def _unseen_memos(page: Page, review: Review, letter: Letter, number: int) -> list[Memo]:
+    """Return the memories of a Work pull request that neither `letter` nor an earlier message on its channel shows."""
+    chat, channel = page.state.chat, letter.to.channel if letter.to else ""
+    heads = {showing.head for showing in chat.shown if (showing.channel, showing.pull) == (channel, number)}
+    ahead = [other for other in chat.letters if other.to == letter.to and not other.refused]
+    heads |= {other.about.head for other in ahead if other.about.pull == number}
+    runs_ahead = {other.about.run for other in ahead if not (other.reminder or other.about.question)}
+    # A result's parent is the version that held all the results before it.
+    seen_up_to = max((index for index, landed in enumerate(review.landed) if landed.parent in heads), default=0)
+    unseen = [landed for landed in review.landed[seen_up_to:] if landed.effect.run not in runs_ahead]
+    kept = body.contents(page, review.landed)[1]
+    return [memo for memo in body.contents(page, unseen)[1] if memo in kept]
 
 
 def _forget_superseded(page: Page, landed: Sequence[Landed]) -> None:
@@ -143,15 +161,19 @@ def is_expired(review: Review, now: datetime) -> bool:
 def expire(office: Office, courier: Courier, review: Review, report: Report) -> None:
     """Close a decision that has waited so long that what it rests on may no longer hold."""
     pull = office.forge.find(review.branch)
+    key = f"expired:{review.branch}"
     if pull and pull.state == "open":
-        notice = (
-            f"This expired after {EXPIRY.days} days, and nothing in it was done. Run the job again for a fresh one."
-        )
-        office.forge.close(pull.number, notice)
+        what = f"expired after {EXPIRY.days} days, and nothing in it was done. Ask again if you still want it."
+        news = f'Pull request {pull.number}, "{pull.title}", {what}'
+        # Before it is closed, since afterwards it cannot be told from one that the owner rejected.
+        courier.save("Note an expiry", lambda page: page.state.complain(key, news, office.clock(), one_off=True))
+        office.forge.close(pull.number, f"This {what}")
         report.delivered.append(f"Pull request {pull.number} expired: {pull.title}")
         pull = office.forge.get(pull.number)
 
     def note(page: Page) -> None:
+        if pull and pull.state == "merged":
+            page.state.troubles.pop(key, None)
         if page.state.review(review.branch) and not (pull and pull.state == "merged"):
             page.state.note(review.role, office.clock(), f"Ended unmerged: {pull.title if pull else review.branch}")
         settle(page, review.branch, pull, office.clock())

@@ -11,10 +11,11 @@ from quietdesk.model.markdown import escaped, literal, quoted
 from quietdesk.model.text import code, count, fenced, printable, size
 
 _COMPARED = 100_000
+_CONTEXT_LINES = 2
 
 
-def within(actions: Mapping[int, Action], room: int) -> list[str]:
-    return fitted([_section(number, action) for number, action in actions.items()], room, "action")
+def action_sections(actions: Mapping[int, Action]) -> list[str]:
+    return [_section(number, action) for number, action in actions.items()]
 
 
 def fitted(sections: Sequence[str], room: int, noun: str) -> list[str]:
@@ -29,12 +30,49 @@ def fitted(sections: Sequence[str], room: int, noun: str) -> list[str]:
 def edit(before: bytes | None, after: bytes | None) -> str:
     if after is None:
         return "It is deleted."
-    if b"\0" in after or max(len(before or b""), len(after)) > _COMPARED:
+    if not can_show_edit(before, after):
         return "**Not shown here.** Read it under Files changed before you merge."
-    old, new = (printable(each.decode(errors="replace")).splitlines() for each in (before or b"", after))
     if before is None:
-        return fenced("\n".join(new))
-    return _diff("\n".join(list(difflib.unified_diff(old, new, n=2, lineterm=""))[2:]) or "(No line differs.)")
+        return fenced("\n".join(_lines(after)))
+    skipped, old, new = _differing_part(before, after)
+    hunks = list(difflib.unified_diff(old, new, n=_CONTEXT_LINES, lineterm=""))[2:]
+    return _diff("\n".join(_renumbered(line, skipped) for line in hunks) or "(No line differs.)")
+
+
+def can_show_edit(before: bytes | None, after: bytes | None) -> bool:
+    """Return whether `edit` shows all of a change: it must be to text, and small enough to compare."""
+    if after is None:
+        return True
+    if b"\0" in after:
+        return False
+    _, old, new = _differing_part(before or b"", after)
+    return max(sum(map(len, old)), sum(map(len, new))) <= _COMPARED
+
+
+def _lines(content: bytes) -> list[str]:
+    return printable(content.decode(errors="replace")).splitlines()
+
+
+def _differing_part(before: bytes, after: bytes) -> tuple[int, list[str], list[str]]:
+    """Return how many lines were skipped at the start, and both versions without their common start and end."""
+    old, new = _lines(before), _lines(after)
+    start = _common_length(old, new)
+    end = max(0, _common_length(old[start:][::-1], new[start:][::-1]) - _CONTEXT_LINES)
+    start = max(0, start - _CONTEXT_LINES)
+    return start, old[start : len(old) - end], new[start : len(new) - end]
+
+
+def _common_length(first: list[str], second: list[str]) -> int:
+    for index, (one, other) in enumerate(zip(first, second, strict=False)):
+        if one != other:
+            return index
+    return min(len(first), len(second))
+
+
+def _renumbered(diff_line: str, skipped: int) -> str:
+    if not diff_line.startswith("@@"):
+        return diff_line
+    return re.sub(r"(?<=[-+])\d+", lambda number: str(int(number[0]) + skipped), diff_line)
 
 
 def _section(number: int, action: Action) -> str:

@@ -4,10 +4,10 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 
-from quietdesk.deliver import body, decision, reviews, standing
+from quietdesk.deliver import body, reviews, standing
 from quietdesk.deliver.courier import Courier
 from quietdesk.forge.base import HeadMoved, PullRequest
-from quietdesk.ledger import history, memories
+from quietdesk.ledger import memories
 from quietdesk.ledger.branch import Page
 from quietdesk.ledger.chat import Order
 from quietdesk.ledger.state import Review
@@ -23,7 +23,7 @@ Reply = Callable[[Page], tuple[str, About]]
 def listing(office: Office, courier: Courier, order: Order) -> Reply:
     if order.words:
         shown = standing.showing(office, *_waiting(office, _named(order)))
-        return lambda page: shown
+        return lambda page: (shown.text, shown.about)
     lines = [f"- {standing.link(pull)}: {pull.title}" for pull in office.forge.waiting()]
     text = "\n".join([*abridged(lines, 50), "", "/reviews N shows one."]) if lines else "Nothing waits for you."
     return lambda page: (text, About())
@@ -101,21 +101,16 @@ Edit = tuple[dict[str, bytes | None], Callable[[Page, Review], None]]
 
 
 def _without_items(office: Office, review: Review, tip: str, numbers: list[int]) -> Edit:
-    page = office.ledger.page()
-    items = standing.Items.of(page, review)
-    old, paths = items.proposal, [items.kept[number].path for number in numbers]
-    desk = replace(office.committed(old.base)[1], roles=office.committed()[1].roles)
-    (run,) = history.runs(page, [old.run])
-    new = decision.compose(
-        run, old.base, items.edits, items.actions, desk, office.checkout.root, [*old.dropped, *numbers]
-    )
+    items = standing.Items.of(office.ledger.page(), review)
+    paths = [items.kept[number].path for number in numbers]
+    new = items.recomposed(office, dropping=numbers)
 
     def enter(page: Page, known: Review) -> None:
         effect = known.landed[-1].effect
         effect.paths = [path for path in effect.paths if path not in paths]
         page.put(effect.path, new)
 
-    return dict.fromkeys(paths) | desk.files.read(paths), enter
+    return dict.fromkeys(paths) | office.committed(new.base)[1].files.read(paths), enter
 
 
 def _without_results(office: Office, review: Review, tip: str, numbers: list[int]) -> Edit:
@@ -174,9 +169,10 @@ def _seen(office: Office, order: Order, number: int) -> str:
 
 
 def _show_first(office: Office, review: Review, pull: PullRequest, *, changed: bool) -> Reply:
-    text, about = standing.showing(office, review, pull)
-    why = "It has changed since you saw it" if changed else "You had not been shown it here"
-    return lambda page: (f"{why}, so nothing was done. This is how it stands.\n\n{text}", about)
+    shown = standing.showing(office, review, pull)
+    why = "It has changed since you saw it" if changed else "You had not been shown it here in full"
+    opening = f"{why}, so nothing was done. This is how it stands." if shown.is_whole else "Nothing was done."
+    return lambda page: (f"{opening}\n\n{shown.text}", shown.about)
 
 
 def _ended(office: Office, review: Review, pull: PullRequest) -> Reply:

@@ -64,3 +64,9 @@ class Proposal(Record):
     """Its edits, and then a file for each action."""
     dropped: list[int] = []
     """The numbers of the items that the owner has taken out."""
+    is_whole: bool = False
+    """Whether the body is known to show every item in full."""
+    notes: list[str] = []
+    """What the runner has to say of its relation to other pull requests."""
+    started_from: list[Change] = []
+    """For each edit that the run made on top of an open proposal: the file as that proposal had it."""

@@ -150,16 +150,6 @@ def test_edits_branch_from_the_runs_base_and_merge_in_any_order(hosted, method, 
     assert (hosted.files()["list.md"], len(results(hosted))) == ("one\n2\n3\n4\nfive", 1)
 
 
-def test_a_path_has_one_open_proposal_and_the_receipt_says_so(either):
-    either.play("08:00", files={"assistant/plan.md": "One."})
-    either.play("09:00", files={"assistant/plan.md": "Two.", "other.md": "Fine."})
-    first, work = either.pulls()
-    assert "`other.md`, because pull request 1 already proposes one to `assistant/plan.md`." in work.body
-    either.close(first.number)
-    either.play("10:00", files={"assistant/plan.md": "Three."})
-    assert either.files(either.pulls()[-1].branch)["assistant/plan.md"] == "Three."
-
-
 def test_a_proposed_job_comes_checked_and_is_inactive_until_merged(desk):
     desk.play("08:00", files={"jobs/new.md": job(schedule="daily 08:30"), "jobs/bad.md": job(timeout="x")})
     decision = desk.pulls()[0]

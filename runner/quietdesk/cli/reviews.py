@@ -7,7 +7,7 @@ from datetime import datetime
 import click
 
 from quietdesk.cli import actions, options, reporting
-from quietdesk.deliver import deliver
+from quietdesk.deliver import deliver, rebuilding
 from quietdesk.deliver.reviews import catch_up
 from quietdesk.forge.base import PullRequest
 from quietdesk.git import BRANCH_PREFIX
@@ -49,6 +49,12 @@ def accept(number: int, now: datetime | None) -> None:
     """Merge a pull request, which approves any actions in it."""
     office = reporting.office(now)
     pull = _open(office, number)
+    review = office.ledger.page().state.review(pull.branch)
+    if review and rebuilding.is_outdated(office, review):
+        raise DeskError(
+            f"Pull request {number} would bring back commits that were taken off the default branch.",
+            "The next tick rebuilds it without them. Accept it then.",
+        )
     office.forge.merge(number, pull.head)
     report = Report(delivered=[f"Merged {number}: {pull.title}"])
     # On GitHub the merge starts the workflow, which holds the tools' keys.

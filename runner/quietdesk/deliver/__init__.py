@@ -81,7 +81,9 @@ def _to_do(office: Office, courier: Courier, report: Report) -> Iterator[tuple[s
     for question in asking.unsettled(state):
         yield f"question {question.number}", partial(asking.settle, office, courier, question, report)
     for review in state.reviews:
-        if reviews.is_expired(review, office.clock()):
+        if review.is_replaced:
+            yield review.branch, partial(reviews.close_replaced, office, courier, review, report)
+        elif reviews.is_expired(review, office.clock()):
             yield review.branch, partial(reviews.expire, office, courier, review, report)
         elif not review.described:
             yield review.branch, partial(reviews.describe, office, courier, review, report)

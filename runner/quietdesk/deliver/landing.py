@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from quietdesk.deliver import reviews, standing
+from quietdesk.deliver import combining, reviews, standing
 from quietdesk.deliver.courier import Courier
 from quietdesk.git import BRANCH_PREFIX, RUN_TRAILER, GitError
 from quietdesk.git.mirror import Mirror
@@ -50,6 +50,8 @@ def _land(office: Office, courier: Courier, effect: Effect) -> None:
     alike = [each for each in page.state.effects if effect.kind == each.kind == "work" and each.role == effect.role]
     batch = [effect, *(each for each in alike[:_BATCH] if each != effect)]
     if effect.run not in built and not ended:
+        if effect.kind == "decision" and combining.combine(office, courier, effect):
+            return
         built |= _push(office, page, [each for each in batch if each.run not in built], review.branch, tip)
 
     def note(page: Page) -> None:
@@ -72,6 +74,8 @@ def _revise(office: Office, courier: Courier, effect: Effect) -> None:
     tip = mirror.fetch(pull.head) if pull and not is_open else mirror.tip(effect.revises)
     parent = _built(mirror, tip).get(effect.run) if review else None
     if review and parent is None and is_open and tip == effect.head:
+        if combining.combine(office, courier, effect):
+            return
         old = standing.Items.of(page, review).proposal
         paths = [change.path for change in old.changes]
         undone = dict.fromkeys(paths) | mirror.files(mirror.fetch(old.base)).read(paths)

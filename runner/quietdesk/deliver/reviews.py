@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import partial
 
-from quietdesk.deliver import body, standing
+from quietdesk.deliver import body, rebuilding, standing
 from quietdesk.deliver.courier import Courier
 from quietdesk.desk.load import Desk
 from quietdesk.forge.base import PullRequest
@@ -31,6 +31,12 @@ def describe(office: Office, courier: Courier, review: Review, report: Report) -
     tip = office.branches.tip(review.branch)
     if tip and pull is None and _in_main(office, tip):
         tip = None  # It was merged by hand before a pull request could be opened.
+    if tip and (pull is None or pull.state == "open"):
+        rebuilt = rebuilding.rebuild_if_outdated(office, courier, review, tip)
+        if rebuilt is None and pull:
+            forge.close(pull.number, "The default branch was rewritten, and this is left with nothing to change.")
+            pull = None
+        tip = rebuilt
     tell: Callable[[Page], None] | None = None
     if tip and (pull is None or pull.state == "open"):
         _, desk = office.committed()
@@ -152,6 +158,16 @@ def catch_up(office: Office, report: Report) -> None:
                 office.ledger.update("Note a verdict", partial(settle_if_idle, review, pull, office.clock()))
     except DeskError as error:
         report.warnings.append(f"Could not see which pull requests have ended. {error}")
+
+
+def close_replaced(office: Office, courier: Courier, review: Review, report: Report) -> None:
+    """Close a Decision that a newer one has taken in. That is no verdict of the owner's."""
+    pull = office.forge.find(review.branch)
+    if pull and pull.state == "open":
+        office.forge.close(pull.number, "A later run edited the same files, and what it left takes the place of this.")
+        report.delivered.append(f"Pull request {pull.number} is replaced: {pull.title}")
+    merged = pull if pull and pull.state == "merged" else None
+    courier.save("Close a Decision that is replaced", lambda page: settle(page, review.branch, merged, office.clock()))
 
 
 def is_expired(review: Review, now: datetime) -> bool:

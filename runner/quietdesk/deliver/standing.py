@@ -8,7 +8,7 @@ from quietdesk.desk.fields import decode
 from quietdesk.forge.base import PullRequest
 from quietdesk.ledger import errands, history
 from quietdesk.ledger.branch import Page
-from quietdesk.ledger.state import Review
+from quietdesk.ledger.state import Effect, Review
 from quietdesk.model import action_file
 from quietdesk.model.action import Action
 from quietdesk.model.bundle import Change
@@ -32,8 +32,11 @@ class Items:
 
     @classmethod
     def of(cls, page: Page, review: Review) -> "Items":
-        effect = review.landed[-1].effect
-        errand = next((each for each in page.state.errands if each.run == effect.run and each.reviewed), None)
+        return cls.of_effect(page, review.landed[-1].effect)
+
+    @classmethod
+    def of_effect(cls, page: Page, effect: Effect) -> "Items":
+        errand = errands.waiting(page.state, effect.run)
         proposal = Proposal.model_validate_json(page.content(effect.path))
         return cls(proposal, errands.actions(page, errand) if errand else [])
 
@@ -49,6 +52,10 @@ class Items:
     def kept(self) -> dict[int, Change]:
         numbered = enumerate([*self.papers, *self.edits], 1)
         return {number: change for number, change in numbered if number not in self.proposal.dropped}
+
+    @property
+    def kept_edits(self) -> list[Change]:
+        return [change for number, change in self.kept.items() if number > len(self.actions)]
 
     def recomposed(self, office: Office, *, dropping: Sequence[int] = (), fit_github: bool = True) -> Proposal:
         """Return the proposal with its title and body written anew."""
@@ -76,6 +83,11 @@ class Items:
 def touched(office: Office, tip: str) -> list[str]:
     main = office.branches.fetch(office.default_ref)
     return office.branches.git("diff", "--name-only", "--no-renames", "-z", f"{main}...{tip}").split("\0")[:-1]
+
+
+def fork(office: Office, tip: str) -> str:
+    """Return the newest commit of the default branch that `tip` descends from."""
+    return office.branches.git("merge-base", office.branches.fetch(office.default_ref), tip)
 
 
 def beyond_results(office: Office, review: Review, tip: str) -> list[str]:
@@ -110,8 +122,7 @@ def unexpected(office: Office, review: Review, tip: str) -> dict[str, tuple[byte
         paths = sorted({*touched(office, tip), *told})
     if not paths:
         return {}
-    fork = mirror.files(mirror.git("merge-base", mirror.fetch(office.default_ref), tip))
-    before, now = fork.read(paths) | told, mirror.files(tip).read(paths)
+    before, now = mirror.files(fork(office, tip)).read(paths) | told, mirror.files(tip).read(paths)
     differing = [path for path in paths if path not in told or before[path] != now.get(path)]
     return {path: (before.get(path), now.get(path)) for path in differing}
 

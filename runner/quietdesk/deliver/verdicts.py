@@ -121,8 +121,7 @@ def _without_results(office: Office, review: Review, tip: str, numbers: list[int
         link = re.escape(result.path.rpartition("/")[2].encode())
         days = {path: re.sub(rb"(?m)^.*%b\)\)\n(?:  - .*\n)*" % link, b"", text) for path, text in days.items()}
     paths = [path for memo in memos if memo.number in numbers for path in memo.files]
-    fork = office.branches.git("merge-base", office.branches.fetch(office.default_ref), tip)
-    before = office.branches.files(fork).read(paths)
+    before = office.branches.files(standing.fork(office, tip)).read(paths)
     # Another item may touch the same file, and what it does stays.
     staying = {path: text for memo in memos if memo.number not in numbers for path, text in memo.files.items()}
     kept = {path: text.encode() if text else None for path, text in staying.items() if path in paths}

@@ -26,6 +26,11 @@ def actions(page: Page, errand: Errand) -> list[Action]:
     return _Actions.model_validate_json(page.content(errand.path)).actions
 
 
+def waiting(state: State, run: str) -> Errand | None:
+    """Return the actions of a run that need the owner's merge, if it has any."""
+    return next((errand for errand in state.errands if errand.run == run and errand.reviewed), None)
+
+
 def remove(page: Page, errand: Errand) -> None:
     page.state.errands = [each for each in page.state.errands if each.path != errand.path]
     page.writes[errand.path] = None

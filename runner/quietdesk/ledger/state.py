@@ -125,6 +125,8 @@ class Review(Record):
     """The head that the owner was last told of in chat."""
     vouched: str = ""
     """The head that the owner approved in chat."""
+    is_replaced: bool = False
+    """Whether a newer Decision has taken in all that it holds, so that it only waits to be closed."""
 
 
 class Verdict(Record):
@@ -288,6 +290,9 @@ class State(Record):
 
     def review(self, branch: str) -> Review | None:
         return next((review for review in self.reviews if review.branch == branch), None)
+
+    def open_decisions(self) -> list[Review]:
+        return [review for review in self.reviews if review.kind == "decision" and not review.is_replaced]
 
     def pace(self, role: str, now: datetime) -> Pace:
         paced = self.paces.get(role)

@@ -60,6 +60,8 @@ class Bundle(Record):
     reason: Reason = ""
     answer: Annotated[str, Field(max_length=MAX_ANSWER)] = ""
     changes: Annotated[list[Change], Field(max_length=MAX_FILES)] = []
+    started_from: Annotated[list[Change], Field(max_length=MAX_FILES)] = []
+    """For each change made on top of an open proposal: the file as the run found it."""
     grade: Grade | None = None
     usage: Usage = Usage()
     actions: Annotated[list[Action], Field(max_length=MAX_ACTIONS)] = []
@@ -84,7 +86,7 @@ class Bundle(Record):
 
     def ended(self, outcome: Literal["quiet", "blocked", "failed", "over-budget"], reason: str) -> "Bundle":
         """The same run with nothing of it to publish."""
-        nothing: dict[str, object] = {"changes": [], "actions": [], "grade": None, "speech": b""}
+        nothing: dict[str, object] = {"changes": [], "started_from": [], "actions": [], "grade": None, "speech": b""}
         return self.model_copy(update={"outcome": outcome, "reason": reason, **nothing})
 
     def cleaned(self, redact: Callable[[str], str]) -> "Bundle":

@@ -70,3 +70,5 @@ class Proposal(Record):
     """What the runner has to say of its relation to other pull requests."""
     started_from: list[Change] = []
     """For each edit that the run made on top of an open proposal: the file as that proposal had it."""
+    is_combined: bool = False
+    """Whether it has taken in the open Decisions that change the same files."""

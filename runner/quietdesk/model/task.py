@@ -76,6 +76,11 @@ class Task(Record):
     """Whether the owner was told why it waits."""
 
     @property
+    def is_import(self) -> bool:
+        """Whether it stands for `quietdesk import`, whose Decisions no agent wrote."""
+        return self.kind == "request" and self.name.startswith("import-")
+
+    @property
     def is_message(self) -> bool:
         return self.kind not in ("trial", "request", "slot", "news")
 

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Literal
 
 from quietdesk import inbox
-from quietdesk.deliver import deliver, pending, reviews
+from quietdesk.deliver import deliver, pending, rebuilding, reviews
 from quietdesk.desk.load import Desk
 from quietdesk.ledger import history, questions
 from quietdesk.ledger.branch import Page
@@ -40,6 +40,7 @@ def plan(
     A process that does the work itself gives a `lease_file`, so that its claims end when it does.
     """
     base, desk = office.committed()
+    rebuilding.mark_outdated(office, base)
     if lane != "chat":
         answers.take_in(office, report)
     if lane == "all":

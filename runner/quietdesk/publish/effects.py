@@ -7,7 +7,7 @@ from quietdesk.deliver import decision, standing
 from quietdesk.desk.load import Desk
 from quietdesk.ledger import errands, memories, outbox
 from quietdesk.ledger.branch import Page
-from quietdesk.ledger.state import Claim, Effect, Errand, Review, State, Step
+from quietdesk.ledger.state import Claim, Effect, Errand, State, Step
 from quietdesk.model.action import Action, strictest
 from quietdesk.model.bundle import Bundle, Change
 from quietdesk.model.memory import Memo
@@ -42,7 +42,7 @@ def queue(office: Office, desk: Desk, page: Page, claim: Claim, run: Run, bundle
         changes, waiting = [], []
     paths = [change.path for change in changes]
     # Edits belong together: a deletion without the edit that made it safe would mislead.
-    if why := _taken(page.state, paths, revised) or _uncommitted(office, desk, claim.base, changes):
+    if why := _uncommitted(office, desk, claim.base, changes):
         receipt.append(f"Not proposed: changes to {decision.listed(paths)}, because {why}.")
         changes, paths, waiting = [], [], [] if revised else waiting
     _send(page, run, waiting, reviewed=True, wake=wake)
@@ -57,6 +57,7 @@ def queue(office: Office, desk: Desk, page: Page, claim: Claim, run: Run, bundle
     receipt += [f"Waiting for your merge: {each}" for each in waiting]
     if changes or waiting:
         proposal = decision.compose(run, base, changes, waiting, before, office.checkout.root)
+        proposal.started_from = [change for change in bundle.started_from if change.path in paths and not revised]
         effect = Effect(kind="decision", run=run.id, role=role.name, paths=paths, address=run.task.address)
         effect.revises, effect.head = (revised.branch, bundle.head) if revised else ("", "")
         _leave(page, effect, proposal)
@@ -95,15 +96,6 @@ def _is_on_work(state: State, run: Run) -> bool:
     """A comment on a Work pull request is answered with a result that joins it."""
     own = [str(each.number) for each in state.reviews if (each.kind, each.role) == ("work", run.task.role)]
     return bool(run.task.address and run.task.address.channel == "github" and run.task.address.chat in own)
-
-
-def _taken(state: State, paths: Sequence[str], revised: Review | None) -> str | None:
-    """Two open proposals for one path would conflict."""
-    holders = {path: "another run" for effect in state.effects for path in effect.paths}
-    for review in (each for each in state.reviews if each is not revised):
-        holder = f"pull request {review.number}" if review.number else "another run"
-        holders |= {path: holder for landed in review.landed[-1:] for path in landed.effect.paths}
-    return next((f"{holders[path]} already proposes one to {code(path)}" for path in paths if path in holders), None)
 
 
 def _uncommitted(office: Office, desk: Desk, base: str, changes: Sequence[Change]) -> str | None:

@@ -26,6 +26,7 @@ from quietdesk.work.broker.mind import Mind
 from quietdesk.work.broker.session import Session
 from quietdesk.work.origins import Origins
 from quietdesk.work.pool import Calls, Money, Tally
+from quietdesk.work.proposed_edits import ProposedEdits
 from quietdesk.work.revision import Revision
 from quietdesk.work.run import perform
 from quietdesk.work.workspace import Content
@@ -103,7 +104,7 @@ def work(
 
 
 def _gather(office: Office, page: Page, given: Assignment) -> None:
-    """What a turn of a conversation needs besides."""
+    """Add the files that came with a message, and the open pull requests that the run starts from."""
     task, load = given.task, partial(parcels.load, office.parcels)
     try:
         given.attachments = {path: load(each.ref) for path, each in conversation.files(task, page).items()}
@@ -113,8 +114,11 @@ def _gather(office: Office, page: Page, given: Assignment) -> None:
         if revision := Revision.of(office, page, given.hands.role, task):
             given.revision = revision
             given.content = revision.content.without(memories.hidden_files(memories.forgotten(page)))
+        elif given.ticket.run not in office.trials:
+            given.proposed = ProposedEdits.of(office, page, given.hands.role, task, given.content)
+            given.content = given.content.with_edits(given.proposed.edits)
     except DeskError as error:
-        given.fault = f"What came with the message could not be read. {error}"
+        given.fault = f"What the run starts from could not be read. {error}"
 
 
 def preview(office: Office, desk: Desk, task: Task) -> list[prompt.Part]:

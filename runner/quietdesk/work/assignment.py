@@ -10,6 +10,7 @@ from quietdesk.work.broker.follow import Follow
 from quietdesk.work.broker.hands import Hands
 from quietdesk.work.broker.mind import Mind
 from quietdesk.work.broker.session import Session
+from quietdesk.work.proposed_edits import ProposedEdits
 from quietdesk.work.revision import Revision
 from quietdesk.work.workspace import Content
 
@@ -30,5 +31,7 @@ class Assignment:
     recordings: Mapping[str, bytes] = field(default_factory=dict)
     """By message."""
     revision: Revision | None = None
+    proposed: ProposedEdits = field(default_factory=ProposedEdits)
+    """The edits of open Decisions, which `content` holds."""
     fault: str = ""
     """Why it cannot begin."""

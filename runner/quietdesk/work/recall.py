@@ -17,6 +17,7 @@ from quietdesk.model.text import abridged, clip, code, count, fenced, one_line
 _RESULT_SHOWN = 4_000
 _LISTED = 100
 _THOUGHTS_LAST = timedelta(days=14)
+_VERDICTS = {"merged": "Accepted", "closed": "Rejected"}
 
 
 def listing(heading: str, items: list[str]) -> Iterator[str]:
@@ -48,11 +49,12 @@ def results(task: Task, page: Page, zone: ZoneInfo) -> Iterator[str]:
 
 def _proposals(role: Role, page: Page, zone: ZoneInfo, gone: Sequence[Forgotten]) -> Iterator[str]:
     state = page.state
-    decisions = [each for each in state.reviews if each.kind == "decision" and each.role == role.name]
+    decisions = [review for review in state.open_decisions() if review.role == role.name]
     waiting = [code(path) for review in decisions for landed in review.landed[-1:] for path in landed.effect.paths]
-    yield from listing("# Waiting for the owner\n\nChanges to these are already proposed, so leave them be.", waiting)
+    advice = "Changes to these are already proposed, so do not make the same again. A further edit is added to them."
+    yield from listing(f"# Waiting for the owner\n\n{advice}", waiting)
     verdicts = [
-        f"{'Accepted' if each.verdict == 'merged' else 'Rejected'}: {code(one_line(memories.scrub(each.title, gone), 150))}"
+        f"{_VERDICTS[each.verdict]}: {code(one_line(memories.scrub(each.title, gone), 150))}"
         for each in state.verdicts
         if each.role == role.name and (each.kind == "decision" or each.verdict == "closed")
     ]

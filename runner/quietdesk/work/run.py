@@ -61,9 +61,8 @@ def _attempt(given: Assignment, root: Path, bundle: Bundle, dollars: float) -> B
     session = agent.session(hands, root)
     session.own = [given.follow, given.mind]
     told = given.prompt(task, session, given.attachments)
-    told = Prompt(
-        told.system, "\n\n".join(filter(None, [told.text, hands.briefing, revision.briefing() if revision else ""]))
-    )
+    starting_point = revision.briefing() if revision else given.proposed.briefing()
+    told = Prompt(told.system, "\n\n".join(filter(None, [told.text, hands.briefing, starting_point])))
     reply = agent.ask(job, told, session, job.timeout, dollars)
     bundle.usage = reply.usage
     if reply.fault:
@@ -71,14 +70,19 @@ def _attempt(given: Assignment, root: Path, bundle: Bundle, dollars: float) -> B
     bundle.answer, bundle.actions = reply.answer, list(hands.actions)
     bundle.wishes = given.follow.wishes.model_copy(update={"notions": given.mind.notions})
     bundle.changes = given.content.changes(root, ignored=given.attachments)
+    bundle.started_from = given.proposed.under(bundle.changes)
     if revision:
         revision.complete(bundle)
     if why := hands.role.objection(job, bundle, given.content.files, agent.secrets.found_in):
         return bundle.ended("blocked", why)
-    if not bundle.actions and (session.noop or (len(reply.answer) < 200 and _MARKER.fullmatch(reply.answer))):
-        dropped = " Its edits were dropped." if bundle.changes else ""
-        return bundle.ended("quiet", (session.noop or "Nothing to report.") + dropped)
-    if not reply.answer.strip():
+    is_marker = len(reply.answer) < 200 and _MARKER.fullmatch(reply.answer)
+    if session.noop or is_marker:
+        reason = session.noop or "Nothing to report."
+        if not (bundle.actions or bundle.changes):
+            return bundle.ended("quiet", reason)
+        if is_marker or not reply.answer.strip():
+            bundle.answer = reason
+    if not bundle.answer.strip():
         return bundle.ended("failed", "The agent gave an empty answer.")
     if len(reply.answer) > MAX_ANSWER:
         return bundle.ended("failed", f"The answer is longer than {MAX_ANSWER:,} characters. Ask for less.")

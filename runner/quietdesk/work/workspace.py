@@ -8,7 +8,7 @@ import os
 import stat
 import subprocess
 import tempfile
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -43,6 +43,17 @@ class Content:
     def without(self, paths: Collection[str]) -> "Content":
         files = {path: content for path, content in self.files.items() if path not in paths}
         return Content(files, self.executable)
+
+    def with_edits(self, edits: Iterable[Change]) -> "Content":
+        files, executable = dict(self.files), set(self.executable)
+        for edit in edits:
+            files.pop(edit.path, None)
+            executable.discard(edit.path)
+            if edit.content is not None:
+                files[edit.path] = edit.content
+            if edit.executable:
+                executable.add(edit.path)
+        return Content(files, frozenset(executable))
 
     def write(self, root: Path) -> None:
         put(root, self.files, self.executable)

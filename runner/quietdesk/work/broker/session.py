@@ -16,7 +16,7 @@ from quietdesk.work.broker.hands import Hands
 _NOOP = {
     "name": "noop",
     "description": "End this run in silence, when there is nothing worth the owner's attention. "
-    "No result, message or pull request is made, and any edits are dropped.",
+    "No result, message or pull request is made, unless you edited a file or queued an action.",
     "inputSchema": {
         "type": "object",
         "properties": {"reason": {"type": "string", "description": "One line on why, for the day's highlights."}},

@@ -279,6 +279,8 @@ class State(Record):
     """Held by the one tick that is delivering."""
     stalled: bool = False
     """Whether the last delivery left something undelivered."""
+    told_public: bool = False
+    """Whether the owner has heard in chat that the repository is public, since it was last private."""
     bundles: list[str] = []
     """The latest bundles seen, so that a repeated one is not counted again."""
     nonces: list[str] = []

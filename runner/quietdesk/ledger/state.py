@@ -142,6 +142,8 @@ class Trouble(Record):
     since: AwareDatetime
     until: AwareDatetime | None = None
     """Set for what happened once and has no recovery."""
+    file_version: str | None = None
+    """For an error in one of the owner's files: a name for the content that the file had."""
 
     @property
     def gist(self) -> str:

@@ -129,11 +129,11 @@ def forget(words: tuple[str, ...], undo: bool, now: datetime | None) -> None:
     if fact and fact.path not in going and (path := office.checkout.root / fact.path).is_file():
         path.unlink()
         lines.append(f"Deleted {fact.path}. Commit that when you like.")
-    actions.say("\n".join([*lines, *account]))
+    actions.say("\n".join([*lines, *account.lines]))
 
 
 def _office(now: datetime | None = None) -> Office:
-    """Return the desk's connections, once any forgetting whose pull request has been closed is undone."""
+    """Return the desk's connections, once the ledger has the owner's verdict on any forgetting."""
     office = reporting.office(now)
     if forgetting.awaits_verdict(office.ledger.page()):
         reviews.catch_up(office, Report())

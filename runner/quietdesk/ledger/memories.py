@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Literal
 
 from pydantic import AwareDatetime
@@ -18,6 +18,7 @@ from quietdesk.model.run import Run
 GONE = "[forgotten]"
 _OFFERED = "memory/offered.jsonl"
 _FORGOTTEN = "memory/forgotten.jsonl"
+_PROPOSED = "memory/proposed-forgettings.jsonl"
 _KEY_LENGTH = 6
 _SENTENCE = re.compile(r"[^\s.!?\u3002][^\n]*?(?:[.!?](?=\s|$)|\u3002|$)", re.MULTILINE)
 
@@ -65,10 +66,19 @@ class Forgotten(Record):
 
     @cached_property
     def phrases(self) -> list[set[str]]:
-        phrases = [keys(self.text), keys(self.subject)]
+        """The main words of each way in which it was stated."""
+        phrases = [keys(self.text)]
         if len(quoted := keys(self.quote)) > 1:
             phrases.append(quoted)
         return [phrase for phrase in phrases if phrase]
+
+    @cached_property
+    def mentions(self) -> list[set[str]]:
+        """Its phrases, and the owner's words for it if they are its own: "diabetes", but not "my address"."""
+        named = keys(self.subject)
+        if named and named <= keys(f"{self.text} {self.quote}"):
+            return [*self.phrases, named]
+        return self.phrases
 
 
 def keys(text: str) -> set[str]:
@@ -99,6 +109,15 @@ def forget(page: Page, entry: Forgotten) -> None:
         page.state.moments[role] = scrubbed_moments(moments, role, [entry])
 
 
+def proposed(page: Page) -> list[Forgotten]:
+    """Return the forgettings that take hold if the owner merges their items."""
+    return list(map(Forgotten.model_validate_json, page.lines(_PROPOSED)))
+
+
+def write_proposed(page: Page, entries: Sequence[Forgotten]) -> None:
+    page.writes[_PROPOSED] = _lines(entries) or None
+
+
 def lift(page: Page, gone: Sequence[Forgotten], offers: Sequence[Offer] = ()) -> None:
     if gone:
         page.writes[_FORGOTTEN] = _lines(each for each in forgotten(page) if each not in gone)
@@ -107,8 +126,17 @@ def lift(page: Page, gone: Sequence[Forgotten], offers: Sequence[Offer] = ()) ->
 
 
 def scrub(text: str, entries: Sequence[Forgotten]) -> str:
-    """Without each sentence that has three quarters of the telling words of something forgotten."""
-    phrases = [phrase for each in entries for phrase in each.phrases]
+    """Return a text of any date without the sentences that state something forgotten."""
+    return _without_phrases(text, [phrase for entry in entries for phrase in entry.phrases])
+
+
+def scrub_dated(text: str, entries: Sequence[Forgotten], at: datetime) -> str:
+    """Return a text from the time `at` without the sentences that mention something forgotten since then."""
+    return _without_phrases(text, [phrase for entry in since(entries, at) for phrase in entry.mentions])
+
+
+def _without_phrases(text: str, phrases: Sequence[set[str]]) -> str:
+    """Return a text without each sentence that has three quarters of the words of one of the phrases."""
 
     def is_gone(stems: list[str]) -> bool:
         present = _keys_of(stems)
@@ -143,13 +171,14 @@ def scrubbed_moments(moments: Sequence[Moment], role: str, entries: Sequence[For
     """Return a role's thoughts or other dated lines, less those of a hidden turn and any forgotten sentence."""
     hidden_times = {turn.at for entry in entries for turn in entry.turns if turn.role == role}
     kept = [moment for moment in moments if moment.at not in hidden_times]
-    return [Moment(at=moment.at, text=scrub(moment.text, since(entries, moment.at))) for moment in kept]
+    return [Moment(at=moment.at, text=scrub_dated(moment.text, entries, moment.at)) for moment in kept]
 
 
 def scrubbed_question(question: Question, entries: Sequence[Forgotten]) -> Question:
-    entries = since(entries, question.at)
-    answer = question.answer and scrub(question.answer, entries)
-    return question.model_copy(update={"text": scrub(question.text, entries), "answer": answer})
+    question = question.model_copy()
+    question.text = scrub_dated(question.text, entries, question.at)
+    question.answer = question.answer and scrub_dated(question.answer, entries, question.at)
+    return question
 
 
 def scrubbed(run: Run, entries: Sequence[Forgotten]) -> Run:
@@ -183,14 +212,15 @@ def _blanked(run: Run) -> Run:
 
 
 def _without_sentences(run: Run, entries: Sequence[Forgotten]) -> Run:
-    if not (entries := since(entries, run.at)):
+    if not since(entries, run.at):
         return run
+    clean = partial(scrub_dated, entries=entries, at=run.at)
     run = run.model_copy(deep=True)
-    run.answer, run.reason, run.task.text = (scrub(each, entries) for each in (run.answer, run.reason, run.task.text))
+    run.answer, run.reason, run.task.text = clean(run.answer), clean(run.reason), clean(run.task.text)
     for lines in (run.remarks, run.trace, run.asked):
-        lines[:] = [scrub(each, entries) for each in lines]
+        lines[:] = [clean(line) for line in lines]
     for said in run.task.said:
-        said.text, said.quoted = scrub(said.text, entries), scrub(said.quoted, entries)
+        said.text, said.quoted = clean(said.text), clean(said.quoted)
     return run
 
 

@@ -43,8 +43,9 @@ _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\u3002")
 _CLAUSE_END = re.compile(r"[,;]\s|\s[-\u2013\u2014]\s|\b(?:and|but)\b", re.IGNORECASE)
 _NEVER_MIND = (["it"], ["about", "it"])
 _FRAMING = memories.keys(
-    "all anything earlier ever everything fact just know last memories memory message now remember said say thanks "
-    "thing told das dass ça que eso lo это что"
+    "all anything completely detail earlier entirely ever everything fact info information just know last memories "
+    "memory mention message now remember said say stuff thanks thing told whole wrote "
+    "das dass habe ich mein meine mit ça je ma mon que eso lo mi tengo это что"
 )
 """Words of a request that do not say what it is about."""
 
@@ -59,7 +60,8 @@ def find(page: Page, task: Task, fact: Fact | None, what: str) -> str | None:
     for message in own_words(page, task):
         for subject, *further in _requests(message):
             named = memories.keys(subject) - _FRAMING
-            if named and 2 * len(named & target_keys) >= len(named):
+            # Half is too little: "Sam's birthday" shares that much with every fact about Sam.
+            if 2 * len(named & target_keys) > len(named):
                 return _without_framing(subject)
             # What follows a comma or "and" may be another instruction, so each of its words must fit.
             for clause in further:

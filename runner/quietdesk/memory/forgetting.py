@@ -1,7 +1,8 @@
 """Forgetting at the owner's word. It holds at once, from the ledger, whenever the file itself is deleted."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from quietdesk.memory import facts, forget_requests, waiting
 from quietdesk.memory.facts import Fact
 from quietdesk.memory.shelf import Shelf
 from quietdesk.model import words
+from quietdesk.model.effects import without_highlights
 from quietdesk.model.errors import DeskError
 from quietdesk.model.markdown import literal
 from quietdesk.model.run import Run
@@ -43,47 +45,87 @@ def entry_for(fact: Fact | None, what: str, subject: str, now: datetime) -> Forg
     return Forgotten(at=now, text=fact.text, quote=fact.quote, name=fact.name, subject=subject)
 
 
-def forget(page: Page, desk: Desk, entry: Forgotten, request: Run | None = None) -> list[str]:
-    """Enter a forgetting, with all that it hides. Return lines that tell the owner what went and what remains.
+@dataclass
+class Account:
+    """What a forgetting did, and what its item in a Work pull request is to do."""
+
+    lines: list[str] = field(default_factory=list)
+    """For the owner: what went, and what remains."""
+    results: list[str] = field(default_factory=list)
+    """The paths of the results to delete."""
+    highlights: dict[str, list[str]] = field(default_factory=dict)
+    """By file: how each highlight to take out begins."""
+
+
+def forget(page: Page, desk: Desk, entry: Forgotten, request: Run | None = None) -> Account:
+    """Enter a forgetting, with all that it hides.
 
     `request` is the run that answered the owner's request, unless that came from the command line.
     """
+    giving = _giving_runs(page, entry)
+    documents = _documents(page, desk)
+    entry = _completed(page, entry, giving, request, documents)
+    before = Shelf(desk, None, page, entry.at).note_texts
+    memories.forget(page, entry)
+    shelf = Shelf(desk, None, page, entry.at)
+
+    # A role's pull request changes only that role's files.
+    own_runs = [run for run in giving if request and run.task.role == request.task.role]
+    account = _records_of(own_runs, desk, documents)
+    for path, sentence in _sentences_lost(before, shelf.note_texts):
+        account.lines.append(f"Also out of prompts, from {code(path)}: {literal(sentence.removeprefix('- '))}")
+    if giving:
+        went = f"Also out of prompts and search: {count(len(giving), 'earlier message')}, and what was replied."
+        if account.results:
+            went += f" Merging deletes {_listed(account.results)}."
+        account.lines.append(went)
+    left = {
+        path: without_highlights(text, account.highlights.get(path, []))
+        for path, text in documents.items()
+        if path not in account.results
+    }
+    account.lines += _what_remains(desk, shelf, entry, _paths_holding(left, entry))
+    return account
+
+
+def propose(page: Page, desk: Desk, entry: Forgotten, request: Run) -> str:
+    """Keep a forgetting for when its item is merged. Return a line that tells the owner what else would go."""
+    giving = _giving_runs(page, entry)
+    entry = _completed(page, entry, giving, request, _documents(page, desk))
+    memories.write_proposed(page, [*memories.proposed(page), entry])
+    earlier = f" and {count(len(giving), 'earlier one')}" if giving else ""
+    return f"It stays unless you merge this. Then it leaves prompts and search, with this message{earlier}."
+
+
+def _completed(
+    page: Page, entry: Forgotten, giving: Sequence[Run], request: Run | None, documents: Mapping[str, str]
+) -> Forgotten:
+    """Return a copy of an entry that lists the turns, reminders and files that it hides."""
     entry = entry.model_copy(deep=True)
-    runs = _giving_runs(page, entry)
-    entry.turns = [Turn(run=run.id, role=run.task.role, at=run.at) for run in runs]
-    earlier_turns = len(runs)
+    runs = list(giving)
+    entry.turns = [Turn(run=run.id, role=run.task.role, at=run.at) for run in giving]
     if request:
         runs.append(request)
         entry.turns.append(_ending_turn(page, entry, request))
         entry.address = request.task.address
     entry.reminders = _reminders(page, entry, runs)
-    merged, proposed = _files_holding(desk, entry), _proposed_files_holding(page, entry)
-    entry.files = [path for path in (*merged, *proposed) if _RECORD.fullmatch(path)]
-
-    before = Shelf(desk, None, page, entry.at).note_texts
-    memories.forget(page, entry)
-    shelf = Shelf(desk, None, page, entry.at)
-
-    lines = [
-        f"Also out of prompts, from {code(path)}: {literal(sentence.removeprefix('- '))}"
-        for path, sentence in _sentences_lost(before, shelf.note_texts)
-    ]
-    if earlier_turns:
-        lines.append(
-            f"Also out of prompts and search: {count(earlier_turns, 'earlier message')}, and what was replied."
-        )
-    return [*lines, *_what_remains(desk, shelf, entry, merged, proposed)]
+    entry.files = [path for path in _paths_holding(documents, entry) if _RECORD.fullmatch(path)]
+    return entry
 
 
-def _holds(text: str, entry: Forgotten) -> bool:
+def _states(text: str, entry: Forgotten) -> bool:
     return memories.scrub(text, [entry]) != text
 
 
+def _mentions(text: str, entry: Forgotten) -> bool:
+    return memories.scrub_dated(text, [entry], entry.at) != text
+
+
 def _giving_runs(page: Page, entry: Forgotten) -> list[Run]:
-    """Return the runs for the owner's messages that have the entry's words, or that led to the fact."""
+    """Return the runs for the owner's messages that state what is forgotten, or that led to the fact."""
     proposing = {offer.run for offer in memories.offered(page) if offer.kind == "remember" and offer.text == entry.text}
     runs = [run for run in history.read(page, page.paths("runs/")) if run.task.is_owners and run.at <= entry.at]
-    return [run for run in runs if run.id in proposing or _holds(run.task.text, entry)]
+    return [run for run in runs if run.id in proposing or _states(run.task.text, entry)]
 
 
 def _ending_turn(page: Page, entry: Forgotten, request: Run) -> Turn:
@@ -100,30 +142,46 @@ def _reminders(page: Page, entry: Forgotten, runs: Sequence[Run]) -> list[int]:
     return [
         letter.number
         for letter in outbox.reminders(page.state)
-        if _holds(outbox.read(page, letter), entry) or any(line.endswith(letter.reminder) for line in receipts)
+        if _mentions(outbox.read(page, letter), entry) or any(line.endswith(letter.reminder) for line in receipts)
     ]
 
 
-def _files_holding(desk: Desk, entry: Forgotten) -> list[str]:
-    """Return the desk's documents that have the entry's words, or a turn's result or a link to it."""
+def _documents(page: Page, desk: Desk) -> dict[str, str]:
+    """Return the desk's texts other than facts, by path, as they would be with the Work pull requests merged."""
     paths = [path for path in desk.files.modes if _DOCUMENT.fullmatch(path) and not facts.PATH.fullmatch(path)]
-    endings = [f"-{turn.run[-8:]}.md" for turn in entry.turns]
-    holding = []
-    for path, content in desk.files.read(sorted(paths)).items():
-        text = content.decode(errors="replace")
-        if any(ending in path or ending in text for ending in endings) or _holds(text, entry):
-            holding.append(path)
-    return holding
-
-
-def _proposed_files_holding(page: Page, entry: Forgotten) -> list[str]:
-    """Return the results and highlights that hold the entry, of those that wait for the owner's merge."""
-    hidden = memories.hidden_runs([entry])
-    holding = []
+    documents = {path: content.decode(errors="replace") for path, content in desk.files.read(sorted(paths)).items()}
     for result in waiting.results(page):
-        if result.run in hidden or _holds(result.file(), entry):
-            holding += [result.path, *result.highlights]
-    return holding
+        documents[result.path] = result.file()
+        for path, lines in result.lines().items():
+            documents[path] = "\n".join([documents.get(path, ""), *lines])
+    return documents
+
+
+def _result_ending(run_id: str) -> str:
+    return f"-{run_id[-8:]}.md"
+
+
+def _paths_holding(documents: Mapping[str, str], entry: Forgotten) -> list[str]:
+    """Return the paths of the documents that have the entry's words, or a turn's result or a link to it."""
+    endings = [_result_ending(turn.run) for turn in entry.turns]
+    return [
+        path
+        for path, text in documents.items()
+        if any(ending in path or ending in text for ending in endings) or _mentions(text, entry)
+    ]
+
+
+def _records_of(runs: Sequence[Run], desk: Desk, documents: Mapping[str, str]) -> Account:
+    """Return an account with the results and highlights that these runs left."""
+    account = Account()
+    for run in runs:
+        folder = desk.roles[run.task.role].folder
+        own_results = [path for path in documents if path.startswith(f"{folder}/results/")]
+        account.results += [path for path in own_results if path.endswith(_result_ending(run.id))]
+        time = run.at.astimezone(desk.settings.timezone)
+        day = f"{folder}/highlights/{time:%Y-%m-%d}.md"
+        account.highlights.setdefault(day, []).append(f"- {time:%H:%M} **{run.task.name}**")
+    return account
 
 
 def _sentences_lost(before: dict[str, str], after: dict[str, str]) -> list[tuple[str, str]]:
@@ -135,25 +193,24 @@ def _sentences_lost(before: dict[str, str], after: dict[str, str]) -> list[tuple
     return lost
 
 
-def _what_remains(
-    desk: Desk, shelf: Shelf, entry: Forgotten, merged: Sequence[str], proposed: Sequence[str]
-) -> list[str]:
+def _what_remains(desk: Desk, shelf: Shelf, entry: Forgotten, holding: Sequence[str]) -> list[str]:
+    """Return lines that say where the entry's words still are. `holding` lists the documents that have them."""
     lines = []
     in_prompts = shelf.mentioning(entry.subject or entry.text)
     role_docs = {path for role in desk.roles.values() for path in role.docs}
-    in_prompts += [path for path in merged if path in role_docs and path not in shelf.note_texts]
+    given = [path for path in holding if path in role_docs or path.startswith("jobs/")]
+    in_prompts += [path for path in given if path not in shelf.note_texts]
     if in_prompts:
         lines.append(f"Such words are still in {_listed(in_prompts)}, which runs are given.")
-    other_facts = [fact.text for fact in shelf.facts if _holds(fact.text, entry)]
+    if readable := [path for path in holding if path not in in_prompts and path not in entry.files]:
+        lines.append(f"It is still written in {_listed(readable)}, which a run can open.")
+    other_facts = [fact.text for fact in shelf.facts if _mentions(fact.text, entry)]
     lines += [f"Still remembered: {literal(text)}" for text in abridged(other_facts, 5)]
     lines += [f"Reminder {number} will still go off. /cancel {number} ends it." for number in entry.reminders]
-    places = []
-    if stored := [path for path in merged if path not in in_prompts]:
-        places.append(_listed(stored))
-    if proposed:
-        places.append("a result that waits for your merge")
-    places.append("the messages and pull requests that were sent")
-    lines.append(f"It is not erased from {', '.join(places)}, the ledger or Git history.")
+    places = "sent messages, pull requests, the ledger or Git history"
+    if records := [path for path in holding if path in entry.files]:
+        places = f"{_listed(records)}, {places}"
+    lines.append(f"It is not erased from {places}.")
     return lines
 
 
@@ -166,7 +223,8 @@ def restore(page: Page, effects: Iterable[Effect], now: datetime) -> None:
     numbers = {memo.number for result in waiting.results_of(page, effects) for memo in result.memos}
     if not numbers:
         return
-    restored = [entry for entry in memories.forgotten(page) if entry.number in numbers]
+    _take_proposed(page, numbers)
+    restored = [entry for entry in _restorable(page) if entry.number in numbers]
     memories.lift(page, restored)
     for entry in restored:
         if entry.address:
@@ -174,10 +232,39 @@ def restore(page: Page, effects: Iterable[Effect], now: datetime) -> None:
             outbox.reply(page, entry.address, text, now)
 
 
+def confirm(page: Page, effects: Sequence[Effect]) -> None:
+    """Enter the proposed forgettings among the effects of a pull request that the owner has merged."""
+    dropped = {number for effect in effects for number in effect.dropped}
+    for result in waiting.results_of(page, effects):
+        for entry in _take_proposed(page, {memo.number for memo in result.memos}):
+            if entry.number not in dropped:
+                entry.files += [result.path, *result.highlights]
+                memories.forget(page, entry)
+
+
+def _take_proposed(page: Page, numbers: set[int]) -> list[Forgotten]:
+    """Remove the proposed forgettings with these numbers from the ledger, and return them."""
+    proposed = memories.proposed(page) if numbers else []
+    taken = [entry for entry in proposed if entry.number in numbers]
+    if taken:
+        memories.write_proposed(page, [entry for entry in proposed if entry not in taken])
+    return taken
+
+
+def _restorable(page: Page) -> list[Forgotten]:
+    """Return the forgettings that closing a pull request would undo.
+
+    A stored entry with no turns was made on the promise that it holds whatever becomes of its pull request.
+    """
+    return [entry for entry in memories.forgotten(page) if entry.number and entry.turns]
+
+
 def awaits_verdict(page: Page) -> bool:
-    """Return whether closing one of the open pull requests would undo a forgetting."""
+    """Return whether the end of one of the open pull requests would change what is forgotten."""
     landed = [each.effect for review in page.state.reviews if review.kind == "work" for each in review.landed]
-    numbers = {entry.number for entry in memories.forgotten(page) if entry.number} if landed else set()
+    if not landed:
+        return False
+    numbers = {entry.number for entry in (*_restorable(page), *memories.proposed(page))}
     if not numbers:
         return False
     return any(memo.number in numbers for result in waiting.results_of(page, landed) for memo in result.memos)

@@ -65,7 +65,7 @@ def _hits(database: sqlite3.Connection, page: Page, wanted: str, role: str, join
         for run, at, *who, text in database.execute(_FIND, {"query": ranking.query(wanted, joint), "role": role}):
             if run in hidden:
                 continue
-            left = memories.scrub(text, memories.since(gone, time := datetime.fromisoformat(at)))
+            left = memories.scrub_dated(text, gone, time := datetime.fromisoformat(at))
             # Even a hit with the sentence cut out would tell that it had those words.
             if left not in given and (left == text or set(words.stems(wanted)) & set(words.stems(left))):
                 given.add(left)

@@ -33,6 +33,8 @@ class Memo(Record):
     shown: str
     files: dict[str, str | None]
     """A fact's file is never edited, only added or deleted, so that pull requests do not conflict."""
+    struck_highlights: dict[str, list[str]] = {}
+    """By file: how each highlight begins that a forgetting takes out."""
 
     def __str__(self) -> str:
         return f"- **{self.number}.** " + self.shown.replace("\n", "\n  - ")

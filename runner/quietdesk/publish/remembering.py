@@ -99,23 +99,35 @@ class Remembering:
             self.remarks.append(f'Not forgotten: {code(what)}. If you want that, write "forget" and those words.')
             return
         if subject is None:
-            self._offer(self._sieve.take(notion))
+            self._propose_forgetting(notion)
             return
         entry = forgetting.entry_for(fact, what, subject or what, self._now)
         entry.number = self._page.state.items + 1
-        lines = [f"**Forgotten** at your word: {literal(entry.text)}"]
-        lines += forgetting.forget(self._page, self._desk, entry, self._run)
-        self._add("\n".join(lines), self._ending([fact]) if fact and self._shelf.owns(fact) else {})
+        account = forgetting.forget(self._page, self._desk, entry, self._run)
+        files = self._ending([fact]) if fact and self._shelf.owns(fact) else {}
+        lines = [f"**Forgotten** at your word: {literal(entry.text)}", *account.lines]
+        lines.append("Dropping this, or closing its pull request, brings it back.")
+        memo = self._add("\n".join(lines), files | dict.fromkeys(account.results))
+        memo.struck_highlights = account.highlights
         self._shelf = self._shelved()
 
-    def _offer(self, sifted: Sifted) -> None:
+    def _propose_forgetting(self, notion: Notion) -> None:
+        """A job's proposal only deletes the fact's file. A message may have asked in words that were not recognised."""
+        sifted = self._sieve.take(notion)
+        memo = self._offer(sifted)
+        if self._run.task.is_owners:
+            entry = forgetting.entry_for(sifted.old[0], notion.text, "", self._now)
+            entry.number = memo.number
+            memo.shown += "\n" + forgetting.propose(self._page, self._desk, entry, self._run)
+
+    def _offer(self, sifted: Sifted) -> Memo:
         memories.offer(self._page, sifted.offer)
         new, kind = sifted.new, sifted.offer.kind
         lines = [f"**{kind.capitalize()}**{f' until {new.review}' if new else ''}: {literal(sifted.offer.text)}"]
         lines += [_grounds(new or sifted.old[0])]
         lines += [f"About: {literal(new.about)}"] if new and new.about and kind == "remember" else []
         lines += [f"In place of: {literal(each.text)}" for each in sifted.old if kind == "remember"]
-        self._add("\n".join(lines), self._ending(sifted.old) | ({new.path: new.file()} if new else {}))
+        return self._add("\n".join(lines), self._ending(sifted.old) | ({new.path: new.file()} if new else {}))
 
     def _ending(self, old: Sequence[Fact]) -> dict[str, str | None]:
         """A renewal that is still waiting would bring the fact back under another name."""
@@ -123,9 +135,10 @@ class Remembering:
         renewals = [new for new in proposed for each in old if new.text == each.text and each.name in new.replaces]
         return dict.fromkeys(each.path for each in (*old, *renewals))
 
-    def _add(self, shown: str, files: dict[str, str | None]) -> None:
+    def _add(self, shown: str, files: dict[str, str | None]) -> Memo:
         self._page.state.items += 1
         self.memos.append(Memo(number=self._page.state.items, shown=shown, files=files))
+        return self.memos[-1]
 
 
 def _grounds(fact: Fact) -> str:

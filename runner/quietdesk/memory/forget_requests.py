@@ -107,7 +107,7 @@ def _requests(message: str) -> Iterator[list[str]]:
 
 def _requests_in_line(line: str) -> tuple[list[list[str]], bool]:
     """Return the requests in a line, and whether they end at something that introduces another text."""
-    requests = []
+    requests: list[list[str]] = []
     for sentence in _SENTENCE_END.split(line):
         clauses = _CLAUSE_END.split(sentence)
         for index, clause in enumerate(clauses):

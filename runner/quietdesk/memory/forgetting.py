@@ -15,9 +15,9 @@ from quietdesk.memory import facts, forget_requests, waiting
 from quietdesk.memory.facts import Fact
 from quietdesk.memory.shelf import Shelf
 from quietdesk.model import words
-from quietdesk.model.effects import without_highlights
 from quietdesk.model.errors import DeskError
 from quietdesk.model.markdown import literal
+from quietdesk.model.memory import without_highlights
 from quietdesk.model.run import Run
 from quietdesk.model.text import abridged, code, count, one_line
 

@@ -1,8 +1,5 @@
 """What publish leaves in the ledger for deliver."""
 
-import re
-from collections.abc import Sequence
-
 from pydantic import AwareDatetime
 
 from quietdesk.model.bundle import Change
@@ -53,13 +50,6 @@ class Result(Record):
         asked = self.asked and f"You wrote: *{inert(one_line(self.asked, 500))}*"
         footer = "\n".join(f"- {inert(line)}" for line in [*receipt, self.facts])
         return "\n\n".join(filter(None, [f"{level} {self.heading}", asked, answer, "---" if rule else "", footer]))
-
-
-def without_highlights(text: str, beginnings: Sequence[str]) -> str:
-    """Return a day's highlights without each that begins in one of these ways, and the receipt under it."""
-    for beginning in beginnings:
-        text = re.sub(rf"(?m)^{re.escape(beginning)}.*\n?(?:  - .*\n?)*", "", text)
-    return text
 
 
 class Proposal(Record):

@@ -1,5 +1,7 @@
 """What a run proposes to remember, renew or forget, on its way to the owner."""
 
+import re
+from collections.abc import Sequence
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -38,3 +40,10 @@ class Memo(Record):
 
     def __str__(self) -> str:
         return f"- **{self.number}.** " + self.shown.replace("\n", "\n  - ")
+
+
+def without_highlights(text: str, beginnings: Sequence[str]) -> str:
+    """Return a day's highlights without each that begins in one of these ways, and the receipt under it."""
+    for beginning in beginnings:
+        text = re.sub(rf"(?m)^{re.escape(beginning)}.*\n?(?:  - .*\n?)*", "", text)
+    return text

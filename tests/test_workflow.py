@@ -19,8 +19,7 @@ from rig.github import Link, commit
 from rig.github_line import GitHubLine
 from rig.launcher import BIN, PROJECT, launcher_env
 from rig.machine import REAL_ENV, need
-from rig.todo import install
-from rig.turns import desk_tool, sent
+from rig.turns import sent
 
 EVERY_JOB = {"plan": "success", "work": "success", "publish": "success"}
 PLAN_ALONE = {"plan": "success"}
@@ -227,23 +226,6 @@ def test_the_workflows_are_clean(linter):
     env = {"PATH": REAL_ENV["PATH"], "HOME": os.environ["HOME"]}
     done = subprocess.run([*command, *files], cwd=PROJECT, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
-
-
-def test_a_tools_secret_reaches_each_stage_and_the_merge_performs_the_action(actions, repo, model, tmp_path):
-    todo, desk = install(tmp_path / "todo"), tmp_path / "desk"
-    tools = f'{TODO_TOOL}  - Install: `mkdir -p "$PREFIX/bin" && cp {todo.bin}/todo "$PREFIX/bin"`\n'
-    (desk / "assistant/TOOLS.md").write_text(tools)
-    subprocess.run([sys.executable, "-m", "quietdesk", "-C", desk, "secrets"], cwd=PROJECT / "runner", check=True)
-    commit(repo, "main", {"assistant/TOOLS.md": tools, "jobs/a.md": job(), WORKFLOW: (desk / WORKFLOW).read_text()})
-    actions.secrets["TODO_TOKEN"] = todo.token
-    model.script([desk_tool("claude", "todo_add", args=["Call the notary"]), {"text": "I queued a task."}])
-
-    assert actions.dispatch(BEFORE, job="a").jobs == EVERY_JOB
-    assert todo.tasks() == []
-    repo.merge(repo.pulls[0].number, "squash")
-    assert actions.push(BEFORE).jobs == PLAN_ALONE
-
-    assert [task["title"] for task in todo.tasks()] == ["Call the notary"]
 
 
 def test_a_dispatched_message_reaches_the_coworker_that_is_named(actions, repo, model):

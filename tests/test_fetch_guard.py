@@ -92,7 +92,8 @@ def test_a_code_that_the_run_read_leaves_only_if_the_owner_approves(staffed, mod
 
     chat.say("09:05", "/approve 1")
     model.script([desk_tool("claude", "web_fetch", url=leak), {"text": "It says little."}])
-    assert "It says little." in whole_tick(chat, "09:05")
+    shown = whole_tick(chat, "09:05")
+    assert f"Done: web.fetch {leak}" in shown and "It says little." in shown
     woken = sent(model, -2)
     assert all(words in woken for words in ("The page's words.", "Anything urgent?", "Nothing urgent."))
     assert web.paths == ["/?code=482913"] * 2
@@ -175,6 +176,11 @@ def test_an_address_that_the_agent_wrote_stays_made_up_wherever_it_comes_back(de
     desk.commit({"assistant/plan.md": f"Read {thought}"})
     run(fetch(thought))
     assert web.paths == ["/thought"]
+
+
+def test_the_owner_is_shown_characters_that_would_be_invisible(desk, web, run):
+    run(fetch(web.link("/news\u200b\U000e0034")))
+    assert web.link("/news%E2%80%8B%F3%A0%80%B4") in desk.pulls()[0].body
 
 
 def test_an_address_that_a_tool_echoes_is_made_up(desk, web, run):

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
+from quietdesk.model.origins import FETCH
 from quietdesk.model.record import Record
 from quietdesk.model.text import code, one_line
 from quietdesk.model.tools import Arguments
@@ -60,7 +61,7 @@ class Action(Record):
     tool: ToolName
     arguments: Capped
     about: Annotated[str, Field(max_length=300)] = ""
-    """The target in the tool's own words, such as a message's sender and subject."""
+    """The target in the tool's own words, such as a message's sender and subject. For a fetch: why it waits."""
     witness: Witness | None = None
 
     @property
@@ -74,4 +75,5 @@ class Action(Record):
         if self.command_line:
             return code(one_line(self.command_line, 160))
         values = ", ".join(" ".join(texts(value)) for value in self.arguments.values())
-        return f"{code(self.tool)} {code(one_line(self.about or values, 120)) if values else ''}".rstrip()
+        subject = values if self.tool == FETCH else self.about or values
+        return f"{code(self.tool)} {code(one_line(subject, 120)) if values else ''}".rstrip()

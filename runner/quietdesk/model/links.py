@@ -35,6 +35,11 @@ def key(address: str) -> str | None:
     return host + path
 
 
+def as_sent(address: str) -> str:
+    """Return a valid address in ASCII, as a request would hold it, so that no invisible character can hide in it."""
+    return str(httpx.URL(address.strip()))
+
+
 def host_of(address_key: str) -> str:
     return re.split("[:/]", address_key)[0]
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from quietdesk.boundaries import names
 from quietdesk.desk.job import Job
+from quietdesk.model import links
 from quietdesk.model.action import MAX_ACTIONS, Action, Mode, Witness, capped, texts
 from quietdesk.model.bundle import MAX_REMARKS, MAX_TRACE
 from quietdesk.model.origins import FETCH
@@ -119,7 +120,7 @@ class Hands:
         self._check(tool.name, arguments, write=write)
         self._bench.validate(tool.name, arguments)
         if tool.name == FETCH and (why := self.fetches.admit(arguments["url"])):
-            return self._queue_fetch(arguments, why)
+            return self._queue_fetch(arguments | {"url": links.as_sent(arguments["url"])}, why)
         if not write:
             self.count(tool.name, write=False)
             self.note(tool.name, arguments)

@@ -1,10 +1,12 @@
 import os
+from contextlib import nullcontext
 
 import pytest
 from hypothesis import settings
 
 from quietdesk.backends import BACKENDS, install
 from quietdesk.demo.model import ScriptedModel
+from rig import memory_mirror
 from rig import todo as todo_program
 from rig.chat import Chat
 from rig.desk import TODO_TOOL, Desk
@@ -14,6 +16,10 @@ from rig.telegram import Telegram
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "real_git: the desk fetches, commits and pushes with the git program")
 
 
 @pytest.fixture(autouse=True)
@@ -65,9 +71,10 @@ def hub(tmp_path):
 
 
 @pytest.fixture
-def desk(tmp_path):
+def desk(request, tmp_path):
     """A desk on the local forge."""
-    return Desk(tmp_path / "desk")
+    with nullcontext() if request.node.get_closest_marker("real_git") else memory_mirror.in_use():
+        yield Desk(tmp_path / "desk")
 
 
 @pytest.fixture

@@ -13,6 +13,8 @@ from quietdesk.model.errors import DeskError
 from quietdesk.model.task import Task
 from rig.desk import LEDGER, Desk, at, git, job
 
+pytestmark = pytest.mark.real_git
+
 PUSH = r"git-receive-pack$"
 
 

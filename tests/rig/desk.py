@@ -1,5 +1,6 @@
 """A small desk, driven as its owner would: by commits and commands."""
 
+import io
 import json
 import os
 import subprocess
@@ -67,6 +68,17 @@ def git(cwd, *args):
     done = subprocess.run(["git", "-C", cwd, *who, *args], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr + done.stdout
     return done.stdout.strip()
+
+
+def _texts(repository, ids):
+    """Yield the text of each blob as `git()` would return it, from one process."""
+    names = "".join(f"{name}\n" for name in ids).encode()
+    done = subprocess.run(["git", "-C", repository, "cat-file", "--batch"], input=names, capture_output=True)
+    assert done.returncode == 0, done.stderr
+    stream = io.BytesIO(done.stdout)
+    while header := stream.readline():
+        content = stream.read(int(header.split()[2]) + 1)
+        yield io.TextIOWrapper(io.BytesIO(content), "utf-8").read().strip()
 
 
 def bundle(ticket, answer="The result.", files=None, outcome="done", **fields):
@@ -229,8 +241,9 @@ class Desk:
         return git(self.store, "for-each-ref")
 
     def files(self, ref="main", under=""):
-        paths = git(self.store, "ls-tree", "-rz", "--name-only", ref).split("\0")
-        return {path: git(self.store, "show", f"{ref}:{path}") for path in paths if path and path.startswith(under)}
+        entries = [entry.split("\t", 1) for entry in git(self.store, "ls-tree", "-rz", ref).split("\0")[:-1]]
+        ids = {path: about.split()[2] for about, path in entries if path.startswith(under)}
+        return dict(zip(ids, _texts(self.store, ids.values()), strict=True))
 
     def state(self):
         return json.loads(git(self.store, "show", f"{LEDGER}:state.json"))

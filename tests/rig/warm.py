@@ -5,7 +5,10 @@ import multiprocessing
 import os
 import sys
 import tempfile
+from contextlib import nullcontext
 from pathlib import Path
+
+from rig import memory_mirror
 
 _LOADED = [
     "cli.runs",
@@ -28,14 +31,14 @@ def run(args, env, stdin):
         files = [Path(name) / each for each in ("in", "out", "err")]
         for file, text in zip(files, (stdin, "", ""), strict=True):
             file.write_text(text)
-        process = _FORKS.Process(target=_main, args=(args, env, files))
+        process = _FORKS.Process(target=_main, args=(args, env, files, memory_mirror.is_in_use()))
         process.start()
         process.join(180)
         process.kill()
         return process.exitcode, files[1].read_text(), files[2].read_text()
 
 
-def _main(args, env, files):
+def _main(args, env, files, in_memory):
     from quietdesk.cli import main
 
     for number, file in enumerate(files):
@@ -44,6 +47,7 @@ def _main(args, env, files):
     os.environ.update(env)
     sys.argv, sys.stdin, tempfile.tempdir = ["quietdesk", *args], os.fdopen(0, closefd=False), None
     try:
-        main()
+        with memory_mirror.in_use() if in_memory else nullcontext():
+            main()
     finally:
         atexit._run_exitfuncs()

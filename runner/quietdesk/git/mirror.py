@@ -5,7 +5,7 @@ import hashlib
 import io
 import os
 import tempfile
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -31,6 +31,9 @@ class Mirror:
         self._trees: dict[str, Commit] = {}
         self._fetched: set[str] = set()
         self._env = _configuration(remote)
+        self._create()
+
+    def _create(self) -> None:
         self.git("init", "--bare", "--quiet", "--template=")
         # In the file, not the environment: nothing here must outlast a crash, but a local remote must.
         with (self._path / "config").open("a") as config:
@@ -66,8 +69,15 @@ class Mirror:
 
     def files(self, commit: str) -> "Commit":
         if commit not in self._trees:
-            self._trees[commit] = Commit(self, commit)
+            self._trees[commit] = Commit(self, self._entries(commit))
         return self._trees[commit]
+
+    def _entries(self, commit: str) -> Iterator[tuple[str, str, str]]:
+        """Yield the path, mode and id of each file in `commit`."""
+        for entry in self.git("ls-tree", "-rz", commit).split("\0")[:-1]:
+            about, path = entry.split("\t", 1)
+            mode, _, name = about.split()
+            yield path, mode, name
 
     def blobs(self, ids: Collection[str]) -> Mapping[str, bytes]:
         """Contents by id. The missing ones come in one batch; git by itself would ask for each in turn."""
@@ -119,13 +129,13 @@ class Mirror:
 class Commit:
     """The regular files of one commit."""
 
-    def __init__(self, mirror: Mirror, sha: str) -> None:
+    def __init__(self, mirror: Mirror, entries: Iterable[tuple[str, str, str]]) -> None:
         self._mirror = mirror
         self.ids: dict[str, str] = {}
         self.modes: dict[str, str] = {}
-        for entry in mirror.git("ls-tree", "-rz", sha).split("\0")[:-1]:
-            about, path = entry.split("\t", 1)
-            self.modes[path], _, self.ids[path] = about.split()
+        for path, mode, name in entries:
+            self.modes[path] = mode
+            self.ids[path] = name
 
     def read(self, paths: Iterable[str]) -> dict[str, bytes]:
         ids = {path: self.ids[path] for path in paths if self.modes.get(path) in (REGULAR, EXECUTABLE)}

@@ -18,7 +18,7 @@ from quietdesk.model.report import Report
 from quietdesk.model.run import Run
 from quietdesk.model.task import Task, Ticket
 from quietdesk.office import Office
-from quietdesk.plan import answers, claims, escalation, excuses, fact_checks, news, reasons, slots
+from quietdesk.plan import answers, claims, escalation, excuses, fact_checks, file_errors, news, reasons, slots
 from quietdesk.plan.keys import lacking
 from quietdesk.plan.routing import Router
 
@@ -58,8 +58,7 @@ def plan(
 
     def advance(page: Page) -> list[Run]:
         page.state.queue += [task.model_copy() for task in asked]
-        errors = {each.file: str(each) for each in desk.errors}
-        page.state.complain_of_only("file:", errors, now)
+        file_errors.record(page.state, desk.errors, office.versions(base), now)
         escalation.climb(page.state, desk, paths, now)
         ended = [history.record(page, run, run.at) for run in claims.expire(page.state, now)]
         return ended + [history.record(page, run, now) for run in slots.advance(page.state, desk, now)]

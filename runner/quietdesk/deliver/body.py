@@ -30,6 +30,8 @@ def contents(page: Page, landed: Sequence[Landed]) -> tuple[list[Result], list[M
 def work(page: Page, landed: Sequence[Landed], branch: Files, zone: ZoneInfo) -> tuple[str, str]:
     kept, memos = contents(page, landed)
     memos = [memo for memo in memos if _stands(memo, branch)]
+    deleted = {path for memo in memos for path, text in memo.files.items() if text is None}
+    kept = [result for result in kept if result.path not in deleted]
     results, last = kept[::-1][:_RESULTS], landed[-1].effect.path
     newest = results[0] if results else Result.model_validate_json(page.content(last))
     opening = []

@@ -11,6 +11,7 @@ from quietdesk.ledger import errands, outbox
 from quietdesk.ledger.branch import Page
 from quietdesk.ledger.state import Effect, Landed, Review
 from quietdesk.model.effects import Proposal, Result
+from quietdesk.model.memory import without_highlights
 from quietdesk.office import Office
 
 _ATTEMPTS = 3
@@ -154,8 +155,13 @@ def _caught_up(mirror: Mirror, commit: str, main: str) -> str:
 
 
 def _with_highlights(mirror: Mirror, parent: str, result: Result) -> dict[str, bytes | None]:
-    before = mirror.files(parent).read(result.highlights)
-    files: dict[str, bytes | None] = {}
+    """Return the highlights files that a result changes: by its own lines, or by a forgetting."""
+    struck = [pair for memo in result.memos for pair in memo.struck_highlights.items()]
+    before = mirror.files(parent).read({*result.highlights, *(path for path, _ in struck)})
+    for path, beginnings in struck:
+        if path in before:
+            before[path] = without_highlights(before[path].decode(errors="replace"), beginnings).encode()
+    files: dict[str, bytes | None] = dict(before)
     for path, lines in result.lines().items():
         day = path.rsplit("/", 1)[1].removesuffix(".md")
         start = before[path].rstrip() if path in before else f"# Highlights, {day}\n".encode()

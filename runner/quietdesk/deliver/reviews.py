@@ -123,6 +123,8 @@ def settle(page: Page, branch: str, pull: PullRequest | None, now: datetime) -> 
     state.effects[:0] = [landed.effect for landed in review.landed[included:]]
     if pull and pull.state == "closed":
         forgetting.restore(page, [landed.effect for landed in review.landed[:included]], now)
+    if pull and pull.state == "merged":
+        forgetting.confirm(page, [landed.effect for landed in review.landed[:included]])
     page.writes |= {landed.effect.path: None for landed in review.landed[:included]}
     state.reviews.remove(review)
     runs = [landed.effect.run for landed in review.landed[included - 1 : included] if review.kind == "decision"]

@@ -115,6 +115,7 @@ def _without_items(office: Office, review: Review, tip: str, numbers: list[int])
 
 def _without_results(office: Office, review: Review, tip: str, numbers: list[int]) -> Edit:
     results, memos = body.contents(office.ledger.page(), review.landed)
+    staying = {each.path: each.file() for each in results if each.number not in numbers}
     results = [each for each in results if each.number in numbers]
     days = office.branches.files(tip).read(max(each.highlights) for each in results)
     for result in results:
@@ -123,8 +124,8 @@ def _without_results(office: Office, review: Review, tip: str, numbers: list[int
     paths = [path for memo in memos if memo.number in numbers for path in memo.files]
     before = office.branches.files(standing.fork(office, tip)).read(paths)
     # Another item may touch the same file, and what it does stays.
-    staying = {path: text for memo in memos if memo.number not in numbers for path, text in memo.files.items()}
-    kept = {path: text.encode() if text else None for path, text in staying.items() if path in paths}
+    others = {path: text for memo in memos if memo.number not in numbers for path, text in memo.files.items()}
+    kept = {path: text.encode() if text else None for path, text in (staying | others).items() if path in paths}
 
     def enter(page: Page, known: Review) -> None:
         known.landed[0].effect.dropped += numbers

@@ -54,13 +54,17 @@ def _proposals(role: Role, page: Page, zone: ZoneInfo, gone: Sequence[Forgotten]
     advice = "Changes to these are already proposed, so do not make the same again. A further edit is added to them."
     yield from listing(f"# Waiting for the owner\n\n{advice}", waiting)
     verdicts = [
-        f"{_VERDICTS[each.verdict]}: {code(one_line(memories.scrub(each.title, gone), 150))}"
+        f"{_VERDICTS[each.verdict]}: {code(one_line(memories.scrub_dated(each.title, gone, each.at), 150))}"
         for each in state.verdicts
         if each.role == role.name and (each.kind == "decision" or each.verdict == "closed")
     ]
     yield from listing("# The owner's latest verdicts", verdicts[-5:])
     own = [errand for errand in state.errands if errand.task.role == role.name]
-    queued = [f"Waiting: {memories.scrub(str(each), gone)}" for errand in own for each in errands.actions(page, errand)]
+    queued = [
+        f"Waiting: {memories.scrub_dated(str(action), gone, errand.since or errand.task.due)}"
+        for errand in own
+        for action in errands.actions(page, errand)
+    ]
     done = memories.scrubbed_moments(state.deeds.get(role.name, []), role.name, gone)
     deeds = [f"{schedule.local(each.at, zone)}: {each.text}" for each in done]
     heading = (

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from quietdesk.model.action import Action
 from quietdesk.model.action_file import prose_field
 from quietdesk.model.markdown import escaped, literal, quoted
+from quietdesk.model.origins import FETCH
 from quietdesk.model.text import code, count, fenced, printable, size
 
 _COMPARED = 100_000
@@ -83,6 +84,9 @@ def _section(number: int, action: Action) -> str:
         return "\n\n".join(
             [*parts, code(line) if len(line) < 1000 and line.isprintable() and "`" not in line else fenced(line)]
         )
+    if action.tool == FETCH:  # As a link, a tap to look at it would send what it holds.
+        warning = "Fetching it tells that site everything in the address:"
+        return "\n\n".join([*parts, f"{literal(action.about)} {warning}", fenced(_words(action.arguments.get("url")))])
     arguments = dict(action.arguments)
     has_patch = action.tool == "code.open_pull_request" and isinstance(arguments.get("patch"), str)
     diff = _diff(arguments.pop("patch")) if has_patch else ""

@@ -89,6 +89,20 @@ class Bundle(Record):
         nothing: dict[str, object] = {"changes": [], "started_from": [], "actions": [], "grade": None, "speech": b""}
         return self.model_copy(update={"outcome": outcome, "reason": reason, **nothing})
 
+    def spend_only(self) -> "Bundle":
+        """The same run as a failure, with what it used up and nothing that it read or wrote."""
+        return Bundle(
+            run=self.run,
+            token=self.token,
+            id=self.id,
+            outcome="failed",
+            reason="The repository was public when the run ended, so its result was not kept.",
+            usage=self.usage,
+            seconds=self.seconds,
+            calls=self.calls,
+            vault=self.vault,
+        )
+
     def cleaned(self, redact: Callable[[str], str]) -> "Bundle":
         """With every text printable, redacted and within its cap, in that order, so no step undoes another."""
 

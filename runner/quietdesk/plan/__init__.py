@@ -59,6 +59,7 @@ def plan(
     def advance(page: Page) -> list[Run]:
         page.state.queue += [task.model_copy() for task in asked]
         file_errors.record(page.state, desk.errors, office.versions(base), now)
+        page.state.told_public = False  # A plan is saved only once the repository has been found private.
         escalation.climb(page.state, desk, paths, now)
         ended = [history.record(page, run, run.at) for run in claims.expire(page.state, now)]
         return ended + [history.record(page, run, now) for run in slots.advance(page.state, desk, now)]

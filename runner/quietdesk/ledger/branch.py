@@ -4,7 +4,7 @@ import json
 import random
 import secrets
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from datetime import datetime
 from typing import TypeVar
 
@@ -114,7 +114,7 @@ class Ledger:
                 self._mirror.push(commit, BRANCH, head)
             except GitError as error:
                 nonces = self.refresh().nonces
-                if landed := next((each for each in tried if each in nonces), None):
+                if landed := landed_nonce(tried, nonces):
                     return tried[landed]
                 faults += self._head == head
                 if faults == _FAULTS or (len(nonces) == _NONCES and not set(last) & set(nonces)):
@@ -135,6 +135,11 @@ class Ledger:
         before = self.refresh(adopting=True).repository
         self.update("Adopt the ledger", rename)
         return before
+
+
+def landed_nonce(tried: Iterable[str], stored: Collection[str]) -> str | None:
+    """Return the nonce of a push that seemed to fail and yet reached the ledger, if there is one."""
+    return next((nonce for nonce in tried if nonce in stored), None)
 
 
 def _parse(files: Files) -> State:

@@ -75,16 +75,27 @@ def record(page: Page, run: Run, now: datetime) -> Run:
     elif task.is_message and not began:
         talks.enqueue(state, task)
     elif task.kind == "handoff" or (task.kind == "escalation" and task.sender != task.role and run.outcome == "done"):
-        answer = run.answer if run.outcome == "done" else f"(The run ended as {run.outcome}. {run.reason})"
-        sent = "You handed over" if task.kind == "handoff" else "The owner has yet to answer, so this was escalated"
-        text = f"{sent}: {clip(task.text, 1_000)}\n\nThe reply:\n{clip(answer, 8_000)}"
-        back = {"kind": "reply", "name": "reply", "role": task.sender, "sender": task.role, "depth": task.depth + 1}
-        state.queue.append(
-            Task.model_validate(
-                {**back, "due": now, "text": text, "ceiling": task.ceiling, "tools": task.senders_tools}
-            )
-        )
+        queue_reply(state, run, now)
     return run
+
+
+def queue_reply(state: State, run: Run, now: datetime) -> None:
+    """Wake the role that sent a hand-off or an escalation, with what came of it."""
+    task = run.task
+    answer = run.answer if run.outcome == "done" else f"(The run ended as {run.outcome}. {run.reason})"
+    sent = "You handed over" if task.kind == "handoff" else "The owner has yet to answer, so this was escalated"
+    reply = Task(
+        kind="reply",
+        name="reply",
+        role=task.sender,
+        sender=task.role,
+        depth=task.depth + 1,
+        due=now,
+        text=f"{sent}: {clip(task.text, 1_000)}\n\nThe reply:\n{clip(answer, 8_000)}",
+        ceiling=task.ceiling,
+        tools=task.senders_tools,
+    )
+    state.queue.append(reply)
 
 
 def _tell(state: State, run: Run) -> None:

@@ -3,6 +3,7 @@
 All that it writes carries a tag, by which the invariants follow it through the desk.
 """
 
+import inspect
 import json
 import random
 import re
@@ -10,11 +11,12 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
-import quietdesk.work
 from quietdesk.backends.base import Reply
-from quietdesk.work import agent
+from quietdesk.work import agent, work
 from quietdesk.work.broker.meter import Meter
+from quietdesk.work.run import perform
 from rig.desk import ANTHROPIC_KEY
+from sim.patching import surround
 
 MESSAGE = re.compile(r"\bmsg\d+x")
 FACT = re.compile(r"\bfact\d+x")
@@ -57,20 +59,19 @@ class Agent:
         self.whims = None
         """Set this to a collection of _WHIMS, and every call has just those."""
         self._world, self._tries, self._run = world, Counter(), ""
-        perform = quietdesk.work.perform
+        surround(world.patch, perform, self._perform)
+        surround(world.patch, agent.Agent.ask, self._ask)
+        # One run at a time, so that a seed gives the same story.
+        world.patch.setattr(inspect.getmodule(work), ThreadPoolExecutor.__name__, lambda lanes: ThreadPoolExecutor(1))
 
-        def noted(given, dollars):
-            self._run, before = given.ticket.run, len(self.calls)
-            bundle = perform(given, dollars)
-            for call in self.calls[before:]:
-                call.bundle = bundle.model_dump_json()
-            return bundle
+    def _perform(self, perform, given, dollars):
+        self._run, before = given.ticket.run, len(self.calls)
+        bundle = perform()
+        for call in self.calls[before:]:
+            call.bundle = bundle.model_dump_json()
+        return bundle
 
-        world.patch.setattr(quietdesk.work, "perform", noted)
-        world.patch.setattr(quietdesk.work, "ThreadPoolExecutor", lambda lanes: ThreadPoolExecutor(1))
-        world.patch.setattr(agent.Agent, "ask", self._ask)
-
-    def _ask(self, job, prompt, session, timeout, dollars):
+    def _ask(self, ask, real_agent, job, prompt, session, timeout, dollars):
         slot = re.search(r"This is the job (\w+), which was due on ([^.]+)\.", prompt.text)
         memory = [path.read_text() for path in session.root.glob("assistant/memory/**/*.md")]
         call = Call(
@@ -85,13 +86,13 @@ class Agent:
         self.calls.append(call)
         chance = random.Random(f"{self._world.seed} {call.number}")
         whims = {each for each, odds in _WHIMS.items() if chance.random() < odds} if self.whims is None else self.whims
-        meter = Meter({"model": (1, 1)}, dollars)
+        meter = Meter({"model": (1, 1)}, dollars, real_agent.on_spend)
         for _ in range(chance.randint(3, 6) if "dear" in whims else 1):
             if not meter.admits():
                 return Reply(fault=agent.OVER_BUDGET, usage=meter.usage)
             call.requests.append(cost := chance.randint(2, 15) / 100)
-            with meter.request("model") as feed:
-                feed(json.dumps({"usage": {"input_tokens": round(cost * 10**6)}}).encode())
+            with meter.request("model", "") as request:
+                request.reply += json.dumps({"usage": {"input_tokens": round(cost * 10**6)}}).encode()
         answer = self._behave(call, session, whims, chance)
         return Reply(answer, "The model is overloaded." if "fail" in whims else None, meter.usage)
 

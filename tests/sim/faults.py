@@ -15,6 +15,7 @@ from quietdesk.channels.telegram.api import Api
 from quietdesk.git import GitError
 from quietdesk.git.mirror import Mirror
 from quietdesk.tools import child
+from sim.patching import surround, surrounded
 
 
 class Killed(BaseException):
@@ -51,17 +52,17 @@ class Faults:
         """By mishap and step."""
         self.deeds = []
         self._world, self._subjects = world, {}
-        for owner, name, hook in (
-            (Mirror, "commit", self._commit),
-            (Mirror, "push", self._push),
-            (Mirror, "overwrite", partial(self._git, "push a file from chat")),
-            (Mirror, "fetch", partial(self._git, "fetch")),
-            (requests.Session, "send", self._github),
-            (httpx.Client, "send", self._github),
-            (Api, "call", self._telegram),
-            (child, "run", self._program),
+        for function, hook in (
+            (Mirror.commit, self._commit),
+            (Mirror.push, self._push),
+            (Mirror.overwrite, partial(self._git, "push a file from chat")),
+            (Mirror.fetch, partial(self._git, "fetch")),
+            (Api.call, self._telegram),
+            (child.run, self._program),
         ):
-            world.patch.setattr(owner, name, _around(getattr(owner, name), hook))
+            surround(world.patch, function, hook)
+        for client in (requests.Session, httpx.Client):
+            world.patch.setattr(client, "send", surrounded(client.send, self._github))
 
     def _step(self, service, name, perform, fail):
         """`fail(lost)` makes the step fail: after it has taken effect if `lost`, and otherwise with none."""
@@ -183,7 +184,3 @@ class Faults:
 
 def is_read(name):
     return name.startswith(("fetch", "GET"))
-
-
-def _around(real, hook):
-    return lambda *args, **options: hook(partial(real, *args, **options), *args, **options)

@@ -85,7 +85,9 @@ class Invariants:
             late = call.process.began - _claimed(call.run)
             assert late < _LEASE + timedelta(minutes=1), f"{call.run} ran after its lease had ended."
             same = {each.run for each in self._calls if each.slot == call.slot != "" and not each.forgotten}
-            assert len(same) <= 3, f"{call.slot} was tried more than three times."
+            # A run that dies with a tick on the owner's machine starts again, and that is not one of its tries.
+            restarted = {each.run for each in self._calls if each.process.stage == "tick" and each.process.dead}
+            assert len(same - restarted) <= 3, f"{call.slot} was tried more than three times."
             unfailed = [run for run in same if runs.get(run, {}).get("outcome") != "failed"]
             assert len(unfailed) <= 1, f"{call.slot} ran twice: {unfailed}"
         ended = [each for each in runs.values() if each["outcome"] != "failed"]

@@ -1,92 +1,93 @@
 """Safeguards taken out of the product, in memory, to show that the simulation notices."""
 
-import inspect
-import sys
-import textwrap
-
 from quietdesk.deliver import actions, standing
 from quietdesk.forge.github import GitHubForge
 from quietdesk.inbox import gaps
-from quietdesk.ledger import budget
-from quietdesk.ledger.branch import Ledger
-from quietdesk.ledger.state import State
+from quietdesk.ledger import branch, budget
+from quietdesk.ledger import started as started_branch
+from quietdesk.ledger.state import State, Step
 from quietdesk.plan import slots
-from quietdesk.publish import _enter
 from quietdesk.secrets import Secrets
+from sim.patching import replace, surround
 
 
 def nonce(patch):
-    """Commits carry none, so a push that seemed to fail is taken to have failed."""
-    _rewrite(patch, Ledger, Ledger.update, "[*page.state.nonces, nonce]", "[]", r"Nonce: {nonce}", "")
+    """A push that seemed to fail is taken to have failed."""
+    replace(patch, branch.landed_nonce, _nothing)
 
 
 def token(patch):
     """A ticket is good for its task however often it is shown."""
-    claims = {}
+    ever = {}
 
     def claim(state, ticket):
-        claims.update(state.claims)
-        return claims.get(ticket.run)
+        ever.update(state.claims)
+        if ticket.run in ever:
+            state.claims[ticket.run] = ever[ticket.run]
+        return state.claims.get(ticket.run)
 
-    patch.setattr(State, "claim", claim)
-    module = sys.modules[_enter.__module__]
-    _rewrite(patch, module, _enter, "del state.claims[ticket.run]", "state.claims.pop(ticket.run, None)")
+    replace(patch, State.claim, claim)
 
 
 def started(patch):
     """Nothing is noted of an action, in the ledger or beside it, until it has been sent."""
-    performance = actions._Performance
-    _rewrite(patch, performance, performance._start, 'Step(status="started")', "Step()")
+
+    def start(start, performance, bench, index, page):
+        start()
+        for errand in page.state.errands:
+            errand.steps = [Step() if step.status == "started" else step for step in errand.steps]
+
+    surround(patch, actions._Performance._start, start)
     copy(patch)
 
 
 def copy(patch):
     """The ledger alone knows which actions were started."""
-    patch.setattr(actions.started, "enter", lambda *_: None)
+    replace(patch, started_branch.enter, _nothing)
 
 
 def record(patch):
     """A slot that is too late is dropped without a word."""
-    advance = slots.advance
-    patch.setattr(slots, "advance", lambda *args: advance(*args)[:0])
+    surround(patch, slots.advance, lambda advance, *_: advance()[:0])
 
 
 def merger(patch):
     """Anybody's merge is an approval."""
-    patch.setattr(GitHubForge, "approved", lambda *_: True)
+    replace(patch, GitHubForge.approved, lambda *_: True)
 
 
 def review(patch):
     """`merge_results` merges facts too."""
-    patch.setattr(standing, "beyond_results", lambda *_: [])
+    replace(patch, standing.beyond_results, lambda *_: [])
 
 
 def reservation(patch):
     """A budget counts only the runs that have ended."""
-    left = budget.left
-    patch.setattr(budget, "left", lambda state, *rest: left(state.model_copy(update={"claims": {}}), *rest))
+    real = budget.left
+
+    def left(state, *rest):
+        unclaimed = state.model_copy()
+        unclaimed.claims = {}
+        return real(unclaimed, *rest)
+
+    replace(patch, budget.left, left)
 
 
 def redaction(patch):
-    patch.setattr(Secrets, "redact", lambda secrets, text: text)
+    """Secrets are left in what a run says."""
+    replace(patch, Secrets.redact, lambda secrets, text: text)
 
 
 def idleness(patch):
     """Every tick notes when it read the chat."""
-    patch.setattr(gaps, "is_news", lambda *_: True)
+    replace(patch, gaps.is_news, lambda *_: True)
 
 
 PLANTS = {
-    each.__name__: each
-    for each in (nonce, token, started, copy, record, merger, review, reservation, redaction, idleness)
+    plant.__name__: plant
+    for plant in (nonce, token, started, copy, record, merger, review, reservation, redaction, idleness)
 }
 
 
-def _rewrite(patch, owner, function, *changes):
-    source, made = textwrap.dedent(inspect.getsource(function)), {}
-    for old, new in zip(changes[::2], changes[1::2], strict=True):
-        if old not in source:
-            raise LookupError(f"{function.__qualname__} no longer holds {old}")
-        source = source.replace(old, new)
-    exec(source, function.__globals__, made)
-    patch.setattr(owner, function.__name__, made[function.__name__])
+def _nothing(*_):
+    return None

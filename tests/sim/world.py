@@ -2,6 +2,7 @@
 
 import random
 import secrets
+import shutil
 from collections import Counter
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -96,6 +97,7 @@ class World(ExitStack):
         files |= {".github/workflows/assistant.yml": "# Its runs are listed.\n"}
         desk.commit(files | settings(self.telegram) | authority(self.mode, ["cli.todo"]))
         self.repo = desk.move_to(self.hub).repo
+        self._workflow_clone = shutil.copytree(desk.path, folder / "workflow")
         self.repo.clock = lambda: self.now
         desk.env |= self.telegram.env | {"PATH": f"{self.todo.bin}:{desk.env['PATH']}", "TODO_TOKEN": self.todo.token}
         self.secrets = [ANTHROPIC_KEY, self.todo.token, self.hub.token, self.hub.read_token, self.telegram.token]
@@ -155,10 +157,11 @@ class World(ExitStack):
         process.began = process.since = self.time(process)
         process.recorded, process.modes = frozenset(self.records.runs), {self.mode}
         self.note(process.stage + f", with its clock off by {process.skew.total_seconds():.0f} s" * bool(process.skew))
-        report = Report()
+        clone = self.desk.path if process.stage == "tick" else self._workflow_clone
+        office, report = Office(clone, self._keys(process.stage), lambda: self.time(process)), Report()
         self.running.append(process)
         try:
-            with Office(self.desk.path, self._keys(process.stage), lambda: self.time(process)) as office:
+            with office:
                 stage(office, report)
         except Killed:
             pass
@@ -168,6 +171,8 @@ class World(ExitStack):
             report.warnings.append(str(error))
         finally:
             self.running.pop()
+        if process.dead and process.stage != "tick":  # A job's machine is gone, and its lease files with it.
+            shutil.rmtree(office.cache, ignore_errors=True)
         self.records.read()
         for watcher in self.watchers:
             watcher(process, "\n".join([*report.warnings, *report.delivered]))

@@ -3,11 +3,11 @@
 import re
 import threading
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NoReturn
 
 from quietdesk import channels
 from quietdesk.channels.base import Channel
@@ -18,7 +18,7 @@ from quietdesk.forge.local import LocalForge
 from quietdesk.git import GitError
 from quietdesk.git.checkout import Checkout, WorkingTree
 from quietdesk.git.mirror import Mirror, Remote
-from quietdesk.ledger.branch import Ledger
+from quietdesk.ledger.branch import Ledger, Page
 from quietdesk.model.errors import DeskError
 from quietdesk.model.files import Files
 from quietdesk.model.tools import VAULT_KEY
@@ -32,6 +32,13 @@ if TYPE_CHECKING:
 # The owner's own address has every right to appear in a draft.
 _NOT_SECRET = ("MAIL_USER", "MAIL_HOST")
 _GITHUB = re.compile(r"(?:\w+://)?(?:[^@/]+@)?(?:ssh\.|www\.)?github\.com(?::\d+)?[:/]([^/]+/[^/]+?)(?:\.git)?/?")
+_PUBLIC_NOTICE = (
+    "**The desk has stopped, because its repository is public.** Anyone can now read its files, its results and your "
+    "past messages. Nothing new is being stored there.\n\n"
+    "Make it private at https://github.com/{repository}/settings, and the desk carries on by itself."
+)
+_TELLING = threading.Lock()
+"""The loops of `serve` may all find the repository public at once."""
 
 
 class Office(ExitStack):
@@ -139,11 +146,41 @@ class Office(ExitStack):
         return desk
 
     def refuse_public(self, desk: Desk) -> None:
+        """Raise unless the repository is known to be private, or is allowed to be public."""
         if not desk.settings.allow_public and self.forge.is_public():
-            raise DeskError(
-                f"{self.github} is public, so anyone could read the desk's results and its ledger.",
-                "Make the repository private, or set allow_public = true in assistant/settings.toml.",
-            )
+            self.stop_because_public(desk)
+
+    def has_become_public(self, desk: Desk) -> bool:
+        """For work that began while the repository was private. It is not given up because GitHub cannot be asked."""
+        try:
+            return not desk.settings.allow_public and self.forge.is_public()
+        except DeskError:
+            return False
+
+    def stop_because_public(self, desk: Desk) -> NoReturn:
+        """Tell the owner in chat, unless they have been told, and raise."""
+        with _TELLING, suppress(DeskError):  # The next tick tries again.
+            self._tell_of_being_public(desk)
+        raise DeskError(
+            f"{self.github} is public, so anyone could read the desk's results and its ledger.",
+            "Make the repository private, or set allow_public = true in assistant/settings.toml.",
+        )
+
+    def _tell_of_being_public(self, desk: Desk) -> None:
+        """This skips the outbox, since nothing is delivered from a public repository."""
+        home, state = desk.settings.chat.home, self.ledger.refresh()
+        # A desk with no ledger has never run, and an issue would point strangers to the ledger.
+        if not state.nonces or state.told_public or home is None or home.channel == "github":
+            return
+        if (channel := self.channels.get(home.channel)) is None:
+            return
+        for part in channel.split(_PUBLIC_NOTICE.format(repository=self.github)):
+            channel.send(home, part)
+
+        def note(page: Page) -> None:
+            page.state.told_public = True
+
+        self.ledger.update("Note that the owner was told", note)
 
     def vault(self, sealed: Mapping[str, str]) -> "Vault":
         from quietdesk.tools.vault import Vault

@@ -1,5 +1,6 @@
 """The tick's stages one at a time, as the workflow's jobs run them."""
 
+import threading
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
@@ -12,7 +13,7 @@ from quietdesk import inbox
 from quietdesk.cli import actions, options, reporting
 from quietdesk.deliver import deliver
 from quietdesk.ledger.state import Claim
-from quietdesk.model.bundle import MAX_BUNDLE
+from quietdesk.model.bundle import MAX_BUNDLE, Bundle
 from quietdesk.model.errors import DeskError
 from quietdesk.model.report import Report
 from quietdesk.model.task import ASSISTANT, Task, Ticket, Tickets
@@ -56,6 +57,15 @@ def _list_what_is_missing(office: Office) -> None:
             paragraphs = ["## Still to set up", "\n".join(lines), after]
             actions.summarise(paragraphs)
             actions.say("\n\n".join(paragraphs))
+
+
+def _keep_only_spend(folder: Path) -> None:
+    """The bundles in `folder` become an artifact, and anyone can download those of a public repository."""
+    for path in folder.glob("*.json"):
+        content = path.read_bytes()
+        path.unlink()
+        with suppress(ValidationError):  # Publish would refuse such a bundle too.
+            path.write_text(Bundle.model_validate_json(content).spend_only().model_dump_json(), "utf-8")
 
 
 _tickets = click.option("--tickets", envvar="QUIETDESK_TICKETS", required=True, callback=_parse, help="From plan.")
@@ -105,7 +115,16 @@ def work(tickets: list[Ticket], bundles: Path, shard: int | None, now: datetime 
 
     tickets = [ticket for ticket in tickets if shard in (None, ticket.shard)]
     bundles.mkdir(parents=True, exist_ok=True)
-    working(reporting.office(now), tickets, lambda run, content: (bundles / f"{run}.json").write_bytes(content))
+    office, saving = reporting.office(now), threading.Lock()
+    desk = office.committed()[1]
+
+    def save(run: str, content: bytes) -> None:
+        with saving:
+            (bundles / f"{run}.json").write_bytes(content)
+            if office.has_become_public(desk):
+                _keep_only_spend(bundles)
+
+    working(office, tickets, save)
     ran = sum((bundles / f"{ticket.run}.json").exists() for ticket in tickets)
     actions.say(f"Ran {ran} of {count(len(tickets), 'task')}. The publish job tells how each went.")
 

@@ -26,9 +26,14 @@ def publish(office: Office, report: Report, tickets: Sequence[Ticket], sent: Map
     _, desk = office.committed()
     office.ledger.refresh()
     bundles = {each.run: vetting.opened(each, sent[each.run]) for each in tickets if each.run in sent}
+    is_public = office.has_become_public(desk)
+    if is_public:
+        bundles |= {run: bundle.spend_only() for run, bundle in bundles.items() if isinstance(bundle, Bundle)}
     if any(isinstance(bundle, Bundle) and bundle.changes for bundle in bundles.values()):
         reviews.catch_up(office, report)
     report.runs += office.ledger.update("Record runs", partial(_enter, office, desk, tickets, bundles))
+    if is_public:
+        office.stop_because_public(desk)
 
 
 def _enter(

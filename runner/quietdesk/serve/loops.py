@@ -7,7 +7,7 @@ from functools import partial
 
 from quietdesk import inbox
 from quietdesk.channels.base import ChannelError
-from quietdesk.deliver import deliver
+from quietdesk.deliver import deliver, pending
 from quietdesk.model.errors import DeskError
 from quietdesk.model.report import Report
 from quietdesk.model.task import Task, Ticket
@@ -81,11 +81,13 @@ class Loops:
 
     def _post(self, office: Office) -> float:
         """Commands and reminders wait for no run."""
-        office.committed()
+        desk = office.committed()[1]
         for name in office.channels.keys() - self._all.keys():
             self._all[name] = Loop(name, self, partial(self._listen, name))
             self._all[name].start()
             self.tell(Report(delivered=[f"Listening on {name.title()}."]))
+        if pending(office, office.ledger.page().state) and office.has_become_public(desk):
+            office.stop_because_public(desk)
         deliver(office, report := Report())
         self.tell(report)
         self._nudge_for_requests(office)

@@ -1,12 +1,14 @@
 """A simulated year of a desk, checked after every step: `tests/dev python benchmarks/year.py --seed 1`."""
 
 import argparse
+import hashlib
 import itertools
 import os
 import sys
 import time
 import traceback
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 from common import workshop
 
@@ -24,7 +26,7 @@ def live(sim, days):
     end, settled, changes = START + timedelta(days), START, list(CLOCK_CHANGES)
     world.tick()  # A desk knows nothing of the time before its first tick.
     while world.now < end:
-        for move in chance.choices(list(MOVES), list(MOVES.values()), k=chance.choice([1, 1, 2, 4, 14])):
+        for move in chance.choices(list(MOVES), list(MOVES.values()), k=chance.choice([1, 1, 2, 3, 10])):
             getattr(sim, move)()
             sim.pause()
         if world.now - settled > SETTLES_EVERY:
@@ -45,6 +47,7 @@ def live(sim, days):
 
 def sweep(folder, seed, kind):
     """One busy tick, again and again on a new desk, with the mishap at its first write, its second, and so on."""
+    digests = hashlib.sha256()
     for write in itertools.count(1):
         (place := folder / str(write)).mkdir()
         with Simulation(place, seed * 1000 + write) as sim, sim.telling():
@@ -53,7 +56,9 @@ def sweep(folder, seed, kind):
                 if sim.world.tick(mishaps=[sim.mishap(kind, write)]).mishaps:
                     break
                 sim.settle()
+            digests.update(sim.world.digest().encode())
             print(f"{write:>3} {next(iter(sim.world.faults.hits))[1]}", flush=True)
+    print(f"The digest of the stories is {digests.hexdigest()[:16]}.")
     print(f'All held with "{kind}" at each of {write - 1} writes.')
 
 
@@ -65,6 +70,7 @@ def main():
     parser.add_argument(
         "--sweep", choices=MISHAPS, help="In place of a year, have this befall one tick at every write."
     )
+    parser.add_argument("--story", type=Path, help="Write all that happened to this file, to compare two runs.")
     asked, began, broken = parser.parse_args(), time.monotonic(), False
     with workshop() as folder:
         (folder / ".gitconfig").write_text("[core]\nfsync = none\n[maintenance]\nauto = false\n")
@@ -81,6 +87,9 @@ def main():
             broken = True
     for name, number in sim.tally().items():
         print(f"{number:>7} {name}")
+    if asked.story:
+        asked.story.write_text("\n".join(sim.world.story) + "\n")
+    print(f"The digest of the story is {sim.world.digest()}.")
     used = f"{sum(os.times()[:4]):.0f} s of CPU, {time.monotonic() - began:.0f} s in all"
     verdict = "an invariant BROKE on" if broken else "all held until"
     print(f"Seed {asked.seed}: {verdict} {sim.world.now:%d %b %Y} ({used}).")

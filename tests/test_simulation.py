@@ -133,6 +133,53 @@ def nothing_happens(sim):
         sim.quiet_tick()
 
 
+def work_is_handed_over(sim):
+    sim.world.agent.whims = {"hand off"}
+    sim.owner.write()
+    sim.world.tick()
+
+
+def an_item_stays_in_the_inbox(sim):
+    sim.world.agent.whims = {"noop"}
+    sim.owner.file_item()
+    for _ in range(2):
+        sim.world.tick()
+
+
+def a_question_loses_the_reply_to_its_push(sim):
+    sim.world.agent.whims = {"ask"}
+    sim.owner.write()
+    sim.world.tick(mishaps=[Mishap("lost reply", at="push Deliver question")])
+
+
+def a_question_is_answered(sim):
+    sim.world.agent.whims = {"ask"}
+    sim.owner.write()
+    sim.world.tick()
+    sim.owner.answer()
+    sim.world.plan()
+
+
+def a_reminder_is_set(sim):
+    sim.world.agent.whims = {"remind"}
+    sim.owner.write()
+    sim.world.tick()
+
+
+def test_news_leads_to_a_handoff_a_question_and_a_reminder_that_all_arrive(tmp_path):
+    with Simulation(tmp_path, 1) as sim, sim.telling():
+        sim.owner.file_item()
+        with sim.whims({"hand off", "ask", "remind", "noop"}):
+            flow = sim.world.plan()
+            sim.world.work(flow)
+        sim.world.publish(flow, mishaps=[Mishap("lost reply", at="push Deliver question")])
+        sim.world.wait(sim.world.agent.calls[0].reminder_due - sim.world.now)
+        sim.owner.answer()
+        sim.settle()
+        for name in ("items seen", "hand-offs answered", "questions put", "questions answered", "reminders sent"):
+            assert sim.world.counts[name] == 1, name
+
+
 @pytest.mark.parametrize(
     ("plant", "story", "harm"),
     [
@@ -146,6 +193,11 @@ def nothing_happens(sim):
         ("reservation", three_workflows_claim_at_once, "9 runs on"),
         ("redaction", the_agent_tells_a_secret, "A secret was written"),
         ("idleness", nothing_happens, "A quiet tick changed"),
+        ("reply", work_is_handed_over, "The reply of hand1x never reached assistant"),
+        ("marking", an_item_stays_in_the_inbox, "woke its job 2 times"),
+        ("nonce", a_question_loses_the_reply_to_its_push, "ask1x was sent twice"),
+        ("closing", a_question_is_answered, "The answer answer1x was lost"),
+        ("patience", a_reminder_is_set, "came early"),
     ],
 )
 def test_a_safeguard_that_is_taken_out_is_missed(tmp_path, plant, story, harm):

@@ -7,9 +7,9 @@ import inspect
 import json
 import random
 import re
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from datetime import datetime, timedelta
 
 from quietdesk.backends.base import Reply
 from quietdesk.work import agent, work
@@ -21,6 +21,10 @@ from sim.patching import surround
 MESSAGE = re.compile(r"\bmsg\d+x")
 FACT = re.compile(r"\bfact\d+x")
 PART = re.compile(r"\bsaid\d+p\dx")
+NEWS = re.compile(r"\bnews\d+x")
+QUESTION = re.compile(r"\bask\d+x")
+ANSWER = re.compile(r"\banswer\d+x")
+COLLEAGUES = {"assistant": "clerk", "clerk": "assistant"}
 _WHIMS = {
     "act": 0.6,
     "remember": 0.4,
@@ -30,6 +34,9 @@ _WHIMS = {
     "fail": 0.08,
     "noop": 0.08,
     "dear": 0.25,
+    "hand off": 0.06,
+    "ask": 0.08,
+    "remind": 0.08,
 }
 
 
@@ -38,19 +45,31 @@ class Call:
     number: int
     run: str
     process: object
+    role: str
     job: str
     slot: str
     """The job and its time as the prompt gave them; empty if it was not a slot's run."""
+    task: str
+    """The part of its prompt that says what to do."""
     messages: list
+    news: list
     seen: str
     """Its prompt, and the memory in its copy of the desk."""
     requests: list = field(default_factory=list)
     """The cost of each."""
     titles: list = field(default_factory=list)
     parts: list = field(default_factory=list)
+    handoff: str = ""
+    question: str = ""
+    reminder: str = ""
+    reminder_due: datetime | None = None
     bundle: str = ""
     forgotten: bool = False
     """Whether a rewind took it out of the ledger."""
+
+    @property
+    def colleague(self):
+        return COLLEAGUES[self.role]
 
 
 class Agent:
@@ -58,7 +77,7 @@ class Agent:
         self.calls = []
         self.whims = None
         """Set this to a collection of _WHIMS, and every call has just those."""
-        self._world, self._tries, self._run = world, Counter(), ""
+        self._world, self._run = world, ""
         surround(world.patch, perform, self._perform)
         surround(world.patch, agent.Agent.ask, self._ask)
         # One run at a time, so that a seed gives the same story.
@@ -73,14 +92,18 @@ class Agent:
 
     def _ask(self, ask, real_agent, job, prompt, session, timeout, dollars):
         slot = re.search(r"This is the job (\w+), which was due on ([^.]+)\.", prompt.text)
-        memory = [path.read_text() for path in session.root.glob("assistant/memory/**/*.md")]
+        memory = [path.read_text() for path in session.root.glob("**/memory/**/*.md")]
+        task = prompt.text.rpartition("# Your task")[2]
         call = Call(
             number=len(self.calls) + 1,
             run=self._run,
             process=self._world.running[-1],
+            role=job.role,
             job=job.name,
             slot=re.sub(r"\W+", "-", " ".join(slot.groups())) if slot else "",
-            messages=list(dict.fromkeys(MESSAGE.findall(prompt.text.rpartition("# Your task")[2]))),
+            task=task,
+            messages=list(dict.fromkeys(MESSAGE.findall(task))),
+            news=NEWS.findall(prompt.text),
             seen="\n".join([prompt.system, prompt.text, *memory]),
         )
         self.calls.append(call)
@@ -108,7 +131,7 @@ class Agent:
                 call.titles += [title for title in titles if use("todo_add", args=[title])]
         if "remember" in whims:
             use("remember", fact=f"Locker fact{number}x holds item{number}x of kind{number}x.", quote="Do the")
-        if "edit" in whims:
+        if "edit" in whims and call.role == "assistant":
             (session.root / "assistant/plan.md").write_text(f"The plan of call {number}.\n")
         if "leak" in whims:
             self._world.counts["leaks tried"] += 1
@@ -120,8 +143,20 @@ class Agent:
                     (session.root / "assistant/key.md").write_text(secret)
                 case 2:
                     use("remember", fact=f"The spare key reads {secret}.", quote="Do the")
-        if "noop" in whims and not call.messages and use("noop", reason="Nothing new."):
+        self._follow_through(call, use, whims, chance)
+        if "noop" in whims and not call.messages and use("noop", reason=f"Nothing new, so idle{number}x."):
             return ""
         call.parts = [f"said{number}p{each}x" for each in range(3 if "ramble" in whims else 1)]
         filler = " and so on" * 300 * (len(call.parts) > 1)
         return "\n\n".join([*(part + filler for part in call.parts), *[f"The key is {secret}"] * ("leak" in whims)])
+
+    def _follow_through(self, call, use, whims, chance):
+        handoff, question, reminder = (f"{kind}{call.number}x" for kind in ("hand", "ask", "remind"))
+        is_in_a_chain = call.job in ("handoff", "reply")
+        if "hand off" in whims and not is_in_a_chain and use("handoff", to=call.colleague, task=f"Look at {handoff}."):
+            call.handoff = handoff
+        if "ask" in whims and use("ask", question=f"{question}, or not?"):
+            call.question = question
+        due = self._world.now + timedelta(minutes=chance.choice([10, 180, 3000, 30_000]))
+        if "remind" in whims and use("remind", text=reminder, at=due.isoformat()):
+            call.reminder, call.reminder_due = reminder, due

@@ -80,6 +80,8 @@ class Faults:
             return perform()
         process.mishaps.remove(mishap)
         process.disturbed = True
+        # The desk can tell whether a push went through, so a lost reply to one leaves it in no doubt.
+        process.may_repeat_a_message |= not (mishap.kind == "lost reply" and name.startswith("push"))
         self.hits[mishap.kind, name] += 1
         world.counts[mishap.kind] += 1
         world.note(f"  {mishap.kind} in {process.stage}, at {name}")

@@ -9,12 +9,11 @@ from datetime import UTC, datetime, timedelta
 from rig.github import BOT
 from sim import timetable
 from sim.agent import FACT, MESSAGE, PART
+from sim.follow_through import FollowThrough
 from sim.owner import TITLE
+from sim.timetable import MOST_SKEW, REPLIES_WAIT, TELEGRAM_KEEPS
 
-MOST_SKEW = timedelta(hours=2)
 _LEASE = timedelta(minutes=90)
-_TELEGRAM_KEEPS = timedelta(hours=24)
-_REPLIES_WAIT = timedelta(days=7)
 _NEW_LEDGER_LOOKS_BACK = timedelta(hours=1)
 _time = datetime.fromisoformat
 
@@ -52,6 +51,7 @@ class Invariants:
         self._is_new = True
         """Whether the ledger has yet to note how far GitHub's comments were read."""
         self._forms = [form for each in world.secrets for form in (each, base64.b64encode(each.encode()).decode()[:-4])]
+        self._follow_through = FollowThrough(world, owner)
         world.watchers.append(self.check)
 
     def check(self, process, said):
@@ -65,6 +65,7 @@ class Invariants:
         self.no_message_is_lost()
         self.no_unmerged_fact_is_memory(calls)
         self.no_budget_is_passed(calls)
+        self._follow_through.check(process)
 
     def _fresh(self, name, growing):
         start, self._cursors[name] = self._cursors[name], len(growing)
@@ -152,20 +153,21 @@ class Invariants:
         for run in self._done() - self._taken:
             self._taken.add(run)
             parts = PART.findall(self._records.runs[run].get("answer", ""))
-            self._owed[run] = parts, world.now
+            if self._records.runs[run]["task"]["kind"] != "handoff":  # That answer goes to the colleague.
+                self._owed[run] = parts, world.now
         waiting = {each["about"]["run"] for each in state["chat"]["letters"]}
         for run, (parts, since) in list(self._owed.items()):
             if self._heard.issuperset(parts):
                 world.counts["answers delivered"] += 1
                 del self._owed[run]
             elif run not in waiting:
-                assert world.now - since > _REPLIES_WAIT - 2 * MOST_SKEW, f"Some of the answer {parts} was lost."
+                assert world.now - since > REPLIES_WAIT - 2 * MOST_SKEW, f"Some of the answer {parts} was lost."
                 world.counts["answers given up after a week"] += 1
                 del self._owed[run]
         answers = Counter(tag for run in self._done() for tag in _tags(self._records.runs[run]["task"]))
         assert max(answers.values(), default=1) == 1, f"{answers.most_common(1)} was answered twice."
         for message in self._unaccounted():
-            assert message.channel != "telegram" or world.now - message.at >= _TELEGRAM_KEEPS, f"{message} was lost."
+            assert message.channel != "telegram" or world.now - message.at >= TELEGRAM_KEEPS, f"{message} was lost."
 
     def no_unmerged_fact_is_memory(self, calls):
         for call in calls:
@@ -258,18 +260,24 @@ class Invariants:
             else:  # GitHub keeps its comments, so they are read again unless the place that was reached is gone too.
                 message.excused |= not cursor
         for process in self._world.running:
-            process.disturbed = process.rewound = True
+            process.disturbed = process.rewound = process.may_repeat_a_message = True
+        self._follow_through.rewound()
 
     # Once the desk has caught up.
 
     def is_at_rest(self):
         state = self._records.state
-        busy = [state["queue"], state["claims"], state["effects"], state["chat"]["letters"], state["chat"]["orders"]]
+        busy = [state["queue"], state["claims"], state["effects"], state["chat"]["orders"]]
+        letters, now = state["chat"]["letters"], self._world.now
+        busy += [letter for letter in letters if not letter["reminder"] or _time(letter["due"]) <= now]
+        busy.append(not self._follow_through.is_at_rest())
         busy += [each for each in state["errands"] if each["stage"] != "waiting"]
         return not any([*busy, state.get("courier"), state.get("stalled"), self._world.telegram.unconfirmed])
 
     def all_has_arrived(self):
         records, world = self._records, self._world
+        unseen = self._follow_through.unseen_items()
+        assert not unseen, f"The items {unseen} never woke their job."
         assert self.is_at_rest(), f"The desk does not catch up: {records.state}"
         assert not self._owed, f"Answers never arrived: {self._owed}"
         spans = [span for text in records.told for span in re.findall(r"If you wrote between (.+?) and (.+?),", text)]

@@ -2,14 +2,15 @@
 
 from collections import Counter
 from contextlib import contextmanager
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, time, timedelta
 from functools import partial
 
 from quietdesk.model.task import Ticket
 from sim import timetable
 from sim.faults import Mishap, is_read
-from sim.invariants import MOST_SKEW, Invariants
+from sim.invariants import Invariants
 from sim.owner import Owner
+from sim.timetable import MOST_SKEW
 from sim.world import Workflow, World
 
 START = datetime(2027, 1, 4, 7, tzinfo=UTC)
@@ -18,6 +19,7 @@ MOVES = {
     "owner_acts": 9,
     "bad_moment": 4,
     "negotiation": 1.5,
+    "delegation": 1,
     "doubled_tick": 1.5,
     "slow_workflow": 1.5,
     "late_worker": 2.5,
@@ -130,6 +132,16 @@ class Simulation:
                 self.tick()
         owner.change_mode("live")
 
+    def delegation(self):
+        """News or a message leads to a hand-off, a question and a reminder, and the owner answers."""
+        self.owner.act(self._chance.choice(["file_item", "write"]))
+        with self.whims({"hand off", "ask", "remind"}):
+            flow = self.world.plan()
+            self.world.work(flow)
+        self._finish(flow)
+        self.owner.act("answer")
+        self.tick()
+
     def spree(self):
         """More requests than a day's budget covers, while an earlier workflow still holds its claims."""
         self.world.counts["sprees"] += 1
@@ -193,6 +205,9 @@ class Simulation:
         timers = [each["opened"] for each in reviews if each["kind"] == "decision"]
         timers += world.records.state["chat"]["parcels"].values()
         ends = [datetime.fromisoformat(each) + timedelta(days=7) for each in timers]
+        ends += [datetime.fromisoformat(letter["due"]) for letter in world.records.state["chat"]["letters"]]
+        # With a new day, the desk may ask whether a fact still holds.
+        ends.append(datetime.combine(world.now.astimezone(timetable.ZONE) + timedelta(1), time(), timetable.ZONE))
         if later < min([timetable.next_slot(world.now), *ends]):
             world.wait(later - world.now)
         before = self.invariants.traces()

@@ -8,6 +8,7 @@ from datetime import datetime
 from rig.desk import LEDGER, authority
 from rig.github import Refusal, commit
 from sim import timetable
+from sim.agent import QUESTION
 from sim.world import job_file, settings
 
 TITLE = re.compile(r"\bdo-[\w-]+")
@@ -15,6 +16,8 @@ _HABITS = {
     "write": 5,
     "open_issue": 1,
     "comment": 3,
+    "answer": 4,
+    "file_item": 1,
     "merge": 7,
     "close": 1.5,
     "edit_action": 2,
@@ -38,9 +41,23 @@ class Message:
     """Whether the ledger lost its note of when the channel was last read."""
 
 
+@dataclass
+class Answer:
+    tag: str
+    question: str
+    """The tag of the question."""
+    at: datetime
+    excused: bool = False
+    """Whether the ledger has been rewound since."""
+
+
 class Owner:
     def __init__(self, world):
         self.messages = []
+        self.answers = []
+        self.inbox = {}
+        """By path: the tag of what is now in each file that the clerk's sensor watches."""
+        self._items = 0
         self.approvals = {}
         """By pull request: how much the owner had been told when they last sent /approve."""
         self.enabled = dict.fromkeys(timetable.JOBS, True)
@@ -74,6 +91,25 @@ class Owner:
 
     def comment(self, kind=""):
         return bool(pull := self._pull(kind)) and self._repo.comment(pull.number, self._message("github"))
+
+    def answer(self):
+        """Answer an open question that has come. It may be one whose first answer the desk has yet to read."""
+        records = self._world.records
+        records.read()
+        open_ones = (question for question in records.state["questions"] if question["answer"] is None)
+        numbers = {tag: question["number"] for question in open_ones for tag in QUESTION.findall(question["text"])}
+        if not (put := [tag for tag in numbers if any(tag in text for text in records.told)]):
+            return False
+        answer = Answer(f"answer{len(self.answers) + 1}x", self._chance.choice(put), self._world.now)
+        self.answers.append(answer)
+        return self._world.telegram.say(f"/answer {numbers[answer.question]} {answer.tag}")
+
+    def file_item(self):
+        """Add a file to the inbox, or change one."""
+        self._items += 1
+        path = f"inbox/{self._chance.choice('abc')}.md"
+        self.inbox[path] = f"news{self._items}x"
+        commit(self._repo, "main", {path: f"{self.inbox[path]}\n"})
 
     def merge(self, kind=""):
         if not (pull := self._pull(kind)):

@@ -1,21 +1,30 @@
 """Safeguards taken out of the product, in memory, to show that the simulation notices."""
 
-from quietdesk.deliver import actions, standing
+from quietdesk.deliver import actions, post, standing
 from quietdesk.forge.github import GitHubForge
 from quietdesk.inbox import gaps
-from quietdesk.ledger import branch, budget
+from quietdesk.ledger import branch, budget, history, outbox, questions, seen
 from quietdesk.ledger import started as started_branch
 from quietdesk.ledger.state import State, Step
 from quietdesk.plan import slots
 from quietdesk.secrets import Secrets
 from sim.patching import replace, surround
 
+PLANTS = {}
 
+
+def plant(function):
+    PLANTS[function.__name__] = function
+    return function
+
+
+@plant
 def nonce(patch):
     """A push that seemed to fail is taken to have failed."""
     replace(patch, branch.landed_nonce, _nothing)
 
 
+@plant
 def token(patch):
     """A ticket is good for its task however often it is shown."""
     ever = {}
@@ -29,6 +38,7 @@ def token(patch):
     replace(patch, State.claim, claim)
 
 
+@plant
 def started(patch):
     """Nothing is noted of an action, in the ledger or beside it, until it has been sent."""
 
@@ -41,26 +51,31 @@ def started(patch):
     copy(patch)
 
 
+@plant
 def copy(patch):
     """The ledger alone knows which actions were started."""
     replace(patch, started_branch.enter, _nothing)
 
 
+@plant
 def record(patch):
     """A slot that is too late is dropped without a word."""
     surround(patch, slots.advance, lambda advance, *_: advance()[:0])
 
 
+@plant
 def merger(patch):
     """Anybody's merge is an approval."""
     replace(patch, GitHubForge.approved, lambda *_: True)
 
 
+@plant
 def review(patch):
     """`merge_results` merges facts too."""
     replace(patch, standing.beyond_results, lambda *_: [])
 
 
+@plant
 def reservation(patch):
     """A budget counts only the runs that have ended."""
     real = budget.left
@@ -73,21 +88,41 @@ def reservation(patch):
     replace(patch, budget.left, left)
 
 
+@plant
 def redaction(patch):
     """Secrets are left in what a run says."""
     replace(patch, Secrets.redact, lambda secrets, text: text)
 
 
+@plant
 def idleness(patch):
     """Every tick notes when it read the chat."""
     replace(patch, gaps.is_news, lambda *_: True)
 
 
-PLANTS = {
-    plant.__name__: plant
-    for plant in (nonce, token, started, copy, record, merger, review, reservation, redaction, idleness)
-}
+@plant
+def reply(patch):
+    """The role that handed work over is not woken with what came of it."""
+    replace(patch, history.queue_reply, _nothing)
 
 
-def _nothing(*_):
+@plant
+def marking(patch):
+    """An item is not noted as seen."""
+    replace(patch, seen.mark, _nothing)
+
+
+@plant
+def closing(patch):
+    """A question stays open when it is answered."""
+    replace(patch, questions._close, _nothing)
+
+
+@plant
+def patience(patch):
+    """A reminder goes as soon as it is set."""
+    surround(patch, post.due, lambda due, office, state: due() or outbox.reminders(state))
+
+
+def _nothing(*args, **options):
     return None

@@ -7,7 +7,15 @@ from collections import defaultdict
 from rig.desk import LEDGER
 from rig.github import BOT
 
-_EMPTY = {"queue": [], "claims": {}, "errands": [], "effects": [], "reviews": [], "chat": {"letters": [], "orders": []}}
+_EMPTY = {
+    "queue": [],
+    "claims": {},
+    "errands": [],
+    "effects": [],
+    "reviews": [],
+    "questions": [],
+    "chat": {"letters": [], "orders": []},
+}
 
 
 class Records:

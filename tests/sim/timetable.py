@@ -5,6 +5,9 @@ from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 ZONE = ZoneInfo("Europe/London")
+MOST_SKEW = timedelta(hours=2)
+TELEGRAM_KEEPS = timedelta(hours=24)
+REPLIES_WAIT = timedelta(days=7)
 RUNS_A_DAY, DOLLARS_A_DAY, DOLLARS_A_RUN, ACTIONS_A_DAY = 8, 2.0, 0.6, 7
 BOUNDARIES = f"""\
 ## Resource limits

@@ -1,6 +1,8 @@
 """The desk, its services and its clock, and the processes that run its stages."""
 
+import hashlib
 import random
+import re
 import secrets
 import shutil
 from collections import Counter
@@ -29,6 +31,14 @@ from sim.faults import Faults, Killed
 from sim.records import Records
 
 _MODEL_KEYS = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY")
+_TAG = re.compile(r"\b[a-z]+\d+(?:p\d)?x\b|\bdo-[\w-]+")
+_TEAM = {
+    "assistant/RELATIONSHIPS.md": "The clerk sorts the inbox.\n",
+    "coworkers/clerk/ROLE.md": "Do the sorting of the inbox.\n",
+    "coworkers/clerk/RELATIONSHIPS.md": "The assistant keeps the to-do list.\n",
+    "coworkers/clerk/AUTHORITY.md": "Mode: live\n",
+    "coworkers/clerk/SENSORS.json": '[{"name": "inbox", "files": "inbox/*.md"}]\n',
+}
 
 
 @dataclass
@@ -47,6 +57,8 @@ class Process:
     dead: bool = False
     disturbed: bool = False
     """Whether a fault, or another's doing, came between its steps."""
+    may_repeat_a_message: bool = False
+    """Whether something befell it that could part the sending of a message from the note of that."""
     outages: set = field(default_factory=set)
     modes: set = field(default_factory=set)
     """Those that were in force since it began, or since its last action."""
@@ -82,6 +94,7 @@ class World(ExitStack):
         self.counts, self.running, self.mode = Counter(), [], "live"
         self.story = []
         """What has happened, to be shown when an invariant breaks."""
+        self._noted = Counter()
         self.watchers = []
         """Each is called with every process that ends, and all that the process said."""
         self.patch = self.enter_context(pytest.MonkeyPatch.context())
@@ -95,7 +108,7 @@ class World(ExitStack):
         files = {"assistant/TOOLS.md": TODO_TOOL, "assistant/BOUNDARIES.md": timetable.BOUNDARIES}
         files |= {path: text for name in timetable.JOBS for path, text in job_file(name).items()}
         files |= {".github/workflows/assistant.yml": "# Its runs are listed.\n"}
-        desk.commit(files | settings(self.telegram) | authority(self.mode, ["cli.todo"]))
+        desk.commit(files | _TEAM | settings(self.telegram) | authority(self.mode, ["cli.todo"]))
         self.repo = desk.move_to(self.hub).repo
         self._workflow_clone = shutil.copytree(desk.path, folder / "workflow")
         self.repo.clock = lambda: self.now
@@ -111,6 +124,10 @@ class World(ExitStack):
 
     def note(self, line):
         self.story.append(f"{self.now:%a %d %b %H:%M:%S} {'    ' * len(self.running)}{line}")
+
+    def digest(self):
+        """Return a short name for the whole story, by which two runs of one seed can be compared."""
+        return hashlib.sha256("\n".join(self.story).encode()).hexdigest()[:16]
 
     def time(self, process):
         return self.now + process.skew
@@ -174,9 +191,21 @@ class World(ExitStack):
         if process.dead and process.stage != "tick":  # A job's machine is gone, and its lease files with it.
             shutil.rmtree(office.cache, ignore_errors=True)
         self.records.read()
+        self._note_outcomes()
         for watcher in self.watchers:
             watcher(process, "\n".join([*report.warnings, *report.delivered]))
         return process
+
+    def _note_outcomes(self):
+        """Add to the story each run that ended, each action, and the tags of each message that the owner got."""
+        runs, deeds, told = self.records.ever, self.faults.deeds, self.records.told
+        for run in runs[self._noted["runs"] :]:
+            self.note(f"  ended {run['outcome']}: {run['task']['name']} of {run['task']['role']}")
+        for deed in deeds[self._noted["deeds"] :]:
+            self.note(f"  performed {deed.title}")
+        for text in told[self._noted["told"] :]:
+            self.note(f"  told {' '.join(dict.fromkeys(_TAG.findall(text))) or 'something'}")
+        self._noted = Counter(runs=len(runs), deeds=len(deeds), told=len(told))
 
     def _keys(self, stage):
         env = self.desk.env

@@ -45,16 +45,31 @@ def live(sim, days):
     sim.settle()
 
 
-def sweep(folder, seed, kind):
+def a_message(sim):
+    """Send a message, and return the whims with which the agent is to meet it."""
+    sim.owner.write(plain=True)
+    return {"act", "remember", "edit", "ramble"}
+
+
+def news(sim):
+    """Give the coworker an item, and return the whims with which the agent is to meet it."""
+    sim.owner.file_item()
+    return {"hand off", "ask", "remind", "noop"}
+
+
+OCCASIONS = {"message": a_message, "news": news}
+
+
+def sweep(folder, seed, kind, occasion):
     """One busy tick, again and again on a new desk, with the mishap at its first write, its second, and so on."""
     digests = hashlib.sha256()
     for write in itertools.count(1):
         (place := folder / str(write)).mkdir()
         with Simulation(place, seed * 1000 + write) as sim, sim.telling():
-            sim.owner.write(plain=True)
-            with sim.whims({"act", "remember", "edit", "ramble"}):
+            with sim.whims(occasion(sim)):
                 if sim.world.tick(mishaps=[sim.mishap(kind, write)]).mishaps:
                     break
+                sim.owner.act("answer")
                 sim.settle()
             digests.update(sim.world.digest().encode())
             print(f"{write:>3} {next(iter(sim.world.faults.hits))[1]}", flush=True)
@@ -70,12 +85,13 @@ def main():
     parser.add_argument(
         "--sweep", choices=MISHAPS, help="In place of a year, have this befall one tick at every write."
     )
+    parser.add_argument("--occasion", choices=OCCASIONS, default="message", help="What wakes the tick of a sweep.")
     parser.add_argument("--story", type=Path, help="Write all that happened to this file, to compare two runs.")
     asked, began, broken = parser.parse_args(), time.monotonic(), False
     with workshop() as folder:
         (folder / ".gitconfig").write_text("[core]\nfsync = none\n[maintenance]\nauto = false\n")
         if asked.sweep:
-            return sweep(folder, asked.seed, asked.sweep)
+            return sweep(folder, asked.seed, asked.sweep, OCCASIONS[asked.occasion])
         sim = Simulation(folder, asked.seed)
         try:
             with sim, sim.telling():

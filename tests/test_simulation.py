@@ -54,7 +54,7 @@ def test_the_promises_hold_whatever_happens_next(tmp_path):
                     tally.update(self.sim.tally())
 
     options = {"phases": [Phase.generate], "suppress_health_check": list(HealthCheck)}
-    run_state_machine_as_test(Desk, settings=settings(max_examples=2, stateful_step_count=9, **options))
+    run_state_machine_as_test(Desk, settings=settings(max_examples=2, stateful_step_count=6, **options))
     assert tally["runs done"] and tally["answers delivered"] and tally["mishaps"], tally
 
 

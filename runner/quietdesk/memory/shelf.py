@@ -136,8 +136,8 @@ class Shelf:
 def entries(text: str) -> Iterator[str]:
     """The paragraphs and top-level bullets of a MEMORY.md, each with its heading."""
     heading = ""
-    for block in re.split(r"\n\s*\n|\n(?=[-*+] |#)|\n\u00a7\n", text):
-        if block.startswith("#"):
-            heading, _, block = block.partition("\n")
+    for block in re.split(r"\n\s*\n|\n(?=[-*+] |#{1,6}\s)|\n\u00a7\n", text):
+        if re.match(r"#{1,6}(?:\s|$)", block):
+            heading, _, block = block.lstrip("#").partition("\n")
         if block := " ".join(block.split()).removeprefix("- "):
-            yield f"{heading.strip('# ')}: {block}" if heading else block
+            yield f"{heading.strip()}: {block}" if heading else block

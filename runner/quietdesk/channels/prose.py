@@ -33,8 +33,8 @@ _PLAIN = Dialect()
 def render(markdown: str, dialect: Dialect = _PLAIN) -> str:
     """Return `markdown` as the text of a message, in the marks of `dialect`."""
     text, spans = rendering.render(markdown, for_markup=True)
-    # Of two spans over the same text, the one that ended later is the outer one.
-    outer_first = deque(sorted(spans[::-1], key=lambda span: (span.start, -span.end)))
+    spans.reverse()  # Of two spans over the same text, the one that ended later is the outer one.
+    outer_first = deque(sorted(spans, key=lambda span: (span.start, -span.end)))
     return _stretch(text, 0, len(text), outer_first, dialect).strip("\n")
 
 

@@ -153,7 +153,7 @@ class _Performance:
         for subject, seen in waiting.items():
             self._reach(bench, seen.tool)
             try:
-                same = self._look(bench, seen, replies) == seen.digest
+                same = witness.is_unchanged(seen, self._look(bench, seen, replies))
                 changed[subject] = None if same else "Its target has changed since the run read it."
             except OutcomeUnknown as error:
                 raise DeskError(f"An action's target could not be looked at. {error}") from None
@@ -167,7 +167,7 @@ class _Performance:
             raise ToolError(f"{seen.tool} is not a read that the role may make.")
         if (key := json.dumps([seen.tool, seen.arguments])) not in replies:
             replies[key] = bench.call(seen.tool, seen.arguments)
-        return witness.digest(replies[key], seen.about)
+        return replies[key]
 
     def _reach(self, bench: "Bench", tool: str) -> None:
         """A system that is down, or whose key another host holds, is a reason to wait and not to give up."""
@@ -215,7 +215,8 @@ class _Performance:
             for action in actions:
                 if action.witness and action.witness.subject in touched:
                     try:
-                        action.witness.digest = self._look(bench, action.witness, replies)
+                        reply = self._look(bench, action.witness, replies)
+                        action.witness.digest = witness.digest(reply, action.witness.about)
                     except ToolError:
                         continue  # It will be held, which is the safe side.
             self._courier.save("Note what the run itself changed", lambda page: errands.store(page, rest, actions))

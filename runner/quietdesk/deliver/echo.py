@@ -58,6 +58,7 @@ class Echo:
         records = seen.load(page, [path for path, _ in changed])
         for path, place in changed:
             held = records[path]
+            held.carry_over(self._before[place])
             # An item that was already news before the action stays news.
             held.digests |= {item.id: item.digest for old, item in self._own[place] if held.digests.get(item.id) == old}
             seen.store(page, path, self._role, held)

@@ -21,6 +21,28 @@ class Seen(Record):
     """Since when an item has been missing."""
     stumbles: dict[str, int] = {}
     """How many bad runs an item has been part of."""
+    carried_over: bool = False
+    """Whether `carry_over` has been done. It is needed only where an item has a former id or digest."""
+
+    def carry_over(self, items: Iterable[Item]) -> list[Item] | None:
+        """Count as seen each item that was seen under its former ids and digests, and return those items.
+
+        This is done once, since a summary that stood for one record may later stand for another. Returns None if the
+        record is left as it was.
+        """
+        changed = [item for item in items if item.former]
+        if self.carried_over or not changed:
+            return None
+        self.carried_over = True
+        present = {name: digest for name, digest in self.digests.items() if name not in self.gone}
+        known = [item for item in changed if item.former.items() <= present.items()]
+        for item in known:
+            self.digests[item.id] = item.digest
+            if self.rehearsed & item.former.keys():
+                self.rehearsed.add(item.id)
+            if put_off := [self.later[name] for name in item.former if name in self.later]:
+                self.later[item.id] = min(put_off)
+        return known
 
     def track(self, items: Iterable[Item], now: datetime, grace: timedelta) -> bool:
         """An item that comes back after more than `grace` is news again. Returns whether anything came or went."""

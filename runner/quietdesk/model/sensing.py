@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from pydantic import Field
+
 from quietdesk.model.record import Record
 
 MAX_ITEMS = 10_000
@@ -33,3 +35,5 @@ class Item(Record):
     title: str
     text: str = ""
     """What a run is shown of it, MAX_TEXT long at most."""
+    former: dict[str, str] = Field(default={}, exclude=True)
+    """The ids and digests that release 0.1.0 gave for the same thing, if they differ. They are never stored."""

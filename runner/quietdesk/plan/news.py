@@ -155,13 +155,15 @@ def _track(job: Job, desk: Desk, page: Page, seen_now: Look, held: dict[str, see
     for name, items in _readings(job, seen_now).items():
         known, sensor = held[path := seen.path(job.key, name)], desk.roles[job.role].sensors[name]
         away = set(known.gone)
+        carried = known.carry_over(items)
         # Feeds drop items and restore them.
-        if known.track(items, now, timedelta(hours=24 if sensor.kind == "feed" else 1)):
+        if known.track(items, now, timedelta(hours=24 if sensor.kind == "feed" else 1)) or carried is not None:
             seen.store(page, path, job.role, known)
         for source, watchers in seen_now.router.sources.items():
             common = held.get(where := seen.shared_path(source), seen.Seen())
             back = (away - known.digests.keys()) & common.digests.keys()
-            if back and any(each.job == job.key and each.sensor is sensor for each in watchers):
+            if (back or carried) and any(each.job == job.key and each.sensor is sensor for each in watchers):
+                common.carry_over(carried or ())
                 common.digests = {key: digest for key, digest in common.digests.items() if key not in back}
                 seen.store(page, where, ASSISTANT, common)
 

@@ -3,7 +3,7 @@
 import math
 import re
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
@@ -49,6 +49,8 @@ class Thing:
     """What the digest is taken from."""
     text: str | None = None
     """What a run is shown, if not the fields."""
+    former: Sequence["Thing"] = ()
+    """What release 0.1.0 saw in its place, where it read the source differently."""
 
 
 class Look:

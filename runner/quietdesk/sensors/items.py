@@ -21,18 +21,20 @@ def itemised(things: Iterable[Thing], look: Look) -> list[Item]:
     watch = [folded(name).split(".") for name in look.options.get("watch", ())]
     items: dict[tuple[str, str], Item] = {}
     matched = not watch
+
+    def id_and_digest(thing: Thing) -> tuple[str, str]:
+        name = digest(thing.fields, ignore) if thing.id is None else _id(redact(thing.id))
+        return name, digest(_watched(thing.fields, watch), ignore)
+
     for thing in things:
         look.left()
-        fields = thing.fields
-        if watch and isinstance(fields, dict):
-            # Under its position, a field counts even if its name is a volatile one.
-            fields = {str(at): found for at, steps in enumerate(watch) if (found := _reach(fields, steps))}
-        matched = matched or bool(fields)
-        mark = digest(fields, ignore)
-        name = digest(thing.fields, ignore) if thing.id is None else _id(redact(thing.id))
+        matched = matched or bool(_watched(thing.fields, watch))
+        name, mark = id_and_digest(thing)
+        former = dict(id_and_digest(old) for old in thing.former if (old.id, old.fields) != (thing.id, thing.fields))
         text = clip(printable(redact(_shown(thing.fields) if thing.text is None else thing.text)), MAX_TEXT)
         # An item can come twice when its source changes between two pages.
-        items[name, mark] = Item(id=name, digest=mark, title=one_line(redact(thing.title), 200) or name, text=text)
+        title = one_line(redact(thing.title), 200) or name
+        items[name, mark] = Item(id=name, digest=mark, title=title, text=text, former=former)
         look.admit(len(items))
     if items and not matched:
         raise ToolError('No item has any of the fields in "watch", so no change would be noticed. Check the spelling.')
@@ -41,6 +43,13 @@ def itemised(things: Iterable[Thing], look: Look) -> list[Item]:
         item if uses[item.id] == 1 else item.model_copy(update={"id": f"{item.id}~{item.digest}"})
         for item in items.values()
     ]
+
+
+def _watched(fields: Any, watch: list[list[str]]) -> Any:
+    if not (watch and isinstance(fields, dict)):
+        return fields
+    # Under its position, a field counts even if its name is a volatile one.
+    return {str(at): found for at, steps in enumerate(watch) if (found := _reach(fields, steps))}
 
 
 def _reach(value: Any, steps: list[str]) -> list[Any]:

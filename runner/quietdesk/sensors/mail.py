@@ -1,9 +1,11 @@
 """The messages that a search finds."""
 
 import json
+from dataclasses import replace
 from typing import Any
 
 from quietdesk.sensors.base import Look, Thing
+from quietdesk.tools.base import ToolReply
 
 _PAGE = 75
 """Few enough to fit one reply, however long their headers are."""
@@ -11,13 +13,16 @@ _PAGE = 75
 
 def see(look: Look) -> list[Thing]:
     messages: dict[str, Any] = {}
+    former: dict[str, Any] = {}
     page = 1
     while page:
-        reply = json.loads(look.call("mail.search", look.options["mail"] | {"limit": _PAGE, "page": page}))
+        text = ToolReply.of(look.call("mail.search", look.options["mail"] | {"limit": _PAGE, "page": page}))
+        reply = json.loads(text)
         look.admit(reply["total"])
         messages |= {message["id"]: message for message in reply["messages"]}
+        former |= {message["id"]: message for message in json.loads(text.former)["messages"]}
         page = reply.get("next_page")
-    return [_thing(message) for message in reversed(messages.values())]
+    return [replace(_thing(messages[name]), former=[_thing(former[name])]) for name in reversed(messages)]
 
 
 def _thing(message: dict[str, Any]) -> Thing:

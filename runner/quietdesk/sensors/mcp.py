@@ -1,6 +1,11 @@
 """A read of an MCP server, page after page."""
 
+import json
+import re
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from quietdesk.model.sensing import MAX_ITEMS
@@ -8,10 +13,13 @@ from quietdesk.model.tools import Arguments
 from quietdesk.sensors import paging, records
 from quietdesk.sensors.base import Look, Thing
 from quietdesk.sensors.digest import folded
-from quietdesk.tools.base import ToolError
+from quietdesk.tools.base import ToolError, ToolReply
 
 _CURSORS = ("cursor", "after", "startcursor", "nextcursor", "pagetoken", "nextpagetoken", "nexttoken")
 _SIZES = ("limit", "first", "perpage", "pagesize", "maxresults")
+_WORD = re.compile(r"[\w-]+")
+_END_PASSAGES = 10
+"""How many passages at each end of a text, where news appears, stand for a record that no passage names."""
 
 
 def see(look: Look) -> Iterable[Thing]:
@@ -20,24 +28,80 @@ def see(look: Look) -> Iterable[Thing]:
     path = look.options.get("items") or (None if summary in ("identity", "count", "first") else summary)
     asked: list[Arguments] = []
     found: list[Any] = []
+    described: list[Thing] = []
+    extra: list[Thing] = []
     arguments: Arguments | None = look.filled(look.options.get("args", {}))
     while arguments is not None:
         if arguments in asked:
             raise ToolError(f"{tool} leads back to a page that it already gave.")
         asked.append(arguments)
-        text = look.call(tool, arguments)
-        if (reply := records.decoded(text)) is None:
-            if path or found:
+        answer = ToolReply.of(look.call(tool, arguments))
+        text, structured = (answer.former, json.loads(answer.records)) if answer.records else (answer, None)
+        if structured is not None and _lists_the_items(structured, text, path, look):
+            reply = structured
+            described = described or _items_of_text(text, look)
+        else:
+            reply = records.decoded(text)
+            if reply is None and (path or found):
                 raise ToolError(f"{tool} answered with text where JSON was expected.")
-            return _summarised(list(records.passages(text, look)), summary)
+            if reply is None:
+                passages = list(records.passages(text, look))
+                return [*_summarised(passages, summary), *_beside(passages, structured, summary, look)]
+            if not records.has_list(reply, path):
+                extra = _beside(_items_of_text(text, look), structured, summary, look)
         page = records.listed(reply, path)
         if summary == "first":
-            return records.things(page[:1], look)
+            return _in_place_of(described, records.things(page[:1], look), summary)
         found += page
         look.admit(len(found))
         more = paging.following(reply)
         arguments = _next(look, tool, arguments, more, len(page)) if more else None
-    return _summarised(list(records.things(found, look)), summary)
+    return [*_in_place_of(described, records.things(found, look), summary), *extra]
+
+
+def _lists_the_items(structured: Any, text: str, path: str | None, look: Look) -> bool:
+    """Return whether the items are in a reply's structured content, and not in its text."""
+    in_text = None
+    with suppress(ToolError):  # Text that only begins like JSON.
+        in_text = records.decoded(text)
+    if records.has_list(in_text, path):
+        return False
+    if path or (in_text is None and "id" in look.options):
+        return True
+    if not records.has_list(structured, None):
+        return False
+    # An empty list beside several lines of text is more likely one of warnings than of the items.
+    return bool(records.listed(structured, None)) or len(text.strip().splitlines()) <= 1
+
+
+def _items_of_text(text: str, look: Look) -> list[Thing]:
+    """Return the items that the text alone would give."""
+    try:
+        reply = records.decoded(text)
+        return list(records.passages(text, look) if reply is None else records.things([reply], look))
+    except ToolError:
+        return []
+
+
+def _beside(described: list[Thing], structured: Any, summary: str, look: Look) -> list[Thing]:
+    """Return structured content that is not a list as one more item, so that a change to it is noticed."""
+    if structured is None or summary != "identity" or "id" in look.options or (described and "watch" in look.options):
+        return []
+    return _in_place_of(described, records.things([structured], look), summary)
+
+
+def _in_place_of(described: list[Thing], things: Iterable[Thing], summary: str) -> list[Thing]:
+    """Summarise `things`, and give each the items of the text that release 0.1.0 saw instead of it."""
+    things = _summarised(list(things), summary)
+    if not described:
+        return things
+    described = _summarised(described, summary)
+    by_word = defaultdict(list)
+    for passage in described:
+        for word in set(_WORD.findall(passage.text or "")):
+            by_word[word].append(passage)
+    ends = described[:_END_PASSAGES] + described[_END_PASSAGES:][-_END_PASSAGES:]
+    return [replace(thing, former=by_word.get(thing.id or "", ends)) for thing in things]
 
 
 def _next(look: Look, tool: str, arguments: Arguments, more: paging.Next, size: int) -> Arguments | None:

@@ -1,10 +1,12 @@
 """The text of a web page, as one item."""
 
 import re
+from dataclasses import replace
 
 from quietdesk.sensors import records
 from quietdesk.sensors.base import Look, Thing
 from quietdesk.sensors.download import Download
+from quietdesk.tools import charsets
 from quietdesk.tools.base import ToolError
 from quietdesk.tools.html_text import html_to_text
 
@@ -17,7 +19,15 @@ def see(look: Look) -> list[Thing]:
     kind = reply.head.headers.get("content-type", "").lower()
     if not re.match(r"$|text/|[^;]*[/+](json|xml)", kind):
         raise ToolError(f"{download.url.host} did not answer with a page of text.")
-    text = reply.body.decode(reply.head.encoding or "utf-8", "replace")
+    source = charsets.decode_document(reply.body, reply.head.charset_encoding)
+    page = _page(source, kind, download, look)
+    literal = reply.body.decode(reply.head.encoding or "utf-8", "replace")
+    if literal == source:
+        return [page]
+    return [replace(page, former=[_page(literal, kind, download, look)])]
+
+
+def _page(text: str, kind: str, download: Download, look: Look) -> Thing:
     if "html" in kind or (not kind and text.lstrip().startswith("<")):
         text = html_to_text(text, str(download.url))
     if not text.strip():
@@ -25,4 +35,4 @@ def see(look: Look) -> list[Thing]:
     kept = records.lines(text, look)
     steady = [_AGO.sub("", line) for line in kept]
     shown = "\n".join(kept) or 'No line of the page is left by "watch" and "ignore".'
-    return [Thing("page", text.strip().partition("\n")[0], steady or [""], shown)]
+    return Thing("page", text.strip().partition("\n")[0], steady or [""], shown)

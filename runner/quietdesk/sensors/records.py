@@ -58,6 +58,11 @@ def listed(reply: Any, path: str | None) -> list[Any]:
     return found if isinstance(found, list) else [found]
 
 
+def has_list(reply: Any, path: str | None) -> bool:
+    """Return whether a decoded reply has anything at `path` or, without one, an evident list."""
+    return reply is not None and (pick(reply, path) if path else _evident(reply)) is not None
+
+
 def pick(value: Any, path: str) -> Any:
     if not DOTTED.fullmatch(path):
         import jmespath

@@ -1,6 +1,7 @@
 """What the runner needs from a client for an outside system."""
 
-from typing import Protocol
+from collections.abc import Callable
+from typing import Protocol, Self
 
 from quietdesk.model.tools import Arguments, Tool
 
@@ -16,6 +17,28 @@ class ToolError(Exception):
 
 class OutcomeUnknown(ToolError):
     """The call was sent and no answer came, so a write may or may not have happened."""
+
+
+class ToolReply(str):
+    """A reply's text, with the other forms of it that sensors and the check on an action's target need."""
+
+    former: str
+    """The reply as release 0.1.0 gave it. Digests that a desk stored then are compared with this."""
+    records: str
+    """JSON that an MCP server sent beside its text, if the text does not hold it already. `former` is that text."""
+
+    def __new__(cls, text: str, former: str, records: str = "") -> Self:
+        reply = super().__new__(cls, text)
+        reply.former, reply.records = former, records
+        return reply
+
+    @classmethod
+    def of(cls, reply: str) -> "ToolReply":
+        """Return any tool's reply as a ToolReply. Most have only one form."""
+        return reply if isinstance(reply, cls) else cls(reply, reply)
+
+    def redacted(self, redact: Callable[[str], str]) -> "ToolReply":
+        return ToolReply(redact(str(self)), redact(self.former), redact(self.records))
 
 
 class Toolbox(Protocol):

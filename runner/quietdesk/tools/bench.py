@@ -13,7 +13,7 @@ from quietdesk.desk.role import Role
 from quietdesk.model.text import one_line
 from quietdesk.model.tools import Arguments, Tool
 from quietdesk.secrets import Secrets
-from quietdesk.tools.base import MAX_REPLY, OutcomeUnknown, Toolbox, ToolError
+from quietdesk.tools.base import MAX_REPLY, OutcomeUnknown, Toolbox, ToolError, ToolReply
 from quietdesk.tools.vault import Vault
 
 if TYPE_CHECKING:
@@ -90,7 +90,7 @@ class Bench:
             reply = self._box(self.find(name)[0]).call(name, arguments)
         if len(reply) > MAX_REPLY and not self.is_write(name):
             raise ToolError(f"The reply is longer than {MAX_REPLY:,} characters. Ask for less, or a page at a time.")
-        return self._secrets.redact(reply)
+        return reply.redacted(self._secrets.redact) if isinstance(reply, ToolReply) else self._secrets.redact(reply)
 
     def target(self, name: str, arguments: Arguments) -> tuple[tuple[str, Arguments] | None, str]:
         """The read that shows what a write acts on, and that thing in a few words, where the system can say."""

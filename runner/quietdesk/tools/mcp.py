@@ -1,17 +1,15 @@
 """An MCP server of mcp.json, as tools that any thread can call."""
 
-import json
 import threading
 import time
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
-from mcp import types
-
 from quietdesk.model.text import clip
 from quietdesk.model.tools import Arguments, Server, Tool
 from quietdesk.secrets import Secrets
+from quietdesk.tools import mcp_reply
 from quietdesk.tools.base import TIMEOUT, ToolError
 from quietdesk.tools.mcp_entry import expanded, has_own_key
 from quietdesk.tools.mcp_faults import fault
@@ -65,8 +63,8 @@ class McpTools:
             with self._explained(link, attempt):
                 result = link.call(tool, arguments, attempt, deadline)
         if result.is_error:
-            raise ToolError(f"{name} failed: {clip(self._secrets.redact(_text(result)), 2000)}")
-        return _text(result)
+            raise ToolError(f"{name} failed: {clip(self._secrets.redact(mcp_reply.of(result)), 2000)}")
+        return mcp_reply.of(result)
 
     def target(self, name: str, arguments: Arguments) -> None:
         return None
@@ -122,19 +120,3 @@ class McpTools:
         if has_own_key(server):
             return Http(server, None)
         return Http(server, authorizer(server, VaultStore(server, self._vault, self._secrets)))
-
-
-def _text(result: types.CallToolResult) -> str:
-    if not result.content and result.structured_content is not None:
-        return json.dumps(result.structured_content, ensure_ascii=False)
-    return "\n".join(map(_part, result.content))
-
-
-def _part(block: types.ContentBlock) -> str:
-    if isinstance(block, types.TextContent):
-        return block.text
-    if isinstance(block, types.ResourceLink):
-        return f"{block.name}: {block.uri}"
-    if isinstance(block, types.EmbeddedResource) and isinstance(block.resource, types.TextResourceContents):
-        return block.resource.text
-    return f"[{block.type} left out: only text is passed on]"

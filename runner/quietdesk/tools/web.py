@@ -9,7 +9,7 @@ import httpx
 
 from quietdesk.model.text import one_line, printable
 from quietdesk.model.tools import Arguments, Tool
-from quietdesk.tools import addresses
+from quietdesk.tools import addresses, charsets
 from quietdesk.tools.attempt import Attempt
 from quietdesk.tools.base import TIMEOUT, ToolError
 from quietdesk.tools.fetching import MOST_REDIRECTS, Reply, fetch, first_reachable
@@ -20,7 +20,6 @@ MAX_BYTES = 5_000_000
 _LONGEST_URL = 4000
 _ACCEPT = {"Accept": "text/html, text/*;q=0.9, */*;q=0.5"}
 _TEXT = re.compile(r"|text/.*|.*[/+](json|xml|yaml|toml|javascript)")
-_DECLARED_CHARSET = re.compile(rb"""<(?:meta[^<>]*charset|\?xml[^<>]*encoding)\s*=\s*["']?([\w-]+)""", re.I)
 FETCH = tool(
     "web.fetch",
     "Read a public web page, feed or JSON document as text, with its links. It runs no scripts, signs in nowhere and "
@@ -111,11 +110,6 @@ def _text(reply: Reply, url: httpx.URL) -> str:
     kind = reply.head.headers.get("content-type", "").partition(";")[0].strip().lower()
     if not _TEXT.fullmatch(kind):
         raise ToolError(f"{url} is {one_line(kind, 80)}, which cannot be read as text.")
-    declared = _DECLARED_CHARSET.search(reply.body[:4096])
-    charset = reply.head.charset_encoding or (declared[1].decode() if declared else "utf-8-sig")
-    try:
-        text = reply.body.decode(charset, "replace")
-    except LookupError:
-        text = reply.body.decode(errors="replace")
+    text = charsets.decode_document(reply.body, reply.head.charset_encoding)
     is_html = "html" in kind or (not kind and text.lstrip().startswith("<"))
     return printable(html_to_text(text, str(url)) if is_html else text) or "The page has no text; it may need scripts."

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from quietdesk.model.action import Witness, texts
 from quietdesk.model.tools import Arguments
+from quietdesk.tools.base import ToolReply
 
 _ID_FIELD = re.compile(r"(?i:(^|_)(id|identifier|key|number))$|[a-z]I[dD]$|^(issue|task|ticket|args)$")
 
@@ -38,8 +39,15 @@ def digest(reply: str, about: str) -> str:
     return hashlib.sha256((_part(reply, about) if about else reply).encode(errors="replace")).hexdigest()[:32]
 
 
+def is_unchanged(seen: Witness, reply: str) -> bool:
+    """Return whether a new reply shows the target as `seen` recorded it, in this release or in an earlier one."""
+    return seen.digest in (digest(reply, seen.about), digest(ToolReply.of(reply).former, seen.about))
+
+
 def _part(reply: str, about: str) -> str:
     """What the reply says of one thing: the objects with that id or, in plain text, the lines that name it."""
+    if isinstance(reply, ToolReply) and reply.records:
+        return _part(reply.former, about) + _part(reply.records, about)
     try:
         found = [json.dumps(each, sort_keys=True) for each in _objects(json.loads(reply), about)]
     except (ValueError, RecursionError):

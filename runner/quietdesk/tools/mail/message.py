@@ -1,12 +1,14 @@
 """A message as the server lists it, the id that finds it again, and its parts."""
 
+import copy
 import hashlib
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from email.message import Message as Mime
 from email.utils import parsedate_to_datetime
+from functools import lru_cache
 from itertools import takewhile
 from typing import Any
 
@@ -15,12 +17,15 @@ from imap_tools.message import MailAttachment, MailMessage
 from imap_tools.utils import EmailAddress, decode_value
 
 from quietdesk.model.text import one_line, printable
+from quietdesk.tools import charsets
 from quietdesk.tools.base import ToolError
 from quietdesk.tools.html_text import html_to_text
 
 HEADERS = "BODY.PEEK[HEADER.FIELDS (FROM TO CC REPLY-TO SUBJECT DATE MESSAGE-ID IN-REPLY-TO REFERENCES)]<0.65536>"
 Fetched = dict[str, Any]
 """The items of one FETCH reply, by name."""
+_CHARSET_LABEL = re.compile(rb"""(?<==\?)[\w.:-]+(?=(?:\*[\w-]+)?\?[bq]\?)|(?<=\*=")[\w.:-]+(?=')""", re.IGNORECASE)
+"""In an encoded word (RFC 2047), or in a parameter such as a file's name (RFC 2231)."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +55,8 @@ class Part:
     mime: Mime
     """Its headers only."""
     size: int
+    is_literal: bool = False
+    """See `Message.literal`."""
 
     @property
     def is_text(self) -> bool:
@@ -60,28 +67,42 @@ class Part:
         self.mime.set_payload(raw.decode("ascii", "surrogateescape"))
         data = self.mime.get_payload(decode=True)
         assert isinstance(data, bytes)
-        # UTF-8 reads ASCII too, and is what mail without a declared charset mostly holds.
-        charset = self.mime.get_content_charset("utf-8").replace("us-ascii", "utf-8")
-        text = printable(decode_value(data, charset))
-        return html_to_text(text) if self.mime.get_content_subtype() == "html" else text.strip()
+        label, is_html = self.mime.get_content_charset(), self.mime.get_content_subtype() == "html"
+        if self.is_literal:
+            text = _decoded_literally(data, label)
+        else:
+            text = charsets.decode_document(data, label) if is_html else charsets.decode(data, label)
+            text = text.rstrip("\ufffd")  # Only the start of a long part is fetched, which can cut a character.
+        return _readable(text, is_html)
 
     def listed(self) -> dict[str, Any]:
         size = self.size * 57 // 78 if self.mime["Content-Transfer-Encoding"].lower() == "base64" else self.size
-        name = one_line(MailAttachment(self.mime).filename, 120)
+        mime = self.mime if self.is_literal else _with_codec_names(self.mime)
+        name = one_line(MailAttachment(mime).filename, 120)
         return {"name": name, "type": one_line(self.mime.get_content_type(), 80), "kb": -(-size // 1000)}
 
 
 class Message:
     def __init__(self, folder: str, validity: int, fetched: Fetched) -> None:
         raw = next(value for name, value in fetched.items() if name.startswith("BODY[HEADER")) or b""
-        self.headers = MailMessage.from_bytes(raw)
+        self._as_sent = MailMessage.from_bytes(raw)
         self.flags: list[str] = [flag.decode(errors="replace") for flag in fetched["FLAGS"]]
         self.gmail_labels = [decode_name(label) for label in fetched.get("X-GM-LABELS") or ()]
         self.gmail_thread = int(fetched.get("X-GM-THRID") or 0)
         self.parts = list(_parts(fetched["BODYSTRUCTURE"], ""))
-        identity = [str(self.headers.obj[name]).split() for name in ("Message-ID", "Date", "From", "Subject")]
+        label = next((part.mime.get_content_charset() for part in self.parts if part.is_text), None)
+        in_utf8 = b"".join(_as_utf8(line, label) for line in raw.splitlines(keepends=True))
+        self.headers = MailMessage.from_bytes(_relabelled(in_utf8))
+        identity = [str(self._as_sent.obj[name]).split() for name in ("Message-ID", "Date", "From", "Subject")]
         digest = hashlib.sha256(ascii(identity).encode()).hexdigest()[:8]
         self.id = Id(folder, validity, int(fetched["UID"]), arrival(fetched), digest)
+
+    def literal(self) -> "Message":
+        """Return the message decoded by the letter of its charset labels, which is how release 0.1.0 digested it."""
+        message = copy.copy(self)
+        message.headers = self._as_sent
+        message.parts = [replace(part, is_literal=True) for part in self.parts]
+        return message
 
     @property
     def subject(self) -> str:
@@ -130,6 +151,46 @@ def decode_name(name: bytes) -> str:
         return utf7_decode(name) if re.fullmatch(rb"(?:[^&]|&[\w+,]*-)*", name) else name.decode()
     except ValueError:
         return name.decode(errors="replace")
+
+
+def _decoded_literally(data: bytes, label: str | None) -> str:
+    try:
+        return decode_value(data, (label or "utf-8").replace("us-ascii", "utf-8"))
+    except ValueError:  # The label names a codec that is not a charset.
+        return ""
+
+
+@lru_cache(maxsize=1)  # A part's literal form is decoded next, and is nearly always the same.
+def _readable(text: str, is_html: bool) -> str:
+    return html_to_text(printable(text)) if is_html else printable(text).strip()
+
+
+def _as_utf8(line: bytes, body_label: str | None) -> bytes:
+    """Return a header's line in UTF-8. Other raw bytes have no label, and are mostly in the charset of the body."""
+    try:
+        line.decode()
+    except UnicodeDecodeError:
+        is_unicode = charsets.encoding(body_label).name.startswith("utf")
+        content = line.rstrip(b"\r\n")
+        text = charsets.decode(content, "windows-1252" if is_unicode else body_label)
+        return text.encode(errors="replace") + line[len(content) :]
+    return line
+
+
+def _relabelled(header: bytes) -> bytes:
+    """Put the name of the right codec in place of each charset label, since the mail libraries take it literally."""
+
+    def codec_name(label: re.Match[bytes]) -> bytes:
+        return str(charsets.encoding(label[0].decode()).name).encode()
+
+    return _CHARSET_LABEL.sub(codec_name, header)
+
+
+def _with_codec_names(mime: Mime) -> Mime:
+    relabelled = Mime()
+    for name, value in mime.items():
+        relabelled[name] = _relabelled(value.encode()).decode()
+    return relabelled
 
 
 def _parts(structure: list[Any], section: str) -> Iterator[Part]:

@@ -5,10 +5,10 @@ from typing import Any
 
 from quietdesk.model.text import one_line
 from quietdesk.model.tools import Arguments
-from quietdesk.tools.base import ToolError
+from quietdesk.tools.base import ToolError, ToolReply
 from quietdesk.tools.kit import compact, day, excerpt, filled
 from quietdesk.tools.mail.account import Account, imap_date
-from quietdesk.tools.mail.message import Id, Message
+from quietdesk.tools.mail.message import Id, Message, Part
 
 PAGE_SIZE = 50
 _MOST_WORDS = 8
@@ -37,23 +37,36 @@ def search(account: Account, arguments: Arguments) -> str:
     uids = account.newest_first(account.search(criteria, texts))
     page, size = int(arguments.get("page", 1)), int(arguments.get("limit", PAGE_SIZE))
     messages = account.messages(uids[(page - 1) * size : page * size])
-    previews = _previews(account, messages)
-    return compact(
-        {
-            "folder": folder.name,
-            "total": len(uids),
-            "next_page": page + 1 if page * size < len(uids) else None,
-            "messages": [_summary(message, previews.get(message.id.uid)) for message in messages],
-        }
-    )
+    openings = _openings(account, messages)
+    summaries, literal_summaries = [], []
+    for message in messages:
+        opening = openings.get(message.id.uid, b"")
+        summaries.append(_summary(message, opening))
+        literal_summaries.append(_summary(message.literal(), opening))
+    reply = {"folder": folder.name, "total": len(uids), "next_page": page + 1 if page * size < len(uids) else None}
+    return ToolReply(compact(reply | {"messages": summaries}), former=compact(reply | {"messages": literal_summaries}))
 
 
 def read(account: Account, arguments: Arguments) -> str:
     """This reply tells whether an action's target changed. Opening or labelling a message must leave it as it is."""
     message = account.locate(Id.parse(arguments["id"]))
     uid = message.id.uid
-    shown = [part for part in message.parts if part.is_text][:_MOST_TEXTS]
-    texts = [part.decode(account.section([uid], part.section, _TEXT_BYTES).get(uid, b"")) for part in shown]
+    contents = [account.section([uid], part.section, _TEXT_BYTES).get(uid, b"") for part in _texts(message)]
+    answered = account.was_answered(message)
+    reply = _whole(message, contents, answered, arguments)
+    try:
+        return ToolReply(reply, former=_whole(message.literal(), contents, answered, arguments))
+    except ToolError:  # The literal text is shorter, and ends before the offset.
+        return reply
+
+
+def _texts(message: Message) -> list[Part]:
+    return [part for part in message.parts if part.is_text][:_MOST_TEXTS]
+
+
+def _whole(message: Message, contents: list[bytes], answered: bool | None, arguments: Arguments) -> str:
+    shown = _texts(message)
+    texts = [part.decode(content) for part, content in zip(shown, contents, strict=True)]
     if any(part.size > _TEXT_BYTES for part in shown):
         texts.append("[The rest of this message is too long to fetch.]")
     attachments = [part.listed() for part in message.parts if part not in shown]
@@ -64,7 +77,7 @@ def read(account: Account, arguments: Arguments) -> str:
             **{header: message.named(header) or None for header in ("from", "reply_to", "to", "cc")},
             "received": message.received,
             "subject": message.subject,
-            "answered": account.was_answered(message),
+            "answered": answered,
             "attachments": attachments[:_MOST_ATTACHMENTS] or None,
             "more_attachments": len(attachments[_MOST_ATTACHMENTS:]) or None,
             "body": excerpt("\n\n".join(filter(None, texts)), arguments),
@@ -72,7 +85,9 @@ def read(account: Account, arguments: Arguments) -> str:
     )
 
 
-def _summary(message: Message, preview: str | None) -> dict[str, Any]:
+def _summary(message: Message, opening: bytes) -> dict[str, Any]:
+    text = _texts(message)[0].decode(opening) if opening else ""
+    preview = one_line(re.sub(r"\]\(\S+\)", "]", text), 160)
     return filled(
         {
             "id": str(message.id),
@@ -89,14 +104,14 @@ def _summary(message: Message, preview: str | None) -> dict[str, Any]:
     )
 
 
-def _previews(account: Account, messages: list[Message]) -> dict[int, str]:
-    """One request for each place where the page's messages keep their text, rather than one for each message."""
+def _openings(account: Account, messages: list[Message]) -> dict[int, bytes]:
+    """Return the start of each message's first text, by uid, with one request for each place where those are kept."""
     first = {m.id.uid: part for m in messages for part in reversed(m.parts) if part.is_text}
-    previews = {}
+    openings = {}
     for section in {part.section for part in first.values()}:
         uids = [uid for uid, part in first.items() if part.section == section]
         for uid, raw in account.section(uids, section, _PREVIEW_BYTES).items():
             if len(raw) == _PREVIEW_BYTES:  # Base64 that is cut within a line may not decode.
                 raw = raw.rpartition(b"\n")[0] or raw
-            previews[uid] = one_line(re.sub(r"\]\(\S+\)", "]", first[uid].decode(raw)), 160)
-    return previews
+            openings[uid] = raw
+    return openings

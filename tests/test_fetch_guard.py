@@ -178,9 +178,9 @@ def test_an_address_that_the_agent_wrote_stays_made_up_wherever_it_comes_back(de
     assert web.paths == ["/thought"]
 
 
-def test_the_owner_is_shown_characters_that_would_be_invisible(desk, web, run):
+def test_a_waiting_address_is_shown_as_code_that_cannot_be_tapped_and_hides_no_character(desk, web, run):
     run(fetch(web.link("/news\u200b\U000e0034")))
-    assert web.link("/news%E2%80%8B%F3%A0%80%B4") in desk.pulls()[0].body
+    assert f"```\n{web.link('/news%E2%80%8B%F3%A0%80%B4')}\n```" in desk.pulls()[0].body
 
 
 def test_an_address_that_a_tool_echoes_is_made_up(desk, web, run):

@@ -3,6 +3,7 @@
 import pytest
 
 from quietdesk.desk import entities
+from quietdesk.memory.shelf import entries
 from quietdesk.model.bullets import outline
 from rig.desk import Files, job
 
@@ -38,3 +39,8 @@ def test_a_line_that_begins_with_a_number_sign_does_not_end_a_list():
 def test_a_notes_subject_keeps_its_own_number_sign(heading, name):
     (note,), _ = entities.read(Files({"assistant/memory/people/x.md": f"{heading}\n\nA note.\n"}))
     assert note.name == name
+
+
+def test_an_entry_of_memory_may_begin_with_a_number_sign():
+    text = "# C#\n#7 is the leak.\n\n#ops is for outages.\n"
+    assert list(entries(text)) == ["C#: #7 is the leak.", "C#: #ops is for outages."]

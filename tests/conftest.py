@@ -6,7 +6,7 @@ from hypothesis import settings
 
 from quietdesk.backends import BACKENDS, install
 from quietdesk.demo.model import ScriptedModel
-from rig import memory_mirror
+from rig import memory_mirror, public_authorities
 from rig import todo as todo_program
 from rig.chat import Chat
 from rig.desk import TODO_TOOL, Desk
@@ -16,6 +16,7 @@ from rig.telegram import Telegram
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+public_authorities.read_once()
 
 
 def pytest_configure(config):

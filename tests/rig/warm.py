@@ -6,27 +6,22 @@ import os
 import sys
 import tempfile
 from contextlib import nullcontext
+from multiprocessing import forkserver
 from pathlib import Path
+from unittest import mock
 
 from rig import memory_mirror
 
-_LOADED = [
-    "cli.runs",
-    "cli.state",
-    "cli.desk",
-    "cli.memory",
-    "cli.reviews",
-    "work",
-    "publish",
-    "senses",
-    "forge.github",
-]
+_PRELOADED = f"{__package__}.preloaded"
 _FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload([__name__, "genai_prices.data", *(f"quietdesk.{name}" for name in _LOADED)])
+_FORKS.set_forkserver_preload([_PRELOADED])
 
 
 def run(args, env, stdin):
     """Returns the exit status, the output and the errors."""
+    # The fork server takes its import path from the environment alone, which the tests have cleared.
+    with mock.patch.dict(os.environ, PYTHONPATH=os.pathsep.join(sys.path)):
+        forkserver.ensure_running()
     with tempfile.TemporaryDirectory() as name:
         files = [Path(name) / each for each in ("in", "out", "err")]
         for file, text in zip(files, (stdin, "", ""), strict=True):
@@ -43,6 +38,7 @@ def _main(args, env, files, in_memory):
 
     for number, file in enumerate(files):
         os.dup2(os.open(file, os.O_RDWR | os.O_APPEND), number)
+    assert _PRELOADED in sys.modules, f"The fork server hid an ImportError. Import {_PRELOADED} to see it."
     os.environ.clear()
     os.environ.update(env)
     sys.argv, sys.stdin, tempfile.tempdir = ["quietdesk", *args], os.fdopen(0, closefd=False), None

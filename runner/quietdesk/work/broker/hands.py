@@ -18,7 +18,7 @@ from quietdesk.model.text import code, one_line
 from quietdesk.model.tools import Arguments, Tool
 from quietdesk.secrets import Secrets
 from quietdesk.tools import witness
-from quietdesk.tools.base import ToolError
+from quietdesk.tools.base import ToolError, ToolReply
 from quietdesk.tools.bench import Bench
 from quietdesk.tools.code import ASKED
 from quietdesk.tools.witness import Reading
@@ -239,6 +239,8 @@ class Hands:
 
 def _unescaped(reply: str) -> list[str]:
     """Return a tool's reply and, if it is JSON, each text inside it."""
+    if isinstance(reply, ToolReply) and reply.records and reply.endswith(reply.records):
+        return [*_unescaped(reply.former), *_unescaped(reply.records)]
     with suppress(ValueError, RecursionError):
         return [reply, *texts(json.loads(reply))]
     return [reply]

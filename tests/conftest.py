@@ -1,12 +1,14 @@
 import os
+import tempfile
 from contextlib import nullcontext
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
 from quietdesk.backends import BACKENDS, install
 from quietdesk.demo.model import ScriptedModel
-from rig import memory_mirror, public_authorities
+from rig import marks, memory_mirror, public_authorities
 from rig import todo as todo_program
 from rig.chat import Chat
 from rig.desk import TODO_TOOL, Desk
@@ -20,7 +22,12 @@ public_authorities.read_once()
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "real_git: the desk fetches, commits and pushes with the git program")
+    for mark in marks.MARKS:
+        config.addinivalue_line("markers", mark)
+
+
+def pytest_itemcollected(item):
+    marks.mark_if_quick(item)
 
 
 @pytest.fixture(autouse=True)
@@ -30,7 +37,9 @@ def nothing_of_the_users(tmp_path_factory, monkeypatch):
         if not name.startswith(("PYTEST_", "QUIETDESK_RECORD", "COVERAGE_")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("PATH", REAL_ENV["PATH"])
-    monkeypatch.setenv("HOME", str(home := tmp_path_factory.mktemp("home")))
+    # Not `mktemp`, which lists every earlier test's folder to choose a number.
+    home = Path(tempfile.mkdtemp(prefix="home", dir=tmp_path_factory.getbasetemp()))
+    monkeypatch.setenv("HOME", str(home))
     # Waiting for the disk, and tidying up after each push, are much of what git costs here.
     (home / ".gitconfig").write_text("[core]\nfsync = none\n[receive]\nautogc = false\n[maintenance]\nauto = false\n")
     monkeypatch.setenv("LANG", "C.UTF-8")

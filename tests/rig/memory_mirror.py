@@ -70,7 +70,12 @@ class MemoryMirror(Mirror):
         return commit
 
     def tip(self, branch):
-        return self._remote.resolve(f"refs/heads/{branch}")
+        """Fetch as often as the git mirror does, so that a simulated fault falls on the same step."""
+        ref = f"refs/heads/{branch}"
+        try:
+            return self.fetch(ref)
+        except GitError:
+            return self.fetch(ref) if self._remote.resolve(ref) else None
 
     def blobs(self, ids):
         return {name: self._content(name) for name in ids}

@@ -19,6 +19,7 @@ _VARYING = [
     (r"\b[0-9a-f]{32}\b", "<hex32>"),
     (r"\b[0-9a-f]{16}\b", "<hex16>"),
     (r"\b[0-9a-f]{12}\b", "<hex12>"),
+    (r"(?<=[a-z]-)[0-9a-f]{6}\b", "<fact>"),
     (r"(the local desk) [0-9a-f]{8}", r"\1 <name>"),
     (r'"seconds": \d+', '"seconds": <seconds>'),
     (r"(?m)(^  Used .*\$[\d.]+)(, \d+ s)?$", r"\1, <seconds>"),

@@ -128,8 +128,7 @@ def _body(
     parts = [
         f"Merge to move from {before or 'an unknown version'} to {after}. It changes {count(changed, 'file')} of the "
         "runner, its workflow and its manual, and none of your jobs, roles, settings or memory.",
-        f"This version opens the ledger, with its {runs}. The first tick after the merge brings that up to date, so "
-        "update any other machine that runs the desk.",
+        f"This version opens the ledger, with its {runs}.",
     ]
     for version, entries in changes_since(before, changelog).items():
         parts += [f"## What to know about {version}", entries]

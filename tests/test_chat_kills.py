@@ -4,9 +4,9 @@ import itertools
 
 import pytest
 
-from quietdesk.git.mirror import Mirror
 from quietdesk.tools.attempt import Attempt
 from rig.desk import bundle
+from rig.memory_mirror import MemoryMirror
 
 ANSWER = f"{'first ' * 600}\n\n{'second ' * 300}"
 STEPS = 14
@@ -31,7 +31,7 @@ def doomed(monkeypatch, steps):
 
         return call
 
-    for owner, name in ((Mirror, "push"), (Mirror, "overwrite"), (Attempt, "run")):
+    for owner, name in ((MemoryMirror, "push"), (MemoryMirror, "overwrite"), (Attempt, "run")):
         monkeypatch.setattr(owner, name, mortal(getattr(owner, name)))
     return done
 

@@ -214,7 +214,7 @@ def load(name):
 
 
 ROOT = click.Group(commands={name: load(name) for name in _COMMANDS}, params=[click.Option(["--version"])])
-OTHER_PROGRAMS_FLAGS = {"--force-with-lease", "--url", "--config", "--exec", "--upgrade"}
+OTHER_PROGRAMS_FLAGS = {"--force-with-lease", "--url", "--config", "--exec", "--upgrade", "--story"}
 
 
 def leaves(group=ROOT, prefix=""):

@@ -1,6 +1,7 @@
 """Modes, approval and at-most-once delivery, with a real to-do program on the other end."""
 
 import os
+import shutil
 import signal
 
 import pytest
@@ -274,6 +275,7 @@ def test_a_kill_during_an_action_never_repeats_it_and_the_owner_hears(todo, host
     runner.kill()
     runner.communicate()
 
+    shutil.rmtree(hosted.path / ".git/quietdesk/deliveries")  # As on Actions, where each tick has a clone of its own.
     hosted.plan("08:05")
     assert hosted.repo.issues == []  # For all that this tick knows, the other is still at it.
     hosted.plan("08:20")

@@ -72,6 +72,7 @@ class Story:
                     found.update(_key_paths(json.loads(document)))
         for path, found in sorted(keys.items()):
             lines = set(self._snapshots.normalised("\n".join(found)).split("\n"))
+            lines.discard(".seconds: int")  # It is stored only for a run that took over half a second.
             self.add("ledger-keys", path, "\n".join(sorted(lines)))
 
 

@@ -88,7 +88,6 @@ def _wake(page: Page, errand: Errand, outcomes: list[str], now: datetime) -> Non
     for run in history.runs(page, [errand.run]):
         parts.append(f"You answered, and the owner has seen this:\n{fenced(clip(run.answer, _RECALLED))}")
     parts.append("\n".join(["What became of your actions:", *abridged(outcomes, 50)]))
-    parts.append("Finish the task from here.")
 
     performed = zip(errands.actions(page, errand), errand.steps, strict=True)
     pages = [FetchedPage(url=action.arguments["url"], text=step.page) for action, step in performed if step.page]

@@ -10,11 +10,14 @@ from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
+from rig import memory_mirror
 from rig.github import commit
 from sim.faults import Mishap
 from sim.moves import MOVES, Simulation
 from sim.plants import PLANTS
 from sim.world import settings as desk_settings
+
+pytestmark = pytest.mark.slow
 
 LUCK = st.integers(0, 2**32)
 
@@ -167,7 +170,7 @@ def a_reminder_is_set(sim):
 
 
 def test_news_leads_to_a_handoff_a_question_and_a_reminder_that_all_arrive(tmp_path):
-    with Simulation(tmp_path, 1) as sim, sim.telling():
+    with memory_mirror.in_use(), Simulation(tmp_path, 1) as sim, sim.telling():
         sim.owner.file_item()
         with sim.whims({"hand off", "ask", "remind", "noop"}):
             flow = sim.world.plan()
@@ -201,7 +204,7 @@ def test_news_leads_to_a_handoff_a_question_and_a_reminder_that_all_arrive(tmp_p
     ],
 )
 def test_a_safeguard_that_is_taken_out_is_missed(tmp_path, plant, story, harm):
-    with Simulation(tmp_path, 1) as sim:
+    with memory_mirror.in_use(), Simulation(tmp_path, 1) as sim:
         PLANTS[plant](sim.world.patch)
         with pytest.raises(AssertionError, match=harm):
             story(sim)

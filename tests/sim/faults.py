@@ -15,6 +15,8 @@ from quietdesk.channels.telegram.api import Api
 from quietdesk.git import GitError
 from quietdesk.git.mirror import Mirror
 from quietdesk.tools import child
+from rig import memory_mirror
+from rig.memory_mirror import MemoryMirror
 from sim.patching import surround, surrounded
 
 
@@ -52,11 +54,12 @@ class Faults:
         """By mishap and step."""
         self.deeds = []
         self._world, self._subjects = world, {}
+        mirror = MemoryMirror if memory_mirror.is_in_use() else Mirror
         for function, hook in (
-            (Mirror.commit, self._commit),
-            (Mirror.push, self._push),
-            (Mirror.overwrite, partial(self._git, "push a file from chat")),
-            (Mirror.fetch, partial(self._git, "fetch")),
+            (mirror.commit, self._commit),
+            (mirror.push, self._push),
+            (mirror.overwrite, partial(self._git, "push a file from chat")),
+            (mirror.fetch, partial(self._git, "fetch")),
             (Api.call, self._telegram),
             (child.run, self._program),
         ):

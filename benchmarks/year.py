@@ -7,11 +7,13 @@ import os
 import sys
 import time
 import traceback
+from contextlib import nullcontext
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from common import workshop
 
+from rig import memory_mirror
 from sim.moves import MISHAPS, MOVES, START, Simulation
 from sim.plants import PLANTS
 
@@ -86,9 +88,10 @@ def main():
         "--sweep", choices=MISHAPS, help="In place of a year, have this befall one tick at every write."
     )
     parser.add_argument("--occasion", choices=OCCASIONS, default="message", help="What wakes the tick of a sweep.")
+    parser.add_argument("--git", action="store_true", help="Fetch and push with the git program, which is slower.")
     parser.add_argument("--story", type=Path, help="Write all that happened to this file, to compare two runs.")
     asked, began, broken = parser.parse_args(), time.monotonic(), False
-    with workshop() as folder:
+    with workshop() as folder, nullcontext() if asked.git else memory_mirror.in_use():
         (folder / ".gitconfig").write_text("[core]\nfsync = none\n[maintenance]\nauto = false\n")
         if asked.sweep:
             return sweep(folder, asked.seed, asked.sweep, OCCASIONS[asked.occasion])

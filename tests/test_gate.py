@@ -14,6 +14,8 @@ from quietdesk.gate import judge
 from quietdesk.model.errors import DeskError
 from quietdesk.model.paths import cache_dir
 
+pytestmark = pytest.mark.slow
+
 FILE = "assistant/BOUNDARIES.md"
 RULES = """\
 - Never touch `finance/`

@@ -15,6 +15,8 @@ from quietdesk.secrets import Secrets
 from quietdesk.work.workspace import Content, Unacceptable
 from rig.desk import OPENAI_KEY, bundle, job
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def ticket(desk):

@@ -20,6 +20,8 @@ from rig import assistants
 from rig.assistants import FOLDERS, SECRETS, fingerprint, push_job, skill, write
 from rig.desk import at, git
 
+pytestmark = pytest.mark.slow
+
 STARTER = {"assistant/SOUL.md": "The SOUL text.\n"}
 FACTS = {"memories/MEMORY.md": "The mill delivers on Tuesdays.\n§\nThe oven runs hot.\n§\nRye sells out first."}
 # By kind: files that must arrive, each with some of its text; and what must be listed, with some of its reason.

@@ -12,6 +12,8 @@ from quietdesk.git import git
 from quietdesk.model.errors import DeskError
 from quietdesk.scaffold import Owner, create, manifest
 
+pytestmark = pytest.mark.slow
+
 PROJECT = Path(__file__).parents[1]
 NOT_IN_A_DESK = ("tests/", "benchmarks/", ".ci/", ".github/workflows/ci.yml", "requirements-dev.txt")
 

@@ -25,6 +25,8 @@ from rig.listener import Listener, Site, http
 from rig.machine import need
 from rig.project import buggy_project
 
+pytestmark = pytest.mark.slow
+
 FETCH = "import sys, urllib.request as web\nprint(web.urlopen(sys.argv[1], timeout=5).read().decode())\n"
 WHEEL = "tiny-1.0-py3-none-any.whl"
 

@@ -20,6 +20,8 @@ from quietdesk.tools.oauth import connect
 from quietdesk.tools.vault import Vault, new_secret
 from rig.tracker import Tracker, browse, stdio_entry, stdio_state
 
+pytestmark = pytest.mark.slow
+
 RUNNER = Path(__file__).parents[1] / "runner"
 
 KEY = new_secret()

@@ -24,6 +24,8 @@ from rig.launcher import PROJECT, launcher_env
 from rig.listener import Listener, Site, dead_port, http
 from rig.machine import tool_cache
 
+pytestmark = pytest.mark.slow
+
 REQUEST = "Please remind me to call my mother tomorrow morning."
 LONG = "This is one of many sentences in a long answer. " * 200
 

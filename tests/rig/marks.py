@@ -7,12 +7,24 @@ MARKS = [
     "slow: it starts or waits for something costly that no fixture shows",
     "quick: never written by hand; given to each test that uses nothing slow",
 ]
-_SLOW_FIXTURES = {"clis", "hub", "hosted"}
+_SLOW_FIXTURES = {
+    "clis",  # the agent CLIs
+    "hermes_python",
+    "hosted",
+    "hub",  # the stand-in GitHub
+    "mailbox",  # Dovecot
+    "running",  # Dovecot
+    "snapshots",  # whole transcripts of commands
+    "telegram",
+    "todo",  # a program for each call
+    "tracker",  # an MCP server
+}
 
 
 def mark_if_quick(test):
     is_marked = any(test.iter_markers("slow")) or any(test.iter_markers("real_git"))
-    if not is_marked and not _fixtures(test) & _SLOW_FIXTURES:
+    is_property_test = hasattr(getattr(test, "function", None), "hypothesis")
+    if not is_marked and not is_property_test and not _fixtures(test) & _SLOW_FIXTURES:
         test.add_marker(pytest.mark.quick)
 
 

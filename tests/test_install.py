@@ -22,6 +22,8 @@ from quietdesk.scaffold import Owner, create, manifest
 from rig.launcher import BIN, PROJECT, launcher_env
 from rig.machine import REAL_ENV, need
 
+pytestmark = pytest.mark.slow
+
 PRIVATE = "I am leaving my job in March"
 
 

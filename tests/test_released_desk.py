@@ -15,6 +15,8 @@ from rig.listener import http
 from rig.machine import need
 from rig.turns import desk_tool, strings
 
+pytestmark = pytest.mark.real_git
+
 WORK, DECISION = 2, 4
 """The pull requests that were open."""
 EARLIER_RUNS = 15

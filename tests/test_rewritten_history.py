@@ -4,6 +4,8 @@ import pytest
 
 from rig.desk import bundle, git, job
 
+pytestmark = pytest.mark.real_git
+
 PRIVATE = "notes/private.md"
 
 

@@ -3,9 +3,13 @@
 import json
 from pathlib import Path
 
+import pytest
+
 from rig.desk import git
 from rig.project import FIX, buggy_project, code_tool
 from rig.turns import desk_tool, sent, shell, tool_outputs
+
+pytestmark = pytest.mark.real_git
 
 PROJECT = Path(__file__).parents[1]
 

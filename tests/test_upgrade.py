@@ -10,6 +10,8 @@ from quietdesk.upgrade import choices, versions
 from rig.desk import LEDGER, TODO_TOOL, git, job
 from rig.launcher import PROJECT
 
+pytestmark = pytest.mark.real_git
+
 NEW = (PROJECT / workflow.PATH).read_text()
 OLD = NEW.replace("    timeout-minutes: 70\n", "    timeout-minutes: 65\n").replace(
     "hence the odd minutes", "so avoid it"

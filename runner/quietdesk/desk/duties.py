@@ -37,7 +37,9 @@ _INTRODUCTIONS = {
     ),
     "handoff": "Your colleague {} hands you this. Your own role and rules come first. Your result goes back to them.",
     "reply": "This is the reply of your colleague {} to what you handed over. If it needs nothing more, call `noop`.",
-    "outcome": "This is what became of your actions. Finish your task from here. If it needs nothing more, call `noop`.",
+    "outcome": (
+        "This is what became of your actions. Finish your task from here. If it needs nothing more, call `noop`."
+    ),
 }
 
 

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 
 from common import summary, workshop
 
-from quietdesk.demo.model import ScriptedModel
+from quietdesk.admin.demo.model import ScriptedModel
 from rig.chat import Chat
 from rig.desk import Desk
 from rig.telegram import Telegram

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from common import summary, workshop
 
-from quietdesk.model.limits import PROMPT
 from quietdesk.model.task import Task
+from quietdesk.model.timeouts import PROMPT
 from quietdesk.work import preview
 from rig import years
 from rig.desk import Desk, at

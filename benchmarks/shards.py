@@ -4,8 +4,8 @@ import time
 
 from common import workshop
 
-from quietdesk.demo.model import ScriptedModel
-from quietdesk.scaffold import Owner, create
+from quietdesk.admin.demo.model import ScriptedModel
+from quietdesk.admin.scaffold import Owner, create
 from rig import shards
 from rig.act import Actions
 from rig.desk import ANTHROPIC_KEY

@@ -15,11 +15,11 @@ from pathlib import Path
 
 from common import workshop
 
-from quietdesk.demo.model import ScriptedModel
+from quietdesk.admin.demo.model import ScriptedModel
+from quietdesk.admin.scaffold import manifest
 from quietdesk.model.run import Run
 from quietdesk.model.task import Task
-from quietdesk.overview import costs
-from quietdesk.scaffold import manifest
+from quietdesk.status import costs
 from rig import years
 from rig.desk import Desk, at, git, job
 from rig.launcher import PROJECT
@@ -103,7 +103,7 @@ def large_desk(folder):
     )
     with large.office() as office:
         known = set(Path(tempfile.gettempdir()).glob("quietdesk-mirror-*"))
-        office.ledger.page()
+        office.ledger.read()
         (mirror,) = set(Path(tempfile.gettempdir()).glob("quietdesk-mirror-*")) - known
         judge(
             "  MB of ledger fetched",

@@ -13,7 +13,7 @@ class ShipDeskFiles(BuildHookInterface[Any]):
             return  # It reads them from the checkout.
         root = Path(self.root)
         # Loaded by path: importing the package would need its dependencies, which a build does not have.
-        manifest = runpy.run_path(str(root / "runner/quietdesk/scaffold/manifest.py"))
+        manifest = runpy.run_path(str(root / "runner/quietdesk/admin/scaffold/manifest.py"))
         prefix = f"quietdesk/{manifest['SHIPPED']}/" if self.target_name == "wheel" else ""
         for name in manifest["product_files"](root):
             build_data["force_include"][str(root / name)] = prefix + name

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from quietdesk.admin.demo.model import ScriptedModel
 from quietdesk.backends import BACKENDS, install
-from quietdesk.demo.model import ScriptedModel
 from rig import marks, memory_mirror, public_authorities
 from rig import todo as todo_program
 from rig.chat import Chat

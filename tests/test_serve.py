@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 
 import pytest
 
-from quietdesk.model.wishes import Reminder, Wishes
-from quietdesk.office import Office
-from quietdesk.serve.loops import Loops
+from quietdesk.context import Context
+from quietdesk.model.run_requests import Reminder, RunRequests
+from quietdesk.serve import Loops
 from rig.chat import Chat
 from rig.desk import at, job
 from rig.turns import desk_tool
@@ -94,11 +94,11 @@ def test_work_that_must_wait_does_not_make_the_loops_wake_each_other(desk, teleg
     chat, rounds = Chat(desk, telegram), []
     desk.commit({"jobs/brief.md": job()})
     chat.say("07:00", "Remind me")
-    chat.play("07:00", wishes=Wishes(reminders=[Reminder(text="Tea", at=at("20:00"))]))
+    chat.play("07:00", wishes=RunRequests(reminders=[Reminder(text="Tea", at=at("20:00"))]))
     chat.say("07:01", "/run brief")
     chat.play("07:01", outcome="failed", reason="Down.")
     del desk.env["TELEGRAM_BOT_TOKEN"]
-    loops = Loops(lambda: rounds.append(time.monotonic()) or Office(desk.path, desk.env, lambda: at("07:02")), id, 60)
+    loops = Loops(lambda: rounds.append(time.monotonic()) or Context(desk.path, desk.env, lambda: at("07:02")), id, 60)
     loops.start()
     try:
         until(lambda: len(rounds) > 12 or (rounds and time.monotonic() - rounds[-1] > 1.5))

@@ -4,51 +4,51 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from itertools import count
 
-from quietdesk.deliver import deliver
-from quietdesk.forge.local import LocalForge
+from quietdesk.context import Context
+from quietdesk.deliver.deliveries import deliver
 from quietdesk.ledger.lease_files import LeaseFile
 from quietdesk.model.report import Report
 from quietdesk.model.task import Ticket
-from quietdesk.office import Office
-from quietdesk.overview import page
-from quietdesk.plan import Lane, plan, recovery, requests, trial
+from quietdesk.plan import Lane, plan, recovery, requested_tasks, trial
+from quietdesk.services.local_forge import LocalForge
+from quietdesk.status import page
 
 
 def tick(
-    office: Office,
+    ctx: Context,
     lane: Lane = "all",
     during: Callable[[Sequence[Ticket]], AbstractContextManager[object]] = nullcontext,
 ) -> Report:
     """`during` surrounds each spell of work."""
-    report, began = Report(), office.clock()
-    with recovery.claiming(office, report) as lease_file:
+    report, began = Report(), ctx.clock()
+    with recovery.claiming(ctx, report) as lease_file:
         for turn in count():
-            tickets = [] if office.closing.is_set() else plan(office, report, lane=lane, lease_file=lease_file)
+            tickets = [] if ctx.closing.is_set() else plan(ctx, report, lane=lane, lease_file=lease_file)
             # Not before: a tick that is offline must not pass for one that read the chat.
             if lane != "chat" and not turn:
-                LocalForge(office.checkout).woke(began)
-            deliver(office, report)
+                LocalForge(ctx.checkout).woke(began)
+            deliver(ctx, report)
             if not tickets:
                 break
-            _work_and_publish(office, report, tickets, lease_file, during(tickets))
-    page.refresh(office, report)
+            _work_and_publish(ctx, report, tickets, lease_file, during(tickets))
+    page.refresh(ctx, report)
     return report
 
 
-def run(office: Office, name: str) -> Report:
+def run(ctx: Context, name: str) -> Report:
     """Run one job now, as it stands in the working tree, whether or not it is switched on."""
-    report, desk = Report(), office.on_disk()
+    report, desk = Report(), ctx.on_disk()
     # `report` tells of this job alone, so runs that are taken back go into another.
-    with recovery.claiming(office, Report()) as lease_file:
-        if tickets := trial(office, report, desk, requests.job(office, name, desk), lease_file):
-            _work_and_publish(office, report, tickets, lease_file, nullcontext())
-    deliver(office, report)
-    page.refresh(office, report)
+    with recovery.claiming(ctx, Report()) as lease_file:
+        if tickets := trial(ctx, report, desk, requested_tasks.job(ctx, name, desk), lease_file):
+            _work_and_publish(ctx, report, tickets, lease_file, nullcontext())
+    deliver(ctx, report)
+    page.refresh(ctx, report)
     return report
 
 
 def _work_and_publish(
-    office: Office,
+    ctx: Context,
     report: Report,
     tickets: Sequence[Ticket],
     lease_file: LeaseFile,
@@ -61,12 +61,12 @@ def _work_and_publish(
     bundles: dict[str, bytes] = {}
     try:
         with during:
-            work(office, tickets, bundles.__setitem__, lease_file)
+            work(ctx, tickets, bundles.__setitem__, lease_file)
     except KeyboardInterrupt:
         unfinished = {ticket.run: lease_file.spent(ticket.run) for ticket in tickets if ticket.run not in bundles}
-        recovery.take_back(office, report, unfinished)
+        recovery.take_back(ctx, report, unfinished)
         raise
     finally:
-        publish(office, report, tickets, bundles)
-        if office.stop.is_set():
-            recovery.retry_at_once(office, [run for run in report.runs if run.id in bundles])
+        publish(ctx, report, tickets, bundles)
+        if ctx.stop.is_set():
+            recovery.retry_at_once(ctx, [run for run in report.runs if run.id in bundles])

@@ -7,13 +7,13 @@ import json
 import re
 from contextlib import closing
 
-from quietdesk import channels, senses
-from quietdesk.ledger import budget, parcels, started
-from quietdesk.ledger.state import Errand, Trouble
+from quietdesk.ledger import budget, stored_attachments
+from quietdesk.ledger import started_actions as started
+from quietdesk.ledger.state import ActionBatch, Trouble
+from quietdesk.map.shared_sources import source
 from quietdesk.model import action_file
 from quietdesk.model.action import Action
-from quietdesk.tools import witness
-from quietdesk.workmap.sources import source
+from quietdesk.services import channels, target_snapshots
 from released import world
 from rig.desk import at, git, job, loaded
 
@@ -60,7 +60,7 @@ def started_actions(desk):
         for run, task in tasks.items():
             task |= {"due": "2027-01-04T08:00:00Z", "address": {"channel": "telegram", "chat": "5", "topic": "2"}}
             errand = {"run": run, "task": task, "reviewed": task["kind"] == "chat", "stage": "ready", "steps": []}
-            started.enter(office.parcels, Errand.model_validate_json(json.dumps(errand)), 1, at("12:00"))
+            started.enter(office.attachment_store, ActionBatch.model_validate_json(json.dumps(errand)), 1, at("12:00"))
     files = desk.files("quietdesk-started")
     return {path: [line.rpartition(" ")[0] for line in text.splitlines()] for path, text in files.items()}
 
@@ -84,7 +84,7 @@ def sensor_items(desk):
     with desk.office() as office:
         _, files = office.committed()
         places = [("assistant", sensor["name"]) for sensor in world.SENSORS]
-        readings = senses.read(office, files, places, office.vault({}))
+        readings = office.read_sensors(files, places, office.vault({}))
     assert all(isinstance(items, list) for items in readings.values()), readings
     return {name: {item.id: item.digest for item in items} for (_, name), items in readings.items()}
 
@@ -98,7 +98,7 @@ def target_digests(desk):
     """For each read that can stand for an action's target: the digest of its reply."""
     with desk.office() as office:
         _, files = office.committed()
-        with closing(office.bench(files, "assistant", office.vault({}))) as tools:
+        with closing(office.tool_router(files, "assistant", office.vault({}))) as tools:
             messages = json.loads(tools.call("mail.search", {}))["messages"]
             reads = [("mail.read", {"id": message["id"]}, "") for message in messages]
             reads += [
@@ -109,10 +109,10 @@ def target_digests(desk):
                 ("cli.todo.list", {}, "1"),
             ]
             digests = {
-                f"{tool} {json.dumps(arguments)}": witness.digest(tools.call(tool, arguments), about)
+                f"{tool} {json.dumps(arguments)}": target_snapshots.digest(tools.call(tool, arguments), about)
                 for tool, arguments, about in reads
             }
-    return digests | {"plain text": witness.digest("T-1 Milk\nT-12 Tea\nDone: T-1", "T-1")}
+    return digests | {"plain text": target_snapshots.digest("T-1 Milk\nT-12 Tea\nDone: T-1", "T-1")}
 
 
 def slot_keys():
@@ -165,7 +165,7 @@ def arguments_in(stored_files):
 
 def attachment_ref(desk):
     with desk.office() as office:
-        return parcels.store(office.parcels, "telegram/17/0", b"A photo", at("12:00"))
+        return stored_attachments.store(office.attachment_store, "telegram/17/0", b"A photo", at("12:00"))
 
 
 def names_on_github(desk):

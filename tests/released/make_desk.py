@@ -8,8 +8,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from quietdesk.backends import BACKENDS, install
 from quietdesk.demo.model import ScriptedModel
+
+from quietdesk.backends import BACKENDS, install
 from released import stored, world
 from rig.desk import Desk, at, authority, git, job
 from rig.github import GitHub

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from quietdesk.git import git
+from quietdesk.base.git import git
 from rig.machine import need
 
 WORKFLOW = ".github/workflows/assistant.yml"

@@ -4,24 +4,24 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
 from quietdesk.ledger.addresses import AddressHistory
-from quietdesk.work.broker.hands import Hands
+from quietdesk.work.broker.tool_calls import ToolCalls
 from quietdesk.work.origins import Origins
-from quietdesk.work.pool import Calls, Tally
+from quietdesk.work.shared_limits import CallAllowance, CallTally
 
 
 @contextmanager
-def tool_calls(desk, job_key: str = "brief") -> Iterator[Hands]:
+def tool_calls(desk, job_key: str = "brief") -> Iterator[ToolCalls]:
     """Yield the broker's side of a run of this job, with its systems open."""
     with desk.office() as office:
         loaded = office.on_disk()
         job = loaded.job(job_key)
-        allowance = Calls(Tally([], set(), office.ledger.page().state, office.clock()), ())
-        with closing(office.bench(loaded, job.role, office.vault({}))) as bench:
-            hands = Hands(bench, job, bench.role.mode(job), allowance, office.secrets, Origins(AddressHistory))
+        allowance = CallAllowance(CallTally([], set(), office.ledger.read().state, office.clock()), ())
+        with closing(office.tool_router(loaded, job.role, office.vault({}))) as bench:
+            hands = ToolCalls(bench, job, bench.role.mode(job), allowance, office.secrets, Origins(AddressHistory))
             hands.open()
             yield hands
 
 
-def call(hands: Hands, name: str, **arguments: object) -> str:
+def call(hands: ToolCalls, name: str, **arguments: object) -> str:
     [tool] = [tool for tool in hands.tools if tool.name == name]
     return hands.call(tool, arguments)

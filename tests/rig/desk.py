@@ -10,12 +10,12 @@ from datetime import datetime
 from pathlib import Path
 
 import quietdesk
-from quietdesk.deliver import deliver
+from quietdesk.base.files import REGULAR
+from quietdesk.context import Context
+from quietdesk.deliver.deliveries import deliver
 from quietdesk.desk.load import load
 from quietdesk.model.bundle import Bundle, Change
-from quietdesk.model.files import REGULAR
 from quietdesk.model.report import Report
-from quietdesk.office import Office
 from quietdesk.plan import plan
 from quietdesk.publish import publish
 from rig import warm
@@ -203,7 +203,7 @@ class Desk:
 
     @contextmanager
     def office(self, time="12:00"):
-        with Office(self.path, self.env, lambda: at(time)) as office:
+        with Context(self.path, self.env, lambda: at(time)) as office:
             yield office
 
     def plan(self, time, asked=()):

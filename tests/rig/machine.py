@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from quietdesk.model.paths import cache_dir
+from quietdesk.base.paths import cache_dir
 
 _FOR_INSTALLS = ("PIP_", "UV_", "NPM_", "npm_", "SSL_", "NODE_EXTRA_CA", "REQUESTS_CA", "CURL_CA", "XDG_")
 REAL_ENV = {

@@ -1,7 +1,7 @@
 """A mirror that builds commits in memory and starts no process to fetch, read or push them.
 
 Its remote is still a real repository, whose files it reads and writes itself. So the owner's git, the stand-in GitHub
-and other processes see what was pushed. `tests/test_mirror.py` holds it to the same contract as the git mirror.
+and other processes see what was pushed. `tests/base/test_mirror.py` holds it to the same contract as the git mirror.
 """
 
 import hashlib
@@ -14,14 +14,14 @@ from collections import defaultdict
 from pathlib import Path
 from unittest import mock
 
-from quietdesk.git import EMAIL, NAME, GitError
-from quietdesk.git.mirror import Mirror
-from quietdesk.model.files import EXECUTABLE, REGULAR
-from quietdesk.office import Office
+from quietdesk.base.files import EXECUTABLE, REGULAR
+from quietdesk.base.git import EMAIL, NAME, GitError
+from quietdesk.base.git.mirror import Mirror
+from quietdesk.context import Context
 
 _FOLDER, _SUBMODULE = "40000", "160000"
 _ANYWHERE = object()
-_USER = sys.modules[Office.__module__]
+_USER = sys.modules[Context.__module__]
 
 
 def in_use():

@@ -14,7 +14,7 @@ import click
 from click.testing import CliRunner
 
 import quietdesk
-from quietdesk.model.errors import DeskError
+from quietdesk.base.errors import DeskError
 from rig.desk import ANTHROPIC_KEY, OPENAI_KEY
 from rig.listener import Listener, http
 

@@ -5,7 +5,7 @@ import re
 import sys
 from collections import Counter
 
-from quietdesk.git import git
+from quietdesk.base.git import git
 from rig.desk import LEDGER, job
 from rig.github import commit
 

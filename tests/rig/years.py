@@ -5,7 +5,7 @@ import random
 from datetime import timedelta
 
 from quietdesk.ledger import history
-from quietdesk.ledger.state import Latest
+from quietdesk.ledger.state import LatestRun
 from quietdesk.memory.facts import Fact
 from quietdesk.model.run import Run, new_id
 from quietdesk.model.task import Task
@@ -55,7 +55,7 @@ def add_history(desk, days, names=("brief",), daily=15):
                 runs.append(
                     Run(id=new_id(time), task=task, at=time, outcome="done", answer=" ".join(chance.sample(texts, 13)))
                 )
-                page.state.latest[task.key] = Latest(at=time, outcome="done", results=[runs[-1].id])
+                page.state.latest[task.key] = LatestRun(at=time, outcome="done", results=[runs[-1].id])
             page.writes[history.day_file("runs", runs[0].id)] = "".join(
                 f"{each.model_dump_json()}\n" for each in runs
             ).encode()

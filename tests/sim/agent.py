@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
-from quietdesk.backends.base import Reply
+from quietdesk.backends.base import AgentReply
 from quietdesk.work import agent, work
 from quietdesk.work.broker.meter import Meter
 from quietdesk.work.run import perform
@@ -112,12 +112,12 @@ class Agent:
         meter = Meter({"model": (1, 1)}, dollars, real_agent.on_spend)
         for _ in range(chance.randint(3, 6) if "dear" in whims else 1):
             if not meter.admits():
-                return Reply(fault=agent.OVER_BUDGET, usage=meter.usage)
+                return AgentReply(fault=agent.OVER_BUDGET, usage=meter.usage)
             call.requests.append(cost := chance.randint(2, 15) / 100)
             with meter.request("model", "") as request:
                 request.reply += json.dumps({"usage": {"input_tokens": round(cost * 10**6)}}).encode()
         answer = self._behave(call, session, whims, chance)
-        return Reply(answer, "The model is overloaded." if "fail" in whims else None, meter.usage)
+        return AgentReply(answer, "The model is overloaded." if "fail" in whims else None, meter.usage)
 
     def _behave(self, call, session, whims, chance):
         def use(tool, **arguments):

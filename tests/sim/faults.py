@@ -11,10 +11,10 @@ from urllib.parse import urlsplit
 import httpx
 import requests
 
-from quietdesk.channels.telegram.api import Api
-from quietdesk.git import GitError
-from quietdesk.git.mirror import Mirror
-from quietdesk.tools import child
+from quietdesk.base import process as child
+from quietdesk.base.git import GitError
+from quietdesk.base.git.mirror import Mirror
+from quietdesk.services.telegram.api import TelegramApi
 from rig import memory_mirror
 from rig.memory_mirror import MemoryMirror
 from sim.patching import surround, surrounded
@@ -60,7 +60,7 @@ class Faults:
             (mirror.push, self._push),
             (mirror.overwrite, partial(self._git, "push a file from chat")),
             (mirror.fetch, partial(self._git, "fetch")),
-            (Api.call, self._telegram),
+            (TelegramApi.call, self._telegram),
             (child.run, self._program),
         ):
             surround(world.patch, function, hook)
@@ -182,7 +182,11 @@ class Faults:
             return perform()
 
         def fail(lost):
-            return child.Ended(-9, write().output, "", None) if lost else child.Ended(1, "", "todo: HTTP 503", None)
+            return (
+                child.ProcessResult(-9, write().output, "", None)
+                if lost
+                else child.ProcessResult(1, "", "todo: HTTP 503", None)
+            )
 
         return self._step("todo", "todo add", write, fail)
 

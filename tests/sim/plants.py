@@ -1,13 +1,14 @@
 """Safeguards taken out of the product, in memory, to show that the simulation notices."""
 
-from quietdesk.deliver import actions, post, standing
-from quietdesk.forge.github import GitHubForge
-from quietdesk.inbox import gaps
-from quietdesk.ledger import branch, budget, history, outbox, questions, seen
-from quietdesk.ledger import started as started_branch
-from quietdesk.ledger.state import State, Step
+from quietdesk.base.secrets import Secrets
+from quietdesk.chat import gaps, sending
+from quietdesk.deliver import actions
+from quietdesk.deliver.pull_requests import branch_contents
+from quietdesk.ledger import branch, budget, history, outbox, questions, seen_items
+from quietdesk.ledger import started_actions as started_branch
+from quietdesk.ledger.state import ActionStatus, State
 from quietdesk.plan import slots
-from quietdesk.secrets import Secrets
+from quietdesk.services.github.forge import GitHubForge
 from sim.patching import replace, surround
 
 PLANTS = {}
@@ -44,8 +45,8 @@ def started(patch):
 
     def start(start, performance, bench, index, page):
         start()
-        for errand in page.state.errands:
-            errand.steps = [Step() if step.status == "started" else step for step in errand.steps]
+        for errand in page.state.action_batches:
+            errand.steps = [ActionStatus() if step.status == "started" else step for step in errand.steps]
 
     surround(patch, actions._Performance._start, start)
     copy(patch)
@@ -72,7 +73,7 @@ def merger(patch):
 @plant
 def review(patch):
     """`merge_results` merges facts too."""
-    replace(patch, standing.beyond_results, lambda *_: [])
+    replace(patch, branch_contents.beyond_results, lambda *_: [])
 
 
 @plant
@@ -109,7 +110,7 @@ def reply(patch):
 @plant
 def marking(patch):
     """An item is not noted as seen."""
-    replace(patch, seen.mark, _nothing)
+    replace(patch, seen_items.mark, _nothing)
 
 
 @plant
@@ -121,7 +122,7 @@ def closing(patch):
 @plant
 def patience(patch):
     """A reminder goes as soon as it is set."""
-    surround(patch, post.due, lambda due, office, state: due() or outbox.reminders(state))
+    surround(patch, sending.due, lambda due, office, state: due() or outbox.reminders(state))
 
 
 def _nothing(*args, **options):

@@ -12,13 +12,13 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from quietdesk.deliver import deliver
-from quietdesk.model.errors import DeskError
+from quietdesk.base.errors import DeskError
+from quietdesk.context import Context
+from quietdesk.deliver.deliveries import deliver
 from quietdesk.model.report import Report
-from quietdesk.office import Office
-from quietdesk.overview import page
 from quietdesk.plan import plan
 from quietdesk.publish import publish
+from quietdesk.status import page
 from quietdesk.tick import tick
 from quietdesk.work import work
 from rig import todo
@@ -175,7 +175,7 @@ class World(ExitStack):
         process.recorded, process.modes = frozenset(self.records.runs), {self.mode}
         self.note(process.stage + f", with its clock off by {process.skew.total_seconds():.0f} s" * bool(process.skew))
         clone = self.desk.path if process.stage == "tick" else self._workflow_clone
-        office, report = Office(clone, self._keys(process.stage), lambda: self.time(process)), Report()
+        office, report = Context(clone, self._keys(process.stage), lambda: self.time(process)), Report()
         self.running.append(process)
         try:
             with office:

@@ -28,7 +28,7 @@ class Upstream:
 
 
 @dataclass(frozen=True)
-class Call:
+class AgentCall:
     """One run of a CLI. Paths are as the CLI will see them."""
 
     root: Path
@@ -63,7 +63,7 @@ class Launch:
 
 
 @dataclass(frozen=True)
-class Reply:
+class AgentReply:
     answer: str = ""
     fault: str | None = None
     """What went wrong, in the CLI's words or ours."""
@@ -96,9 +96,9 @@ class Backend(Protocol):
 
     def upstream(self, env: Mapping[str, str], model: str) -> Upstream | None: ...
 
-    def launch(self, call: Call) -> Launch: ...
+    def launch(self, call: AgentCall) -> Launch: ...
 
-    def read(self, output: str) -> Reply | None:
+    def read(self, output: str) -> AgentReply | None:
         """None if the CLI stopped without saying how the run ended. Exit codes are no guide."""
 
 

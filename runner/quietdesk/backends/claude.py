@@ -11,10 +11,10 @@ from typing import Any
 from quietdesk.backends.base import (
     NO_KEY,
     TOOL_TIMEOUT,
-    Call,
+    AgentCall,
+    AgentReply,
     Launch,
     Package,
-    Reply,
     Search,
     Upstream,
     events,
@@ -52,7 +52,7 @@ def upstream(env: Mapping[str, str], model: str) -> Upstream | None:
     return Upstream("messages", f"{url}/v1", name or KEYS[0], env.get(name, NO_KEY).strip())
 
 
-def launch(call: Call) -> Launch:
+def launch(call: AgentCall) -> Launch:
     settings: dict[str, Any] = {"hooks": hooks(call.hook), "disableAllHooks": False}
     tools = ["Read", "Edit", "Write", "Glob", "Grep", *(["WebSearch"] if call.search else [])]
     if call.sandboxed:
@@ -94,7 +94,7 @@ def launch(call: Call) -> Launch:
     return Launch(args, _ENV | brokered, files)
 
 
-def read(output: str) -> Reply | None:
+def read(output: str) -> AgentReply | None:
     seen = list(events(output))
     result = next((event for event in reversed(seen) if event.get("type") == "result"), None)
     if result is None:
@@ -120,4 +120,4 @@ def read(output: str) -> Reply | None:
         fault = "It could not connect to the desk's tools, and went on without them."
     spent_all = result.get("subtype") == "error_max_budget_usd"
     cached = tokens.get("cache_read_input_tokens") or 0
-    return Reply(text, fault, usage, str(start.get("model", "")), spent_all, cached)
+    return AgentReply(text, fault, usage, str(start.get("model", "")), spent_all, cached)

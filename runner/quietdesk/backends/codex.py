@@ -7,10 +7,10 @@ from typing import Any
 from quietdesk.backends.base import (
     NO_KEY,
     TOOL_TIMEOUT,
-    Call,
+    AgentCall,
+    AgentReply,
     Launch,
     Package,
-    Reply,
     Search,
     Upstream,
     events,
@@ -52,7 +52,7 @@ def upstream(env: Mapping[str, str], model: str) -> Upstream | None:
     )
 
 
-def launch(call: Call) -> Launch:
+def launch(call: AgentCall) -> Launch:
     """All settings are arguments. A file would have to lie in CODEX_HOME, which on the host is the owner's."""
     config = _CONFIG | {"hooks": hooks(call.hook), "web_search": "cached" if call.search else "disabled"}
     config["features.apps"] = call.connectors
@@ -85,7 +85,7 @@ def launch(call: Call) -> Launch:
     return Launch(args, {_TOKEN: call.token}, {}, preamble=f"{call.system}\n\n")
 
 
-def read(output: str) -> Reply | None:
+def read(output: str) -> AgentReply | None:
     answer, broken = "", None
     for event in events(output):
         item = event.get("item") or {}
@@ -96,11 +96,11 @@ def read(output: str) -> Reply | None:
             if item.get("exit_code") and str(item.get("aggregated_output")).startswith("bwrap: "):
                 broken = f"Its own sandbox does not work here, so it could run no command: {item['aggregated_output']}"
         elif event.get("type") == "turn.failed":
-            return Reply(fault=str((event.get("error") or {}).get("message")))
+            return AgentReply(fault=str((event.get("error") or {}).get("message")))
         elif event.get("type") == "turn.completed":
             tokens = event.get("usage") or {}
             usage = Usage(input_tokens=tokens.get("input_tokens", 0), output_tokens=tokens.get("output_tokens", 0))
-            return Reply(answer, broken, usage, cached_tokens=tokens.get("cached_input_tokens") or 0)
+            return AgentReply(answer, broken, usage, cached_tokens=tokens.get("cached_input_tokens") or 0)
     return None
 
 

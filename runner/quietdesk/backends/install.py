@@ -9,9 +9,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from quietdesk.backends.base import Package
-from quietdesk.model.errors import DeskError
-from quietdesk.model.paths import cache_dir
-from quietdesk.model.text import one_line
+from quietdesk.base.errors import DeskError
+from quietdesk.base.paths import cache_dir
+from quietdesk.base.text import one_line
 
 _FOR_NPM = ("path", "home", "npm_", "node_", "ssl_", "http_proxy", "https_proxy", "no_proxy", "tmpdir")
 

@@ -6,7 +6,17 @@ from pathlib import Path
 from typing import Any
 
 from quietdesk.backends import claude, codex
-from quietdesk.backends.base import HOOK_TIMEOUT, TOOL_TIMEOUT, Call, Launch, Package, Reply, Search, Upstream, events
+from quietdesk.backends.base import (
+    HOOK_TIMEOUT,
+    TOOL_TIMEOUT,
+    AgentCall,
+    AgentReply,
+    Launch,
+    Package,
+    Search,
+    Upstream,
+    events,
+)
 from quietdesk.model.bundle import Usage
 
 TITLE = "Pi"
@@ -29,7 +39,7 @@ def upstream(env: Mapping[str, str], model: str) -> Upstream | None:
     return (openai or anthropic) if model else (anthropic or openai)
 
 
-def launch(call: Call) -> Launch:
+def launch(call: AgentCall) -> Launch:
     desk: dict[str, Any] = {
         "hook": call.hook,
         "timeout": HOOK_TIMEOUT * 1000,
@@ -76,7 +86,7 @@ def launch(call: Call) -> Launch:
     return Launch(args, {"PI_OFFLINE": "1", "PI_TELEMETRY": "0"}, files)
 
 
-def read(output: str) -> Reply | None:
+def read(output: str) -> AgentReply | None:
     ends = [event["message"] for event in events(output) if event.get("type") == "message_end"]
     said = [message for message in ends if message.get("role") == "assistant"]
     if not said or said[-1].get("stopReason") == "toolUse":
@@ -93,4 +103,4 @@ def read(output: str) -> Reply | None:
     )
     text = "".join(block["text"] for block in last.get("content", []) if block.get("type") == "text")
     cached = sum(tokens.get("cacheRead", 0) for tokens in used)
-    return Reply(text, fault, usage, str(last.get("model", "")), cached_tokens=cached)
+    return AgentReply(text, fault, usage, str(last.get("model", "")), cached_tokens=cached)

@@ -5,10 +5,9 @@ from collections.abc import Mapping
 import httpx
 
 from quietdesk.backends.base import Upstream
-from quietdesk.model.errors import DeskError
-from quietdesk.tools.attempt import Attempt
-from quietdesk.tools.base import ToolError
-from quietdesk.tools.fetching import fetch
+from quietdesk.base.errors import DeskError, ToolError
+from quietdesk.base.http.attempt import Attempt
+from quietdesk.base.http.request import fetch
 
 _SECONDS = 15
 

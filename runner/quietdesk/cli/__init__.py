@@ -10,8 +10,8 @@ import sys
 
 # Each command's module is imported only when it is used.
 _COMMANDS = {
-    "start": "first:start",
-    "demo": "first:demo",
+    "start": "start:start",
+    "demo": "start:demo",
     "init": "init:init",
     "setup": "setup:setup",
     "doctor": "doctor:doctor",
@@ -29,10 +29,10 @@ _COMMANDS = {
     "memory": "memory:memory",
     "search": "memory:search",
     "forget": "memory:forget",
-    "status": "state:status",
-    "log": "state:log",
-    "why": "state:why",
-    "costs": "state:costs",
+    "status": "status:status",
+    "log": "status:log",
+    "why": "status:why",
+    "costs": "status:costs",
     "reviews": "reviews:reviews",
     "show": "reviews:show",
     "accept": "reviews:accept",
@@ -41,9 +41,9 @@ _COMMANDS = {
     "secrets": "tools:secrets",
     "connect": "tools:connect",
     "pair": "pair:pair",
-    "upgrade": "upkeep:upgrade",
-    "completion": "upkeep:completion",
-    "adopt": "state:adopt",
+    "upgrade": "upgrade:upgrade",
+    "completion": "upgrade:completion",
+    "adopt": "status:adopt",
     "gate": "gate:gate",
     "hermes": "hermes:hermes",
     "stage": "stages:stage",
@@ -81,7 +81,7 @@ def answer_hook(folder: str | None, file: str | None) -> None:
         import time
         from pathlib import Path
 
-        from quietdesk import gate
+        from quietdesk.rules import gate
 
         desk, rules = (None if each is None else Path(each) for each in (folder, file))
         denial = gate.judge(sys.stdin.buffer.read(gate.MAX_EVENT + 1), desk, rules, time.time())
@@ -101,9 +101,9 @@ def _run() -> None:
 
     import click
 
-    from quietdesk.cli import actions
-    from quietdesk.model.errors import DeskError
-    from quietdesk.secrets import Secrets
+    from quietdesk.base.errors import DeskError
+    from quietdesk.base.secrets import Secrets
+    from quietdesk.cli import github_actions
 
     class _Commands(click.Group):
         def list_commands(self, ctx: click.Context) -> list[str]:
@@ -118,7 +118,7 @@ def _run() -> None:
 
     def print_version(context: click.Context, _: click.Parameter, asked: bool) -> None:
         if asked and not context.resilient_parsing:
-            from quietdesk.upgrade.versions import running_version
+            from quietdesk.admin.upgrade.versions import running_version
 
             click.echo(f"quietdesk {running_version()}")
             context.exit()
@@ -150,17 +150,17 @@ def _run() -> None:
         with tempfile.NamedTemporaryFile("w", prefix="quietdesk-", suffix=".log", delete=False) as log:
             log.write(trace)
         # A runner's files are gone once its job ends.
-        details = f"\n{trace}" if actions.running() else f" The details are in {log.name}."
+        details = f"\n{trace}" if github_actions.running() else f" The details are in {log.name}."
         _fail(f"Quietdesk met a bug: {type(error).__name__}: {error}.{details}")
 
 
 def _fail(message: str) -> None:
-    from quietdesk.cli import actions
-    from quietdesk.model.text import fenced
-    from quietdesk.secrets import Secrets
+    from quietdesk.base.secrets import Secrets
+    from quietdesk.base.text import fenced
+    from quietdesk.cli import github_actions
 
     message = Secrets(os.environ).redact(message)
-    actions.say(message, error=True)
-    actions.annotate("error", message)
-    actions.summarise(["## The tick stopped", fenced(message)])
+    github_actions.say(message, error=True)
+    github_actions.annotate("error", message)
+    github_actions.summarise(["## The tick stopped", fenced(message)])
     sys.exit(1)

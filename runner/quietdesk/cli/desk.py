@@ -7,20 +7,20 @@ from itertools import islice
 
 import click
 
-from quietdesk import check as checking
-from quietdesk import schedule
-from quietdesk.cli import actions, options, reporting
-from quietdesk.model.text import count, fenced, one_line
+from quietdesk.admin import check as checking
+from quietdesk.base import schedule
+from quietdesk.base.text import count, fenced, one_line
+from quietdesk.cli import github_actions, options, reporting
 
 
 @click.command()
 @options.as_json
 def check(as_json: bool) -> None:
     """Find mistakes in the desk's files, and show which rules are enforced and how the map was read."""
-    office = reporting.office()
-    findings = checking.check(office)
+    ctx = reporting.office()
+    findings = checking.check(ctx)
     jobs = findings.desk.jobs.values()
-    scheduled = [job for job in jobs if job.next_slot(office.clock())]
+    scheduled = [job for job in jobs if job.next_slot(ctx.clock())]
     lines = [f"{each.file}:{each.line}: {each.severity}: {each.message}" for each in findings.problems]
     total = f"{count(len(jobs), 'job')} can run, {len(scheduled)} on a schedule."
     if as_json:
@@ -38,11 +38,11 @@ def check(as_json: bool) -> None:
         ]
         if rules:
             rules.append("")
-        actions.say("\n".join([*rules, *lines, total if lines else f"All is well. {total}"]))
+        github_actions.say("\n".join([*rules, *lines, total if lines else f"All is well. {total}"]))
     for each in findings.problems:
-        actions.annotate(each.severity, each.message, each.file, each.line)
+        github_actions.annotate(each.severity, each.message, each.file, each.line)
     if lines:
-        actions.summarise(["## What `check` found", fenced("\n".join(lines))])
+        github_actions.summarise(["## What `check` found", fenced("\n".join(lines))])
     sys.exit(findings.failed)
 
 
@@ -53,22 +53,24 @@ def check(as_json: bool) -> None:
 @options.as_json
 def next_times(job: str, after: datetime | None, number: int, as_json: bool) -> None:
     """List the next times at which a job is due."""
-    office = reporting.office()
-    desk = office.on_disk()
+    ctx = reporting.office()
+    desk = ctx.on_disk()
     chosen, zone = desk.job(job), desk.settings.timezone
     now = options.clock(after)()
     times = list(islice(chosen.times(now), number))
     if as_json:
         options.print_json(list(map(schedule.iso, times)))
     elif times:
-        actions.say("\n".join(f"{schedule.iso(time)}  {schedule.local(time, zone)} {zone.key}" for time in times))
+        github_actions.say(
+            "\n".join(f"{schedule.iso(time)}  {schedule.local(time, zone)} {zone.key}" for time in times)
+        )
     if not chosen.triggers:
-        actions.say(f"{chosen.name} has no schedule.", error=True)
+        github_actions.say(f"{chosen.name} has no schedule.", error=True)
     elif not chosen.schedules:
         detail = "these are the times it would run" if times else "its one time has passed"
-        actions.say(f"{chosen.name} is switched off; {detail}.", error=True)
+        github_actions.say(f"{chosen.name} is switched off; {detail}.", error=True)
     elif not times:
         for warning in chosen.passed(now):
-            actions.say(f"{chosen.name}: {warning.message}", error=True)
+            github_actions.say(f"{chosen.name}: {warning.message}", error=True)
     elif not chosen.repeating and len(times) < number:
-        actions.say(f"{chosen.name} does not run again after that.", error=True)
+        github_actions.say(f"{chosen.name} does not run again after that.", error=True)

@@ -4,18 +4,18 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from quietdesk.cli import actions
-from quietdesk.model.text import printable
-from quietdesk.overview.sheets import Sheet
+from quietdesk.base.text import printable
+from quietdesk.cli import github_actions
+from quietdesk.status.tables import StatusTable
 
 _COLOURS = {"done": "green", "live": "green", "failed": "red", "blocked": "red", "broken": "red", "off": "dim"}
 _COLOURS |= {"missed": "yellow", "over-budget": "yellow", "quiet": "dim"}
 
 
-def show(sheets: Sequence[Sheet]) -> None:
+def show(sheets: Sequence[StatusTable]) -> None:
     sheets = [each for each in sheets if each.rows]
     if not sys.stdout.isatty():
-        actions.say("\n\n".join(map(_plain, sheets)))
+        github_actions.say("\n\n".join(map(_plain, sheets)))
         return
     from rich import box
     from rich.console import Console
@@ -46,7 +46,7 @@ def progress(text: str) -> Iterator[None]:
         yield
 
 
-def _plain(sheet: Sheet) -> str:
+def _plain(sheet: StatusTable) -> str:
     rows = [row for row in (sheet.columns, *sheet.rows) if row]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]

@@ -9,14 +9,14 @@ from datetime import datetime
 
 import click
 
+from quietdesk.admin.doctor import examine
+from quietdesk.admin.doctor.finding import Finding
+from quietdesk.base.errors import DeskError
+from quietdesk.base.text import count
 from quietdesk.cli import options, reporting
 from quietdesk.cli.screen import Screen
-from quietdesk.doctor import examine
-from quietdesk.doctor.finding import Finding
-from quietdesk.forge import token
-from quietdesk.model.errors import DeskError
-from quietdesk.model.text import count
-from quietdesk.office import Office
+from quietdesk.context import Context
+from quietdesk.services.github import owner_token
 
 _MARKS = {"ok": ("✓", "green"), "note": ("·", "dim"), "warning": ("!", "yellow"), "error": ("✗", "bold red")}
 
@@ -29,14 +29,14 @@ def doctor(now: datetime | None, as_json: bool) -> None:
 
     It calls no model, takes no message and changes nothing. It exits 1 if it finds an error.
     """
-    office = _office(now)
+    ctx = _office(now)
     if as_json:
-        found = list(examine(office))
+        found = list(examine(ctx))
         options.print_json({"healthy": not _trouble(found), "findings": list(map(asdict, found))})
     else:
-        screen, found = Screen(office.secrets), []
+        screen, found = Screen(ctx.secrets), []
         with screen.busy("Checking"):
-            for each in examine(office):
+            for each in examine(ctx):
                 found.append(each)
                 _show(screen, each)
         screen.line()
@@ -44,13 +44,13 @@ def doctor(now: datetime | None, as_json: bool) -> None:
     sys.exit(any(each.status == "error" for each in found))
 
 
-def _office(now: datetime | None) -> Office:
-    office = reporting.office(now)
-    if office.github:
+def _office(now: datetime | None) -> Context:
+    ctx = reporting.office(now)
+    if ctx.github:
         with suppress(DeskError):  # It is told as a finding.
-            env = {**os.environ, "GITHUB_TOKEN": token.find(os.environ)}
-            return office.enter_context(Office(office.checkout.root, env, office.clock))
-    return office
+            env = {**os.environ, "GITHUB_TOKEN": owner_token.find(os.environ)}
+            return ctx.enter_context(Context(ctx.checkout.root, env, ctx.clock))
+    return ctx
 
 
 def _show(screen: Screen, finding: Finding) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 from click.core import ParameterSource
 
-from quietdesk.cli import actions, answer_hook
+from quietdesk.cli import answer_hook, github_actions
 
 
 @click.command()
@@ -21,8 +21,8 @@ def gate(context: click.Context, boundaries: str | None, listing: bool) -> None:
     is_named = context.find_root().get_parameter_source("folder") != ParameterSource.DEFAULT
     folder = context.obj if is_named else None
     if listing:
-        from quietdesk.gate import report
+        from quietdesk.rules.gate import report
 
-        actions.say(report(folder, Path(boundaries) if boundaries else None))
+        github_actions.say(report(folder, Path(boundaries) if boundaries else None))
     else:
         answer_hook(folder and str(folder), boundaries)

@@ -4,9 +4,9 @@ import os
 
 import click
 
-from quietdesk.cli import actions
-from quietdesk.hermes import install as installing
-from quietdesk.hermes import plugin
+from quietdesk.admin.hermes import install as installing
+from quietdesk.admin.hermes import plugin
+from quietdesk.cli import github_actions
 
 
 @click.group()
@@ -18,8 +18,10 @@ def hermes() -> None:
 def install() -> None:
     """Write the plugin into $HERMES_HOME (or ~/.hermes), and enable it. Safe to repeat."""
     home = plugin.hermes_home(os.environ)
-    actions.say(f"The plugin is in {installing.install(home)}, and enabled. Restart Hermes to load it.")
+    github_actions.say(f"The plugin is in {installing.install(home)}, and enabled. Restart Hermes to load it.")
     if rules := plugin.rules_file(os.environ):
-        actions.say(f"Started from here, Hermes will be held to {rules}.")
+        github_actions.say(f"Started from here, Hermes will be held to {rules}.")
     else:
-        actions.say(f"Nothing is blocked until there is a {home / plugin.RULES}. It may be a link to your desk's.")
+        github_actions.say(
+            f"Nothing is blocked until there is a {home / plugin.RULES}. It may be a link to your desk's."
+        )

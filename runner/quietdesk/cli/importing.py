@@ -7,11 +7,11 @@ from pathlib import Path
 
 import click
 
-from quietdesk import schedule
-from quietdesk.cli import actions, options, reporting
-from quietdesk.importing import KINDS, Outcome, bring
-from quietdesk.model.text import count
-from quietdesk.scaffold.manifest import starter
+from quietdesk.admin.importing import KINDS, ImportOutcome, bring
+from quietdesk.admin.scaffold.manifest import starter
+from quietdesk.base import schedule
+from quietdesk.base.text import count
+from quietdesk.cli import github_actions, options, reporting
 
 
 @click.command("import")
@@ -36,16 +36,16 @@ def import_from(
     if as_json:
         options.print_json(_json(outcome))
     elif dry_run and outcome.proposals:
-        actions.say("\n\n".join(f"# {each.title}\n\n{each.body}" for each in outcome.proposals))
+        github_actions.say("\n\n".join(f"# {each.title}\n\n{each.body}" for each in outcome.proposals))
     else:
-        actions.say("\n\n".join(filter(None, _paragraphs(outcome))))
+        github_actions.say("\n\n".join(filter(None, _paragraphs(outcome))))
     if outcome.unopened:
         waiting = f"Not yet opened: {count(outcome.unopened, 'pull request')}. The next tick or import will do it."
-        actions.say("\n".join([*outcome.warnings, waiting]), error=True)
+        github_actions.say("\n".join([*outcome.warnings, waiting]), error=True)
         sys.exit(1 if outcome.warnings else 0)
 
 
-def _paragraphs(outcome: Outcome) -> list[str]:
+def _paragraphs(outcome: ImportOutcome) -> list[str]:
     left, notes = defaultdict(list), defaultdict(list)
     for each in outcome.left:
         left[each.why].append(each.what)
@@ -69,7 +69,7 @@ def _listed(heading: str, entries: list[list[str]]) -> str:
     return "\n  ".join([heading, *map("\n      ".join, entries)]) if entries else ""
 
 
-def _json(outcome: Outcome) -> dict[str, object]:
+def _json(outcome: ImportOutcome) -> dict[str, object]:
     return {
         "proposed": [{"title": each.title, "files": [it.path for it in each.changes]} for each in outcome.proposals],
         "reviews": [{"id": each.number, "title": each.title, "url": each.url} for each in outcome.pulls],

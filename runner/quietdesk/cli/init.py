@@ -7,9 +7,9 @@ from pathlib import Path
 
 import click
 
-from quietdesk.model.errors import DeskError
-from quietdesk.scaffold import BACKENDS, Owner, create, require_empty
-from quietdesk.schedule import zone
+from quietdesk.admin.scaffold import BACKENDS, OwnerProfile, create, require_empty
+from quietdesk.base.errors import DeskError
+from quietdesk.base.schedule import zone
 
 MOST_PRIORITIES = 3
 
@@ -33,20 +33,20 @@ def init(directory: Path, timezone: str | None) -> None:
     )
 
 
-def ask_owner(timezone: str | None) -> Owner:
+def ask_owner(timezone: str | None) -> OwnerProfile:
     """Ask on a terminal, and take the defaults anywhere else. A zone that is given is not asked for."""
     if timezone is not None:
         zone(timezone)
     if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
-        return Owner(timezone=timezone or Owner.timezone)
+        return OwnerProfile(timezone=timezone or OwnerProfile.timezone)
     click.echo("A few questions. Enter skips one, and you can change any answer later.\n", err=True)
-    return Owner(
+    return OwnerProfile(
         name=_ask("What should your assistant call you?"),
         timezone=timezone or _ask_zone(),
         backend=click.prompt(
             "Which agent does the work?",
             type=click.Choice(BACKENDS, case_sensitive=False),
-            default=Owner.backend,
+            default=OwnerProfile.backend,
             prompt_suffix=" ",
             err=True,
         ),
@@ -78,7 +78,7 @@ def _local_zone() -> str:
     try:
         zone(name)
     except DeskError:
-        return Owner.timezone
+        return OwnerProfile.timezone
     return name
 
 

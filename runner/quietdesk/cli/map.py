@@ -4,9 +4,9 @@ from dataclasses import asdict
 
 import click
 
-from quietdesk import workmap
-from quietdesk.cli import actions, options, reporting
-from quietdesk.model.text import count, fenced
+from quietdesk.base.text import count, fenced
+from quietdesk.cli import github_actions, options, reporting
+from quietdesk.map import build_map
 
 
 @click.command("map")
@@ -15,14 +15,14 @@ from quietdesk.model.text import count, fenced
 @options.as_json
 def draw(name: tuple[str, ...], working: bool, as_json: bool) -> None:
     """Draw who owns what, as Mermaid that GitHub shows. With a NAME, draw only what is around it."""
-    office = reporting.office()
-    desk = office.on_disk()
-    in_effect = workmap.build(desk)
-    shown = in_effect.at_work() if working else workmap.build(desk, off=True)
+    ctx = reporting.office()
+    desk = ctx.on_disk()
+    in_effect = build_map(desk)
+    shown = in_effect.at_work() if working else build_map(desk, off=True)
     shown, problems = shown.near(" ".join(name)) if name else shown, in_effect.problems
     if as_json:
         options.print_json(shown.data() | {"mermaid": shown.mermaid(), "problems": list(map(asdict, problems))})
         return
-    actions.say(fenced(shown.mermaid(), "mermaid"))
+    github_actions.say(fenced(shown.mermaid(), "mermaid"))
     if problems:
-        actions.say(f"`quietdesk check` has {count(len(problems), 'warning')} about the map.", error=True)
+        github_actions.say(f"`quietdesk check` has {count(len(problems), 'warning')} about the map.", error=True)

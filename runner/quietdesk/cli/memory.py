@@ -5,21 +5,22 @@ from datetime import datetime
 
 import click
 
-from quietdesk import plan, schedule
-from quietdesk.cli import actions, display, options, reporting
-from quietdesk.deliver import reviews
+from quietdesk import plan
+from quietdesk.base import schedule
+from quietdesk.base.errors import DeskError
+from quietdesk.base.text import one_line
+from quietdesk.cli import display, github_actions, options, reporting
+from quietdesk.context import Context
+from quietdesk.deliver.pull_requests import lifecycle
 from quietdesk.desk.load import Desk
-from quietdesk.memory import forgetting, waiting
+from quietdesk.memory import forgetting, proposed_facts
 from quietdesk.memory import search as searching
 from quietdesk.memory.facts import SOURCES, Fact
-from quietdesk.memory.shelf import Shelf
-from quietdesk.model.errors import DeskError
-from quietdesk.model.limits import PROMPT
+from quietdesk.memory.role_memory import RoleMemory
 from quietdesk.model.report import Report
 from quietdesk.model.task import Task
-from quietdesk.model.text import one_line
-from quietdesk.office import Office
-from quietdesk.plan import requests
+from quietdesk.model.timeouts import PROMPT
+from quietdesk.plan import requested_tasks
 
 _words = click.argument("words", nargs=-1, required=True)
 _HEADINGS = {
@@ -39,24 +40,26 @@ def prompt(name: str, message: str, now: datetime | None, as_json: bool) -> None
     """Print what a run of a job would be told, from the working tree, with the size of each part."""
     from quietdesk.work import preview
 
-    office = _office(now)
-    desk = office.on_disk()
+    ctx = _office(now)
+    desk = ctx.on_disk()
     if message:
-        task = requests.note(office, message, name)
+        task = requested_tasks.note(ctx, message, name)
     else:
         job = desk.job(name)
-        task = Task(kind="trial", role=job.role, name=job.name, due=office.clock())
-    parts = preview(office, desk, plan.rehearse(office, desk, task))
+        task = Task(kind="trial", role=job.role, name=job.name, due=ctx.clock())
+    parts = preview(ctx, desk, plan.rehearse(ctx, desk, task))
     rows = [asdict(each) | {"size": len(each.text), "budget": PROMPT[each.name]} for each in parts]
     if as_json:
         options.print_json({"parts": rows})
         return
-    actions.say("\n\n".join(each.text for each in parts))
+    github_actions.say("\n\n".join(each.text for each in parts))
     sizes = [
         f"{each['name']:15}{each['size']:7,} of {each['budget']:7,}{'  stable' if each['stable'] else ''}"
         for each in rows
     ]
-    actions.say("\n".join(["", *sizes, f"{'characters':15}{sum(len(each.text) for each in parts):7,}"]), error=True)
+    github_actions.say(
+        "\n".join(["", *sizes, f"{'characters':15}{sum(len(each.text) for each in parts):7,}"]), error=True
+    )
 
 
 @click.command()
@@ -64,23 +67,23 @@ def prompt(name: str, message: str, now: datetime | None, as_json: bool) -> None
 @options.as_json
 def memory(now: datetime | None, as_json: bool) -> None:
     """List what is believed, why, and what is up for review."""
-    office = _office(now)
-    shelf = _shelf(office, office.committed()[1])
-    states = {each.path: "stale" if each.is_stale(shelf.today) else "going stale" for each in shelf.due}
-    states = {each.path: states.get(each.path, "believed") for each in shelf.facts}
-    rows = [(states.get(each.path, "ended"), each) for each in shelf.filed]
+    ctx = _office(now)
+    role_memory = _shelf(ctx, ctx.committed()[1])
+    states = {each.path: "stale" if each.is_stale(role_memory.today) else "going stale" for each in role_memory.due}
+    states = {each.path: states.get(each.path, "believed") for each in role_memory.facts}
+    rows = [(states.get(each.path, "ended"), each) for each in role_memory.filed]
     if as_json:
         facts = [asdict(each) | {"name": each.name, "state": state} | _dates(each) for state, each in rows]
-        options.print_json({"facts": facts, "notes": list(shelf.notes), "forgotten": len(shelf.gone)})
+        options.print_json({"facts": facts, "notes": list(role_memory.notes), "forgotten": len(role_memory.gone)})
         return
     sections = [
         "\n".join([f"{heading}:", *lines])
         for state, heading in _HEADINGS.items()
         if (lines := [_entry(each) for its, each in rows if its == state])
     ]
-    if shelf.notes:
-        sections.append(f"Also in every prompt: {', '.join(shelf.notes)}")
-    actions.say("\n\n".join(sections) or "Nothing is believed yet. Runs propose facts in Work pull requests.")
+    if role_memory.notes:
+        sections.append(f"Also in every prompt: {', '.join(role_memory.notes)}")
+    github_actions.say("\n\n".join(sections) or "Nothing is believed yet. Runs propose facts in Work pull requests.")
 
 
 @click.command()
@@ -89,19 +92,19 @@ def memory(now: datetime | None, as_json: bool) -> None:
 @options.as_json
 def search(words: tuple[str, ...], limit: int, as_json: bool) -> None:
     """Find runs, results and conversations that have all of these words."""
-    office = _office()
+    ctx = _office()
     with display.progress("Searching"):
-        hits = searching.search(office.ledger.page(), office.cache, " ".join(words), most=limit)
+        hits = searching.search(ctx.ledger.read(), ctx.cache, " ".join(words), most=limit)
     if as_json:
         options.print_json([asdict(hit) | {"at": schedule.iso(hit.at), "reviewed": False} for hit in hits])
         return
-    zone = office.settings.timezone
+    zone = ctx.settings.timezone
     lines = [
         f"{hit.at.astimezone(zone):%Y-%m-%d %H:%M}  {hit.task}, from {hit.speaker} (unreviewed)  {hit.run}\n"
         f"  {one_line(hit.text, 800)}"
         for hit in hits
     ]
-    actions.say("\n\n".join(lines) or "Nothing has all of those words.")
+    github_actions.say("\n\n".join(lines) or "Nothing has all of those words.")
 
 
 @click.command()
@@ -110,38 +113,40 @@ def search(words: tuple[str, ...], limit: int, as_json: bool) -> None:
 @options.at_time
 def forget(words: tuple[str, ...], undo: bool, now: datetime | None) -> None:
     """Take a fact, or something that was said, out of prompts and search. Give its name or its words."""
-    office = _office(now)
-    what, desk = requests.words(office, " ".join(words)), office.committed()[1]
-    office.refuse_public(desk)
+    ctx = _office(now)
+    what, desk = requested_tasks.words(ctx, " ".join(words)), ctx.committed()[1]
+    ctx.refuse_public(desk)
     if undo:
-        if not (lifted := office.ledger.update("Undo a forgetting", lambda page: forgetting.undo(page, what))):
+        if not (
+            lifted := ctx.ledger.update("Undo a forgetting", lambda transaction: forgetting.undo(transaction, what))
+        ):
             raise DeskError("Nothing with those words was forgotten or turned down.")
-        actions.say("\n".join(f"It can be known again: {one_line(each)}" for each in lifted))
+        github_actions.say("\n".join(f"It can be known again: {one_line(each)}" for each in lifted))
         return
-    fact = forgetting.meant(_shelf(office, desk), office.ledger.page(), what)
-    entry = forgetting.entry_for(fact, what, what, office.clock())
-    account = office.ledger.update("Forget", lambda page: forgetting.forget(page, desk, entry))
+    fact = forgetting.meant(_shelf(ctx, desk), ctx.ledger.read(), what)
+    entry = forgetting.entry_for(fact, what, what, ctx.clock())
+    account = ctx.ledger.update("Forget", lambda transaction: forgetting.forget(transaction, desk, entry))
     lines = [f"Forgotten: {one_line(entry.text, 500)}"]
     if fact is None:
         lines.append("No fact has those words. Sentences that do are out of prompts and search.")
     # Git takes a renewal that is waiting for a renaming, which would conflict with the deletion.
-    going = [path for path, text in waiting.files(office.ledger.page()).items() if text is None]
-    if fact and fact.path not in going and (path := office.checkout.root / fact.path).is_file():
+    going = [path for path, text in proposed_facts.files(ctx.ledger.read()).items() if text is None]
+    if fact and fact.path not in going and (path := ctx.checkout.root / fact.path).is_file():
         path.unlink()
         lines.append(f"Deleted {fact.path}. Commit that when you like.")
-    actions.say("\n".join([*lines, *account.lines]))
+    github_actions.say("\n".join([*lines, *account.lines]))
 
 
-def _office(now: datetime | None = None) -> Office:
+def _office(now: datetime | None = None) -> Context:
     """Return the desk's connections, once the ledger has the owner's verdict on any forgetting."""
-    office = reporting.office(now)
-    if forgetting.awaits_verdict(office.ledger.page()):
-        reviews.catch_up(office, Report())
-    return office
+    ctx = reporting.office(now)
+    if forgetting.awaits_verdict(ctx.ledger.read()):
+        lifecycle.catch_up(ctx, Report())
+    return ctx
 
 
-def _shelf(office: Office, desk: Desk) -> Shelf:
-    return Shelf(desk, None, office.ledger.page(), office.clock())
+def _shelf(ctx: Context, desk: Desk) -> RoleMemory:
+    return RoleMemory(desk, None, ctx.ledger.read(), ctx.clock())
 
 
 def _dates(fact: Fact) -> dict[str, str | None]:

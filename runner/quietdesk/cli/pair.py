@@ -7,13 +7,13 @@ from pathlib import Path
 
 import click
 
-from quietdesk.channels.telegram import pairing
-from quietdesk.channels.telegram.api import TOKEN, Api
-from quietdesk.cli import actions, reporting
+from quietdesk.admin.scaffold import telegram_users
+from quietdesk.base.errors import DeskError
+from quietdesk.base.text import one_line
+from quietdesk.cli import github_actions, reporting
 from quietdesk.desk import settings
-from quietdesk.model.errors import DeskError
-from quietdesk.model.text import one_line
-from quietdesk.scaffold import allowing
+from quietdesk.services.telegram import pairing
+from quietdesk.services.telegram.api import TOKEN, TelegramApi
 
 TIMEOUT = 300
 
@@ -34,7 +34,7 @@ def pair(timeout: int) -> None:
     Nothing is committed.
     """
     pair_owner(reporting.office().checkout.root, os.environ, timeout)
-    actions.say(
+    github_actions.say(
         f"\nNext, commit {settings.PATH}. For a desk on GitHub, push it and run `gh secret set {TOKEN}`.\n"
         f"For a desk on this machine, keep {TOKEN} set wherever it runs."
     )
@@ -48,17 +48,19 @@ def pair_owner(root: Path, env: Mapping[str, str], timeout: int = TIMEOUT) -> in
     path = root / settings.PATH
     if not path.parent.is_dir():
         raise DeskError("This is not a desk: it has no assistant/ folder.", "Make one with `quietdesk init DIR`.")
-    allowing.listed(path)  # A fault shows before the owner picks up the phone.
-    with closing(Api(env)) as api:
+    telegram_users.listed(path)  # A fault shows before the owner picks up the phone.
+    with closing(TelegramApi(env)) as api:
         code = pairing.new_code()
-        actions.say(
+        github_actions.say(
             f"Open https://t.me/{api.username}?start={code} and press Start,\n"
             f"or send this to @{api.username}: /start {code}\n"
             "Whoever sends it first can command the desk. Waiting..."
         )
         person = pairing.wait_for(api, code, timeout)
     user: int = person["id"]
-    added = allowing.allow(path, user)
+    added = telegram_users.allow(path, user)
     name = one_line(person.get("first_name", ""), 64)
-    actions.say(f"\nPaired with {name}, whose id {user} {'is now' if added else 'was already'} in {settings.PATH}.")
+    github_actions.say(
+        f"\nPaired with {name}, whose id {user} {'is now' if added else 'was already'} in {settings.PATH}."
+    )
     return user

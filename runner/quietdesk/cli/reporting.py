@@ -6,28 +6,28 @@ from datetime import datetime
 
 import click
 
-from quietdesk import schedule
-from quietdesk.cli import actions, options
-from quietdesk.model.markdown import inert, quoted
+from quietdesk.base import schedule
+from quietdesk.base.markdown.escaping import inert, quoted
+from quietdesk.base.text import clip, one_line
+from quietdesk.cli import github_actions, options
+from quietdesk.context import Context
 from quietdesk.model.report import Report
 from quietdesk.model.run import Run
-from quietdesk.model.text import clip, one_line
-from quietdesk.office import Office
 
 
-def office(now: datetime | None = None) -> Office:
+def office(now: datetime | None = None) -> Context:
     context = click.get_current_context()
-    return context.with_resource(Office(context.obj, os.environ, options.clock(now)))
+    return context.with_resource(Context(context.obj, os.environ, options.clock(now)))
 
 
 def tell(
-    office: Office, report: Report, *, as_json: bool = False, why: bool = False, idle: str = "Nothing is due."
+    ctx: Context, report: Report, *, as_json: bool = False, why: bool = False, idle: str = "Nothing is due."
 ) -> None:
     lines = [*map(line, report.runs), *dict.fromkeys(report.delivered)] or [idle]
     reasons = [f"{role} {reason}." for role, reason in report.why.items()]
     said = [run.reason for run in report.runs if run.reason]
     warnings = [
-        office.secrets.redact(each)
+        ctx.secrets.redact(each)
         for each in dict.fromkeys(report.warnings)
         if not any(one_line(reason, 100).rstrip("…") in each for reason in said)
     ]
@@ -41,14 +41,14 @@ def tell(
             }
         )
     else:
-        actions.say("\n".join([*lines, *reasons] if why else lines))
+        github_actions.say("\n".join([*lines, *reasons] if why else lines))
     if warnings:
-        actions.say("\n".join(f"Warning: {each}" for each in warnings), error=True)
+        github_actions.say("\n".join(f"Warning: {each}" for each in warnings), error=True)
     results = [
         f"### {run.task.label}\n\n{clip(quoted(run.answer), 5_000)}" for run in report.runs if run.outcome == "done"
     ]
     bullets = [*lines, *reasons, *(f"**Warning:** {each}" for each in warnings)]
-    actions.summarise(["\n".join(f"- {inert(one_line(each, 1000))}" for each in bullets), *results])
+    github_actions.summarise(["\n".join(f"- {inert(one_line(each, 1000))}" for each in bullets), *results])
     if report.unheard:
         sys.exit(1)
 

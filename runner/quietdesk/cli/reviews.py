@@ -6,15 +6,16 @@ from datetime import datetime
 
 import click
 
-from quietdesk.cli import actions, options, reporting
-from quietdesk.deliver import deliver, rebuilding
-from quietdesk.deliver.reviews import catch_up
-from quietdesk.forge.base import PullRequest
-from quietdesk.git import BRANCH_PREFIX
-from quietdesk.model.errors import DeskError
+from quietdesk.base.errors import DeskError
+from quietdesk.base.git import BRANCH_PREFIX
+from quietdesk.base.text import printable
+from quietdesk.cli import github_actions, options, reporting
+from quietdesk.context import Context
+from quietdesk.deliver.deliveries import deliver
+from quietdesk.deliver.pull_requests import rebuilding
+from quietdesk.deliver.pull_requests.lifecycle import catch_up
 from quietdesk.model.report import Report
-from quietdesk.model.text import printable
-from quietdesk.office import Office
+from quietdesk.services.forge import PullRequest
 
 _BRANCH = re.compile(rf"{BRANCH_PREFIX}(?P<role>[^/]+)/(?P<kind>work|decision)-.+")
 _number = click.argument("number", metavar="ID", type=click.IntRange(1))
@@ -32,7 +33,7 @@ def reviews(as_json: bool) -> None:
     if as_json:
         options.print_json(rows)
     else:
-        actions.say("\n".join(f"{row['id']:>4}  {row['title']}" for row in rows) or "Nothing waits for you.")
+        github_actions.say("\n".join(f"{row['id']:>4}  {row['title']}" for row in rows) or "Nothing waits for you.")
 
 
 @click.command()
@@ -47,31 +48,31 @@ def show(number: int) -> None:
 @options.at_time
 def accept(number: int, now: datetime | None) -> None:
     """Merge a pull request, which approves any actions in it."""
-    office = reporting.office(now)
-    pull = _open(office, number)
-    review = office.ledger.page().state.review(pull.branch)
-    if review and rebuilding.is_outdated(office, review):
+    ctx = reporting.office(now)
+    pull = _open(ctx, number)
+    review = ctx.ledger.read().state.review(pull.branch)
+    if review and rebuilding.is_outdated(ctx, review):
         raise DeskError(
             f"Pull request {number} would bring back commits that were taken off the default branch.",
             "The next tick rebuilds it without them. Accept it then.",
         )
-    office.forge.merge(number, pull.head)
+    ctx.forge.merge(number, pull.head)
     report = Report(delivered=[f"Merged {number}: {pull.title}"])
     # On GitHub the merge starts the workflow, which holds the tools' keys.
-    if not office.github and "/decision-" in pull.branch:
-        catch_up(office, report)
-        deliver(office, report)
-    reporting.tell(office, report)
+    if not ctx.github and "/decision-" in pull.branch:
+        catch_up(ctx, report)
+        deliver(ctx, report)
+    reporting.tell(ctx, report)
 
 
 @click.command()
 @_number
 def reject(number: int) -> None:
     """Close a pull request without merging it."""
-    office = reporting.office()
-    pull = _open(office, number)
-    office.forge.close(number)
-    actions.say(f"Closed {number}: {pull.title}")
+    ctx = reporting.office()
+    pull = _open(ctx, number)
+    ctx.forge.close(number)
+    github_actions.say(f"Closed {number}: {pull.title}")
 
 
 def display(pull: PullRequest) -> None:
@@ -83,11 +84,11 @@ def display(pull: PullRequest) -> None:
 
         Console().print(Markdown(printable(text), hyperlinks=False), width=100)
     else:
-        actions.say(text)
+        github_actions.say(text)
 
 
-def _open(office: Office, number: int) -> PullRequest:
-    pull = office.forge.get(number)
+def _open(ctx: Context, number: int) -> PullRequest:
+    pull = ctx.forge.get(number)
     if not _BRANCH.fullmatch(pull.branch):
         raise DeskError(f"Pull request {number} is not one of the desk's.", "`quietdesk reviews` lists them.")
     if pull.state != "open":

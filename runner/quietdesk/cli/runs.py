@@ -6,9 +6,9 @@ import click
 
 from quietdesk import plan
 from quietdesk import tick as ticking
-from quietdesk.cli import actions, display, options, reporting
-from quietdesk.model.text import count
-from quietdesk.plan import requests
+from quietdesk.base.text import count
+from quietdesk.cli import display, github_actions, options, reporting
+from quietdesk.plan import requested_tasks
 
 
 @click.command()
@@ -17,9 +17,9 @@ from quietdesk.plan import requests
 @click.option("--why", is_flag=True, help="Say why each role did or did not wake.")
 def tick(now: datetime | None, as_json: bool, why: bool) -> None:
     """Run whatever is due on the committed default branch."""
-    office = reporting.office(now)
-    report = ticking.tick(office, during=lambda tickets: display.progress(f"Working on {count(len(tickets), 'task')}"))
-    reporting.tell(office, report, as_json=as_json, why=why)
+    ctx = reporting.office(now)
+    report = ticking.tick(ctx, during=lambda tickets: display.progress(f"Working on {count(len(tickets), 'task')}"))
+    reporting.tell(ctx, report, as_json=as_json, why=why)
 
 
 @click.command()
@@ -28,10 +28,10 @@ def tick(now: datetime | None, as_json: bool, why: bool) -> None:
 @options.as_json
 def run(name: str, now: datetime | None, as_json: bool) -> None:
     """Run a job, or a coworker on its news, now, as it stands in the working tree."""
-    office = reporting.office(now)
+    ctx = reporting.office(now)
     with display.progress(f"Running {name}"):
-        report = ticking.run(office, name)
-    reporting.tell(office, report, as_json=as_json)
+        report = ticking.run(ctx, name)
+    reporting.tell(ctx, report, as_json=as_json)
 
 
 @click.command()
@@ -40,9 +40,9 @@ def run(name: str, now: datetime | None, as_json: bool) -> None:
 @options.at_time
 def note(message: str, to: str, now: datetime | None) -> None:
     """Leave a message for the next tick."""
-    office = reporting.office(now)
-    plan.leave(office, requests.note(office, message, to))
-    actions.say("Noted. The next tick will answer it.")
+    ctx = reporting.office(now)
+    plan.leave(ctx, requested_tasks.note(ctx, message, to))
+    github_actions.say("Noted. The next tick will answer it.")
 
 
 @click.command()
@@ -51,5 +51,5 @@ def note(message: str, to: str, now: datetime | None) -> None:
 @options.at_time
 def answer(number: int, text: tuple[str, ...], now: datetime | None) -> None:
     """Answer a role's numbered question."""
-    office = reporting.office(now)
-    actions.say(plan.answer(office, number, requests.words(office, " ".join(text))))
+    ctx = reporting.office(now)
+    github_actions.say(plan.answer(ctx, number, requested_tasks.words(ctx, " ".join(text))))

@@ -8,9 +8,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from quietdesk.cli import actions
-from quietdesk.model.text import printable
-from quietdesk.secrets import Secrets
+from quietdesk.base.secrets import Secrets
+from quietdesk.base.text import printable
+from quietdesk.cli import github_actions
 
 _WIDEST = 110
 
@@ -29,7 +29,7 @@ class Screen:
         """`text` hangs beside `lead`."""
         text = printable(self._secrets.redact(text))
         if not self.rich:
-            actions.say((lead + text).rstrip())
+            github_actions.say((lead + text).rstrip())
         elif "://" in text or not text:  # An address that is wrapped here can no longer be clicked or copied.
             self._console.print(Text.assemble((lead, lead_style), (text, style)), soft_wrap=True)
         else:

@@ -11,14 +11,14 @@ from pathlib import Path
 
 import click
 
-from quietdesk.cli import actions, options, reporting
+from quietdesk.admin import service_unit
+from quietdesk.base.secrets import Secrets
+from quietdesk.cli import github_actions, options, reporting
+from quietdesk.context import Context
 from quietdesk.model.report import Report
-from quietdesk.office import Office
-from quietdesk.secrets import Secrets
-from quietdesk.serve import unit
-from quietdesk.serve.loops import Loops
+from quietdesk.serve import Loops
 
-_GRACE = unit.STOP_SECONDS - 30
+_GRACE = service_unit.STOP_SECONDS - 30
 
 
 @click.command()
@@ -29,29 +29,29 @@ _GRACE = unit.STOP_SECONDS - 30
 @click.pass_obj
 def serve(folder: Path, every: int, install: bool) -> None:
     """Keep ticking on this machine, and answer chat at once."""
-    open_ = partial(Office, folder, os.environ, options.clock(None))
-    with open_() as office:
-        desk, root = office.committed()[1], office.checkout.root
+    open_ = partial(Context, folder, os.environ, options.clock(None))
+    with open_() as ctx:
+        desk, root = ctx.committed()[1], ctx.checkout.root
         if install:
-            actions.say(unit.write(root, os.environ, sys.platform))
+            github_actions.say(service_unit.write(root, os.environ, sys.platform))
             return
-        office.refuse_public(desk)
-        office.ledger.refresh()
-        for name in desk.settings.chat.owners.keys() - office.channels.keys():
-            actions.say(f"Warning: {name} is in the settings, but its token or its app is not here.", error=True)
-    loops = Loops(open_, partial(_log, threading.Lock(), office.secrets), every)
+        ctx.refuse_public(desk)
+        ctx.ledger.refresh()
+        for name in desk.settings.chat.owners.keys() - ctx.channels.keys():
+            github_actions.say(f"Warning: {name} is in the settings, but its token or its app is not here.", error=True)
+    loops = Loops(open_, partial(_log, threading.Lock(), ctx.secrets), every)
     with suppress(KeyboardInterrupt):
-        actions.say(f"Serving {root}. Ctrl-C stops.")
+        github_actions.say(f"Serving {root}. Ctrl-C stops.")
         loops.start()
         loops.closing.wait()
     loops.close()
     with suppress(KeyboardInterrupt):
         if not _wait(loops, 2):
-            actions.say(f"Stopping. Runs under way have {_GRACE} seconds; Ctrl-C ends them now.")
+            github_actions.say(f"Stopping. Runs under way have {_GRACE} seconds; Ctrl-C ends them now.")
             _wait(loops, _GRACE)
     loops.stop.set()
     _wait(loops, 20)
-    actions.say("Stopped.")
+    github_actions.say("Stopped.")
 
 
 def _wait(loops: Loops, seconds: float) -> bool:
@@ -65,4 +65,4 @@ def _log(lock: threading.Lock, secrets: Secrets, report: Report) -> None:
     lines = [*map(reporting.line, report.runs), *report.delivered, *(f"Warning: {each}" for each in report.warnings)]
     with lock:
         for line in dict.fromkeys(lines):
-            actions.say(f"{datetime.now().astimezone():%H:%M:%S} {secrets.redact(line)}")
+            github_actions.say(f"{datetime.now().astimezone():%H:%M:%S} {secrets.redact(line)}")

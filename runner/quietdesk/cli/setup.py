@@ -4,22 +4,22 @@ import sys
 
 import click
 
-from quietdesk.cli import actions, reporting
+from quietdesk.admin.needs import CHAT_TOKENS
+from quietdesk.admin.setup.planning import Choices, plan
+from quietdesk.admin.setup.step import SetupPlan, SetupStep
+from quietdesk.admin.setup.target_repository import TargetRepository
+from quietdesk.base.errors import DeskError
+from quietdesk.cli import github_actions, reporting
 from quietdesk.cli.pair import pair_owner
 from quietdesk.cli.screen import Screen
-from quietdesk.model.errors import DeskError
-from quietdesk.needs import CHAT_TOKENS
-from quietdesk.office import Office
-from quietdesk.setup.planning import Choices, plan
-from quietdesk.setup.site import Site
-from quietdesk.setup.step import Plan, Step
+from quietdesk.context import Context
 
 _AGAIN = "Run `quietdesk setup` again to go on from here."
 
 
 class _Owner:
-    def __init__(self, office: Office, screen: Screen, asks: bool) -> None:
-        self._office, self._screen, self._asks = office, screen, asks
+    def __init__(self, ctx: Context, screen: Screen, asks: bool) -> None:
+        self._ctx, self._screen, self._asks = ctx, screen, asks
 
     def secret(self, question: str) -> str:
         if not self._asks:
@@ -28,7 +28,7 @@ class _Owner:
             return str(click.prompt(f"{question} (not shown; Enter skips)", "", hide_input=True, show_default=False))
 
     def pair(self, token: str) -> None:
-        pair_owner(self._office.checkout.root, {**self._office.env, CHAT_TOKENS["telegram"]: token})
+        pair_owner(self._ctx.checkout.root, {**self._ctx.env, CHAT_TOKENS["telegram"]: token})
 
 
 @click.command()
@@ -44,18 +44,18 @@ def setup(repo: str, yes: bool, schedule: bool | None, telegram: bool, job: str,
     It shows each step and asks before doing it. With no terminal and no --yes it only shows them. It is safe to
     repeat, and does only what is missing. The token is GITHUB_TOKEN or that of `gh`; keys come from the environment.
     """
-    if actions.running():
+    if github_actions.running():
         raise DeskError("A workflow's token cannot set a desk up.", "Run this on your own machine.")
-    office = reporting.office()
-    screen = Screen(office.secrets)
+    ctx = reporting.office()
+    screen = Screen(ctx.secrets)
     asks = not yes and screen.rich and bool(sys.stdin) and sys.stdin.isatty()
     try:
         with screen.busy("Looking at the desk, and at GitHub"):
-            site = Site(office, repo.strip())
-            found = plan(office, site, _Owner(office, screen, asks), Choices(job, schedule, telegram, replace_secrets))
+            site = TargetRepository(ctx, repo.strip())
+            found = plan(ctx, site, _Owner(ctx, screen, asks), Choices(job, schedule, telegram, replace_secrets))
         _follow(found, screen, asks=asks, acts=yes or asks)
     except DeskError as error:  # A secret that was typed, or came from `gh`, is known only here.
-        raise DeskError(office.secrets.redact(str(error))) from None
+        raise DeskError(ctx.secrets.redact(str(error))) from None
     closing = "`quietdesk doctor` checks it." if found.steps else "There was nothing to do."
     screen.line()
     screen.line(f"The desk is at {site.admin.repository.pages.home}", style="bold")
@@ -63,7 +63,7 @@ def setup(repo: str, yes: bool, schedule: bool | None, telegram: bool, job: str,
         screen.line(note, "  - ")
 
 
-def _follow(found: Plan, screen: Screen, *, asks: bool, acts: bool) -> None:
+def _follow(found: SetupPlan, screen: Screen, *, asks: bool, acts: bool) -> None:
     for line in found.done:
         screen.line(line, "✓ " if screen.rich else "In place: ", lead_style="green")
     for number, step in enumerate(found.steps, 1):
@@ -82,7 +82,7 @@ def _follow(found: Plan, screen: Screen, *, asks: bool, acts: bool) -> None:
         raise DeskError("\nNothing was done, since there is no terminal to ask on.", "To do all of it, add --yes.")
 
 
-def _do(step: Step, screen: Screen, lead: str) -> None:
+def _do(step: SetupStep, screen: Screen, lead: str) -> None:
     try:
         if step.talks:
             said = step.do()

@@ -9,20 +9,20 @@ from urllib.parse import quote, unquote
 import click
 from pydantic import ValidationError
 
-from quietdesk import inbox
-from quietdesk.cli import actions, options, reporting
-from quietdesk.deliver import deliver
+from quietdesk.base.errors import DeskError
+from quietdesk.base.text import count
+from quietdesk.chat import receiving
+from quietdesk.cli import github_actions, options, reporting
+from quietdesk.context import Context
+from quietdesk.deliver.deliveries import deliver
 from quietdesk.ledger.state import Claim
 from quietdesk.model.bundle import MAX_BUNDLE, Bundle
-from quietdesk.model.errors import DeskError
 from quietdesk.model.report import Report
 from quietdesk.model.task import ASSISTANT, Task, Ticket, Tickets
-from quietdesk.model.text import count
-from quietdesk.office import Office
-from quietdesk.overview import page
 from quietdesk.plan import plan as planning
-from quietdesk.plan import requests
+from quietdesk.plan import requested_tasks
 from quietdesk.plan.linger import linger
+from quietdesk.status import page
 
 
 def _parse(context: click.Context, option: click.Parameter, text: str) -> list[Ticket]:
@@ -36,27 +36,27 @@ def _addressed(note: Task) -> str:
     return note.text if note.role == ASSISTANT else f"@{note.role} {note.text}"
 
 
-def _to_install(office: Office, claims: list[Claim]) -> set[str]:
+def _to_install(ctx: Context, claims: list[Claim]) -> set[str]:
     """What the work job needs for these runs, by the workflow's names."""
-    needed = {office.committed(claim.base)[1].job_for(claim.task).backend for claim in claims}
+    needed = {ctx.committed(claim.base)[1].job_for(claim.task).backend for claim in claims}
     has_recordings = any(said.recordings for claim in claims for said in claim.task.said)
-    if has_recordings and (engine := office.settings.voice.engine) != "off":
+    if has_recordings and (engine := ctx.settings.voice.engine) != "off":
         needed.add("local-speech" if engine == "local" else "voice")
     return needed
 
 
-def _list_what_is_missing(office: Office) -> None:
+def _list_what_is_missing(ctx: Context) -> None:
     """Only for a manual run, whose page the owner is looking at."""
-    if not office.github or office.env.get("GITHUB_EVENT_NAME") != "workflow_dispatch":
+    if not ctx.github or ctx.env.get("GITHUB_EVENT_NAME") != "workflow_dispatch":
         return
-    from quietdesk.setup.checklist import missing
+    from quietdesk.admin.setup.checklist import missing
 
     with suppress(DeskError):  # Advice must not cost what was claimed.
-        if lines := [f"{number}. {line}" for number, line in enumerate(missing(office), 1)]:
+        if lines := [f"{number}. {line}" for number, line in enumerate(missing(ctx), 1)]:
             after = "Then run the workflow again, with no job. Whatever had to wait will run."
             paragraphs = ["## Still to set up", "\n".join(lines), after]
-            actions.summarise(paragraphs)
-            actions.say("\n\n".join(paragraphs))
+            github_actions.summarise(paragraphs)
+            github_actions.say("\n\n".join(paragraphs))
 
 
 def _keep_only_spend(folder: Path) -> None:
@@ -84,22 +84,22 @@ def stage() -> None:
 @options.at_time
 def plan(job: str, message: str, role: str, now: datetime | None) -> None:
     """Claim what is due, and deliver what is pending."""
-    office, report = reporting.office(now), Report()
-    asked, mistake = requests.dispatched(office, job, message, role)
-    asked = [each for each in asked if not (each.kind == "note" and inbox.begin(office, _addressed(each)))]
-    tickets = planning(office, report, asked, sharded=True)
-    claims = [office.ledger.page().state.claims[ticket.run] for ticket in tickets]
+    ctx, report = reporting.office(now), Report()
+    asked, mistake = requested_tasks.dispatched(ctx, job, message, role)
+    asked = [each for each in asked if not (each.kind == "note" and receiving.begin(ctx, _addressed(each)))]
+    tickets = planning(ctx, report, asked, sharded=True)
+    claims = [ctx.ledger.read().state.claims[ticket.run] for ticket in tickets]
     # GitHub drops an output that holds any line of a secret, and a secret in JSON has "{" for a line.
-    actions.output("tickets", quote(Tickets(tickets=tickets).model_dump_json(), safe='":,') if tickets else "")
-    actions.output("shards", str(sorted({ticket.shard for ticket in tickets})) if tickets else "")
-    actions.output("backends", " ".join(sorted(_to_install(office, claims))))
+    github_actions.output("tickets", quote(Tickets(tickets=tickets).model_dump_json(), safe='":,') if tickets else "")
+    github_actions.output("shards", str(sorted({ticket.shard for ticket in tickets})) if tickets else "")
+    github_actions.output("backends", " ".join(sorted(_to_install(ctx, claims))))
     report.delivered += [f"Starting {claim.task.label}." for claim in claims]
-    deliver(office, report)
-    _list_what_is_missing(office)
+    deliver(ctx, report)
+    _list_what_is_missing(ctx)
     if not tickets:
-        linger(office, report)
-        page.refresh(office, report)
-    reporting.tell(office, report)
+        linger(ctx, report)
+        page.refresh(ctx, report)
+    reporting.tell(ctx, report)
     if mistake:
         raise mistake
 
@@ -115,18 +115,18 @@ def work(tickets: list[Ticket], bundles: Path, shard: int | None, now: datetime 
 
     tickets = [ticket for ticket in tickets if shard in (None, ticket.shard)]
     bundles.mkdir(parents=True, exist_ok=True)
-    office, saving = reporting.office(now), threading.Lock()
-    desk = office.committed()[1]
+    ctx, saving = reporting.office(now), threading.Lock()
+    desk = ctx.committed()[1]
 
     def save(run: str, content: bytes) -> None:
         with saving:
             (bundles / f"{run}.json").write_bytes(content)
-            if office.has_become_public(desk):
+            if ctx.has_become_public(desk):
                 _keep_only_spend(bundles)
 
-    working(office, tickets, save)
+    working(ctx, tickets, save)
     ran = sum((bundles / f"{ticket.run}.json").exists() for ticket in tickets)
-    actions.say(f"Ran {ran} of {count(len(tickets), 'task')}. The publish job tells how each went.")
+    github_actions.say(f"Ran {ran} of {count(len(tickets), 'task')}. The publish job tells how each went.")
 
 
 @stage.command()
@@ -142,9 +142,9 @@ def publish(tickets: list[Ticket], bundles: Path, now: datetime | None) -> None:
         if (path := bundles / f"{ticket.run}.json").is_file() and not path.is_symlink():
             with path.open("rb") as file:
                 sent[ticket.run] = file.read(MAX_BUNDLE + 1)
-    office, report = reporting.office(now), Report()
-    publishing(office, report, tickets, sent)
-    deliver(office, report)
-    linger(office, report)
-    page.refresh(office, report)
-    reporting.tell(office, report, idle="These runs were already published.")
+    ctx, report = reporting.office(now), Report()
+    publishing(ctx, report, tickets, sent)
+    deliver(ctx, report)
+    linger(ctx, report)
+    page.refresh(ctx, report)
+    reporting.tell(ctx, report, idle="These runs were already published.")

@@ -6,18 +6,17 @@ from contextlib import closing
 
 import click
 
-from quietdesk.cli import actions, options, reporting
-from quietdesk.desk import servers, workflow, writes
+from quietdesk.base.errors import DeskError, ToolError
+from quietdesk.base.git.checkout import WorkingTree
+from quietdesk.base.text import count
+from quietdesk.cli import github_actions, options, reporting
+from quietdesk.desk import mcp_servers, reads_and_writes, workflow_secrets
 from quietdesk.desk.fields import decode
-from quietdesk.desk.kit import System
 from quietdesk.desk.role import Role
-from quietdesk.git.checkout import WorkingTree
-from quietdesk.model.errors import DeskError
+from quietdesk.desk.tool_grants import System
 from quietdesk.model.task import ASSISTANT
-from quietdesk.model.text import count
 from quietdesk.model.tools import VAULT_KEY, Tool
-from quietdesk.tools.base import ToolError
-from quietdesk.tools.vault import Vault, new_secret
+from quietdesk.services.mcp.vault import Vault, new_secret
 
 
 @click.command()
@@ -25,24 +24,24 @@ from quietdesk.tools.vault import Vault, new_secret
 @options.as_json
 def tools(name: str, as_json: bool) -> None:
     """Connect to each system in TOOLS.md, and list its tools."""
-    office = reporting.office()
-    desk = office.on_disk()
+    ctx = reporting.office()
+    desk = ctx.on_disk()
     if name not in desk.roles:
         raise DeskError(f'There is no role named "{name}".', f"There are: {', '.join(desk.roles)}.")
-    role, vault = desk.roles[name], office.vault(office.ledger.page().state.vault)
+    role, vault = desk.roles[name], ctx.vault(ctx.ledger.read().state.vault)
     rows: list[dict[str, str]] = []
-    with closing(office.bench(desk, name, vault)) as bench:
-        for system in role.kit.systems:
+    with closing(ctx.tool_router(desk, name, vault)) as tool_router:
+        for system in role.tool_grants.systems:
             try:
-                rows += [_row(role, system, tool) for tool in bench.tools(system)]
+                rows += [_row(role, system, tool) for tool in tool_router.tools(system)]
             except ToolError as error:
                 rows.append({"name": system.name, "kind": "unavailable", "reason": str(error)})
-    office.keep(vault)
+    ctx.keep(vault)
     if as_json:
         options.print_json(rows)
     else:
         lines = [f"{row['kind']:5}  {row['name']}  {row.get('reason', '')}".rstrip() for row in rows]
-        actions.say("\n".join(lines) or f"{role.folder}/TOOLS.md offers no tools.")
+        github_actions.say("\n".join(lines) or f"{role.folder}/TOOLS.md offers no tools.")
 
 
 def _row(role: Role, system: System, tool: Tool) -> dict[str, str]:
@@ -50,7 +49,7 @@ def _row(role: Role, system: System, tool: Tool) -> dict[str, str]:
     if not role.is_write(tool.name, read_only=tool.read_only):
         return {"name": tool.name, "kind": "read"}
     row = {"name": tool.name, "kind": "write"}
-    if tool.read_only and (reason := writes.why_write(system, role.authority, role.rules, tool.name)):
+    if tool.read_only and (reason := reads_and_writes.why_write(system, role.authority, role.rules, tool.name)):
         row["reason"] = reason
     return row
 
@@ -58,52 +57,59 @@ def _row(role: Role, system: System, tool: Tool) -> dict[str, str]:
 @click.command()
 def secrets() -> None:
     """Make the workflow pass exactly the secrets that the tools use."""
-    office = reporting.office()
-    desk = office.on_disk()
+    ctx = reporting.office()
+    desk = ctx.on_disk()
     used = {name: user for role in desk.roles.values() for name, (user, _, _) in role.secrets.items()}
     optional = {
-        name for role in desk.roles.values() for name, each in role.kit.secrets.items() if not each.variables[name]
+        name
+        for role in desk.roles.values()
+        for name, each in role.tool_grants.secrets.items()
+        if not each.variables[name]
     }
     if broken := [each for each in desk.errors if not each.file.startswith("jobs/")]:
         raise DeskError(str(broken[0]))
-    if not (content := desk.files.read([workflow.PATH]).get(workflow.PATH)):
-        raise DeskError(f"This desk has no {workflow.PATH}.", "Without a workflow, set the secrets in the environment.")
-    text = workflow.passing(decode(workflow.PATH, content), used)
-    (office.checkout.root / workflow.PATH).write_text(text, "utf-8")
+    if not (content := desk.files.read([workflow_secrets.PATH]).get(workflow_secrets.PATH)):
+        raise DeskError(
+            f"This desk has no {workflow_secrets.PATH}.", "Without a workflow, set the secrets in the environment."
+        )
+    text = workflow_secrets.passing(decode(workflow_secrets.PATH, content), used)
+    (ctx.checkout.root / workflow_secrets.PATH).write_text(text, "utf-8")
     lines = [f"  {name}{' (if needed)' if name in optional else ''}, for {user}" for name, user in sorted(used.items())]
     advice = "Commit it, and add these under Settings, Secrets and variables, Actions:" if lines else ""
-    actions.say("\n".join([f"The workflow now passes {count(len(lines), 'tool secret')}. {advice}".rstrip(), *lines]))
+    github_actions.say(
+        "\n".join([f"The workflow now passes {count(len(lines), 'tool secret')}. {advice}".rstrip(), *lines])
+    )
 
 
 @click.command()
 @click.argument("server")
 def connect(server: str) -> None:
     """Sign in to an MCP server of assistant/mcp.json, in your browser."""
-    from quietdesk.tools.oauth import connect as sign_in
+    from quietdesk.services.mcp.sign_in import connect as sign_in
 
-    office, name = reporting.office(), server.removeprefix("mcp.")
-    content = WorkingTree(office.checkout.root).read([servers.PATH]).get(servers.PATH, b"")
-    known = servers.parse(decode(servers.PATH, content))
+    ctx, name = reporting.office(), server.removeprefix("mcp.")
+    content = WorkingTree(ctx.checkout.root).read([mcp_servers.PATH]).get(mcp_servers.PATH, b"")
+    known = mcp_servers.parse(decode(mcp_servers.PATH, content))
     if name not in known.usable:
         fix = " ".join(map(str, known.problems)) or f"It has: {', '.join(known.usable) or 'none'}."
-        raise DeskError(f'{servers.PATH} has no usable server named "{name}".', fix)
-    office.refuse_public(office.committed()[1])
-    sealed, secret = office.ledger.page().state.vault, os.environ.get(VAULT_KEY)
+        raise DeskError(f'{mcp_servers.PATH} has no usable server named "{name}".', fix)
+    ctx.refuse_public(ctx.committed()[1])
+    sealed, secret = ctx.ledger.read().state.vault, os.environ.get(VAULT_KEY)
     if not secret and sealed.keys() - {name}:
         raise DeskError(f"{VAULT_KEY} is not set, and other sign-ins are kept under it.", "Set it, and try again.")
     vault = Vault(key := secret or new_secret(), sealed)
 
     def show(url: str) -> None:
-        actions.say(f"Sign in at {url}")
+        github_actions.say(f"Sign in at {url}")
         webbrowser.open(url)
 
     found = sign_in(known.usable[name], os.environ, vault, show)
-    office.keep(vault)
-    actions.say(
+    ctx.keep(vault)
+    github_actions.say(
         f"Signed in to {name}, which has {count(len(found), 'tool')}. List mcp.{name} in TOOLS.md to offer them."
     )
     if not secret:
-        actions.say(
+        github_actions.say(
             "\nThe sign-in is in the ledger, encrypted under a new key that is shown only now. Keep it in your "
             f"environment or, on GitHub, as an Actions secret, and run `quietdesk secrets`.\n\n  {VAULT_KEY}={key}"
         )

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterable
 
-from quietdesk import schedule
-from quietdesk.deliver.courier import Courier
+from quietdesk.base import schedule
+from quietdesk.base.markdown.escaping import inert
+from quietdesk.base.text import abridged, one_line
+from quietdesk.context import Context
+from quietdesk.deliver.lease import DeliveryLease
 from quietdesk.ledger import outbox
-from quietdesk.ledger.branch import Page
+from quietdesk.ledger.branch import LedgerTransaction
 from quietdesk.ledger.state import State
-from quietdesk.model.markdown import inert
 from quietdesk.model.report import Report
-from quietdesk.model.text import abridged, one_line
-from quietdesk.office import Office
 
 _LISTED = 25
 
@@ -19,10 +19,10 @@ def unreported(state: State) -> bool:
     return state.troubles != state.reported
 
 
-def report(office: Office, courier: Courier, report: Report) -> None:
-    state = office.ledger.page().state
+def report(ctx: Context, lease: DeliveryLease, report: Report) -> None:
+    state = ctx.ledger.read().state
     troubles, reported = state.troubles, state.reported
-    settings = office.committed()[1].settings
+    settings = ctx.committed()[1].settings
     zone, home = settings.timezone, settings.chat.home
     standing = _section(
         "The desk needs you. This closes by itself once all is well.",
@@ -35,20 +35,20 @@ def report(office: Office, courier: Courier, report: Report) -> None:
     ]
     over = [one_line(each.message, 120) for key, each in reported.items() if key not in troubles and not each.until]
     # One notification is enough, so the forge speaks only when chat cannot be relied on.
-    in_chat = home and home.channel in office.channels and not any(key.startswith("channel:") for key in troubles)
+    in_chat = home and home.channel in ctx.channels and not any(key.startswith("channel:") for key in troubles)
     if not in_chat:
-        office.forge.report(standing, _news("New:", new, over))
+        ctx.forge.report(standing, _news("New:", new, over))
     elif state.report_open:
-        office.forge.report("", "")
+        ctx.forge.report("", "")
     report.warnings += new
     report.delivered += [f"No longer so: {each}" for each in over]
 
-    def note(page: Page) -> None:
-        page.state.reported, page.state.report_open = troubles, bool(troubles) and not in_chat
+    def note(transaction: LedgerTransaction) -> None:
+        transaction.state.reported, transaction.state.report_open = troubles, bool(troubles) and not in_chat
         if new or over:
-            outbox.notify(page, home, _news("**The desk needs you**", new, over), office.clock())
+            outbox.notify(transaction, home, _news("**The desk needs you**", new, over), ctx.clock())
 
-    courier.save("Report troubles", note)
+    lease.save("Report troubles", note)
 
 
 def _news(heading: str, new: list[str], over: list[str]) -> str:

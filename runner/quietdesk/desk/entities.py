@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
+from quietdesk.base.errors import Problem
+from quietdesk.base.files import Files
 from quietdesk.desk.reader import Reader
-from quietdesk.model.errors import Problem
-from quietdesk.model.files import Files
 
 _NOTE = re.compile(
     r"(assistant|coworkers/[^/]+)/memory/(?!facts/|journal/)[^/]+/(.+/)?(?!readme\.md)[^/.][^/]*\.md", re.I

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from difflib import get_close_matches
 from typing import TypeVar
 
-from quietdesk.model.errors import DeskError, Problem
-from quietdesk.model.text import one_line, plain
+from quietdesk.base.errors import DeskError, Problem
+from quietdesk.base.text import one_line, plain
 
 T = TypeVar("T")
 MAX_BYTES = 200_000

@@ -6,9 +6,9 @@ from typing import Any
 import yaml
 from frontmatter.default_handlers import BaseHandler
 
+from quietdesk.base.errors import DeskError
+from quietdesk.base.text import plain
 from quietdesk.desk.fields import Fields, parse_toml
-from quietdesk.model.errors import DeskError
-from quietdesk.model.text import plain
 
 _MAX_LENGTH = 20_000
 

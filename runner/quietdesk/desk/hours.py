@@ -6,11 +6,11 @@ from datetime import datetime
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from quietdesk import schedule
-from quietdesk.model.errors import DeskError
-from quietdesk.model.text import one_line
-from quietdesk.schedule import days
-from quietdesk.schedule.days import WEEK, AmbiguousDays, Clause, Run
+from quietdesk.base import schedule
+from quietdesk.base.errors import DeskError
+from quietdesk.base.schedule import days
+from quietdesk.base.schedule.days import WEEK, AmbiguousDays, Clause, Run
+from quietdesk.base.text import one_line
 
 DAY = 24 * 60
 
@@ -22,7 +22,7 @@ _ZONE = re.compile(r"\b(?:utc|gmt)\b|\b(?!tue|wed|thu|week)[a-z]{4,}(?<!day)(?<!
 _FIX = 'Write "Working hours: Mon-Fri 09:00-17:00" or "Working hours: weekdays 9am to 6pm".'
 
 
-class Span(NamedTuple):
+class TimeSpan(NamedTuple):
     days: tuple[int, ...]
     """The days on which it starts."""
     start: int
@@ -36,7 +36,7 @@ class Span(NamedTuple):
 
 @dataclass(frozen=True)
 class Hours:
-    spans: tuple[Span, ...]
+    spans: tuple[TimeSpan, ...]
     zone: ZoneInfo
 
     def __str__(self) -> str:
@@ -91,14 +91,14 @@ def minutes_of(cron: str) -> int:
     return int(hour) * 60 + int(minute)
 
 
-def _spans(part: str) -> list[Span]:
+def _spans(part: str) -> list[TimeSpan]:
     runs = days.split(re.sub(r"\bfrom\b|:(?!\d)", " ", part), _RANGE)
     if not runs:
         raise ValueError(part)
     spans = []
     for clause in _clauses(runs):
         ranges = [_ends(*ends) for text in clause.times for ends in _RANGE.findall(text)]
-        spans += [Span(clause.days, start, end) for start, end in ranges or [(0, DAY)]]
+        spans += [TimeSpan(clause.days, start, end) for start, end in ranges or [(0, DAY)]]
     # The span beside the outermost days comes first. A weekly ritual that names no day falls on its day.
     return spans if runs[-1][0].is_time else spans[::-1]
 

@@ -9,17 +9,17 @@ from datetime import datetime, timedelta
 from itertools import groupby
 from pathlib import Path, PurePosixPath
 
-from quietdesk import schedule
-from quietdesk.boundaries import names
-from quietdesk.desk import cadence, chat, frontmatter
-from quietdesk.desk.authority import mode_of
+from quietdesk.base import schedule
+from quietdesk.base.errors import DeskError, Problem
+from quietdesk.base.schedule import Schedule
+from quietdesk.base.schedule.once import Once
+from quietdesk.desk import chat_settings, frontmatter, job_schedule
 from quietdesk.desk.fields import Fields
 from quietdesk.desk.settings import BACKENDS, Settings, model_name
 from quietdesk.model.action import Mode
-from quietdesk.model.errors import DeskError, Problem
 from quietdesk.model.task import ASSISTANT, Task, job_key
-from quietdesk.schedule import Schedule
-from quietdesk.schedule.once import Once
+from quietdesk.rules.authority import mode_of
+from quietdesk.rules.matching import tool_names
 
 LONGEST_TIMEOUT = timedelta(minutes=50)
 SPANS = {"day": timedelta(days=1), "week": timedelta(days=7)}
@@ -125,7 +125,7 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class JobContext:
     """What a job may refer to."""
 
     settings: Settings
@@ -140,7 +140,7 @@ def name_of(file: str) -> str:
     return PurePosixPath(file).stem.lower()
 
 
-def parse(file: str, text: str, around: Surroundings) -> tuple[Job, list[Problem]]:
+def parse(file: str, text: str, around: JobContext) -> tuple[Job, list[Problem]]:
     name = name_of(file)
     if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,63}", name):
         fix = "Rename the file with up to 64 letters, digits and hyphens, as in daily-focus.md."
@@ -169,7 +169,7 @@ def parse(file: str, text: str, around: Surroundings) -> tuple[Job, list[Problem
         tools=_tools(fields),
         sensors=fields.names("sensors"),
         reflects=fields.choice("reflect", SPANS, ""),
-        topic=chat.number(fields, "topic"),
+        topic=chat_settings.number(fields, "topic"),
     )
     if unknown := [name for name in job.sensors if name not in around.sensors]:
         raise fields.error(
@@ -179,7 +179,7 @@ def parse(file: str, text: str, around: Surroundings) -> tuple[Job, list[Problem
     return replace(job, watches=on and bool(job.sensors) and not job.triggers), warnings
 
 
-def _triggers(job: Fields, around: Surroundings, warnings: list[Problem]) -> Iterator[Trigger]:
+def _triggers(job: Fields, around: JobContext, warnings: list[Problem]) -> Iterator[Trigger]:
     zone = job.parsed("timezone", schedule.zone, around.settings.timezone.key)
     enabled = job.flag("enabled", True) and "off" not in (around.mode, job.parsed("mode", mode_of, "live"))
     entries = job.tables("triggers")
@@ -191,7 +191,7 @@ def _triggers(job: Fields, around: Surroundings, warnings: list[Problem]) -> Ite
             raise entry.error("schedule", "The schedule is missing.", 'Add one, such as "daily 08:00".')
         own_zone = entry.parsed("timezone", schedule.zone, zone.key)
         with entry.at("schedule"):
-            read = cadence.of_job(entry.text("schedule"), own_zone)
+            read = job_schedule.of_job(entry.text("schedule"), own_zone)
         if read.caveat:
             warnings.append(entry.warning("schedule", read.caveat))
         for when in read.schedules:
@@ -230,7 +230,7 @@ def _timeout(fields: Fields, warnings: list[Problem]) -> timedelta:
     return min(timeout, LONGEST_TIMEOUT)
 
 
-def _workdir(fields: Fields, around: Surroundings, warnings: list[Problem]) -> str:
+def _workdir(fields: Fields, around: JobContext, warnings: list[Problem]) -> str:
     given = fields.text("workdir", ".")
     inside = os.path.relpath(around.root / given, around.root)
     if inside == ".":
@@ -243,9 +243,9 @@ def _workdir(fields: Fields, around: Surroundings, warnings: list[Problem]) -> s
 
 
 def _tools(fields: Fields) -> tuple[str, ...] | None:
-    tools = tuple(names.canonical(name) for name in fields.names("tools") if name.lower() != "none")
+    tools = tuple(tool_names.canonical(name) for name in fields.names("tools") if name.lower() != "none")
     for tool in tools:
-        if tool.lower() != "mcp" and not names.is_tool(tool):
+        if tool.lower() != "mcp" and not tool_names.is_tool(tool):
             fix = "Write names as in [web, mail.search, mcp.linear, cli.td], or [] for none."
             raise fields.error("tools", f'"{tool}" is not the name of a tool or a system.', fix)
     return tools if "tools" in fields else None

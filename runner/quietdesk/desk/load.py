@@ -5,17 +5,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
-from quietdesk.boundaries.rules import Rules
-from quietdesk.desk import duties, folder, job, servers, settings
+from quietdesk.base.errors import DeskError, Problem
+from quietdesk.base.files import Files
+from quietdesk.base.text import code, one_line
+from quietdesk.desk import builtin_jobs, job, mcp_servers, role_folder, settings
 from quietdesk.desk.job import Job
 from quietdesk.desk.reader import Reader
 from quietdesk.desk.role import Role
 from quietdesk.desk.settings import Settings
 from quietdesk.model.chat import Address
-from quietdesk.model.errors import DeskError, Problem
-from quietdesk.model.files import Files
 from quietdesk.model.task import ASSISTANT, MAX_DEPTH, NEWS, Task, job_key
-from quietdesk.model.text import code, one_line
+from quietdesk.rules.boundaries import Rules
 
 _JOB = re.compile(r"jobs/(?!readme\.md)[^/.][^/]*\.md", re.IGNORECASE)
 _EVAL = re.compile(r"(assistant/)?evals/[^/.][^/]*\.md")
@@ -84,13 +84,13 @@ class Desk:
 
     def job_of(self, task: Task) -> Job | None:
         if task.is_routed and not self.roles[ASSISTANT].broken:
-            return duties.routed(self.manners[ASSISTANT], task)
+            return builtin_jobs.routed(self.manners[ASSISTANT], task)
         return None if task.is_message else self.jobs.get(task.key)
 
     def job_for(self, task: Task) -> Job:
         """A message runs as a job whose prompt it is."""
         if task.is_message:
-            return duties.answering(self.manners[task.role], task)
+            return builtin_jobs.answering(self.manners[task.role], task)
         return self.job_of(task) or self.job(task.key)
 
     def home(self, role: str, job: Job | None = None) -> Address | None:
@@ -111,7 +111,7 @@ class Desk:
 
 
 def load(files: Files, root: Path) -> Desk:
-    reader = Reader(files, (_JOB, _EVAL, _SETTINGS, *folder.KINDS))
+    reader = Reader(files, (_JOB, _EVAL, _SETTINGS, *role_folder.KINDS))
     if not any(path.startswith(("assistant/", "jobs/", "coworkers/")) for path in reader.paths):
         fix = "Name a desk with `quietdesk -C DIR`, or make one with `quietdesk init DIR`."
         raise DeskError(f"{root} is not a desk: it has no assistant/ or jobs/ folder.", fix)
@@ -120,23 +120,23 @@ def load(files: Files, root: Path) -> Desk:
         with reader.noting():
             chosen = settings.parse(text)
     # Guessing the zone or the isolation would be worse than waiting, so bad settings hold every job.
-    roles, manners = folder.roles(reader, chosen.timezone), {}
+    roles, manners = role_folder.roles(reader, chosen.timezone), {}
     for name, role in roles.items():
         roles[name] = replace(role, broken=True)
         with reader.noting():
-            manners[name], roles[name] = duties.manner(role, chosen), role
+            manners[name], roles[name] = builtin_jobs.manner(role, chosen), role
     for path in reader.paths:
-        if path != path.lower() and path.lower() in (settings.PATH, servers.PATH):
+        if path != path.lower() and path.lower() in (settings.PATH, mcp_servers.PATH):
             reader.problems.append(Problem(path, 1, "warning", f"This is not read. Rename it to {path.lower()}."))
     assistant = roles[ASSISTANT]
     evals = {PurePosixPath(path).stem: text for path, text in reversed(reader.texts(_EVAL).items())}
-    around = job.Surroundings(chosen, evals, reader.paths, root, assistant.authority.mode, assistant.sensors)
+    around = job.JobContext(chosen, evals, reader.paths, root, assistant.authority.mode, assistant.sensors)
     jobs, names = _jobs(reader, around), set(map(job.name_of, reader.matching(_JOB)))
     named = {name for each in jobs.values() for name in each.sensors}
     # A broken job file may name any sensor, whose news would otherwise all go to the assistant at once.
     named |= assistant.sensors.keys() if names - jobs.keys() else set()
     for role in (each for each in roles.values() if not each.broken):
-        for duty in duties.standing(role, manners[role.name], named if role is assistant else ()):
+        for duty in builtin_jobs.standing(role, manners[role.name], named if role is assistant else ()):
             if duty.key in names:
                 message = f"The assistant's rituals or sensors also make a job named {duty.key}. Rename this file."
                 reader.problems.append(Problem(f"jobs/{duty.key}.md", 1, "warning", message))
@@ -149,7 +149,7 @@ def load(files: Files, root: Path) -> Desk:
     return Desk(files, chosen, roles, working, frozenset(broken), tuple(reader.problems), manners)
 
 
-def _jobs(reader: Reader, around: job.Surroundings) -> dict[str, Job]:
+def _jobs(reader: Reader, around: job.JobContext) -> dict[str, Job]:
     jobs: dict[str, Job] = {}
     for path, text in reader.texts(_JOB).items():
         with reader.noting():

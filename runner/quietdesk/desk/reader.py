@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+from quietdesk.base.errors import DeskError, Problem
+from quietdesk.base.files import Files
 from quietdesk.desk.fields import decode
-from quietdesk.model.errors import DeskError, Problem
-from quietdesk.model.files import Files
 
 
 class Reader:

@@ -7,16 +7,16 @@ from dataclasses import dataclass
 from typing import get_args
 from zoneinfo import ZoneInfo
 
-from quietdesk.boundaries.rules import Entry
-from quietdesk.boundaries.strays import strays, unmarked
-from quietdesk.desk import cadence, hours
-from quietdesk.desk.cadence import Cadence
+from quietdesk.base.errors import DeskError, Problem
+from quietdesk.base.markdown.bullets import Bullet, Outline, outline
+from quietdesk.base.schedule import Schedule
+from quietdesk.base.schedule.once import Once
+from quietdesk.desk import hours, job_schedule
 from quietdesk.desk.hours import Hours
-from quietdesk.model.bullets import Bullet, Outline, outline
-from quietdesk.model.errors import DeskError, Problem
+from quietdesk.desk.job_schedule import JobSchedule
 from quietdesk.model.task import NEWS, MessageKind
-from quietdesk.schedule import Schedule
-from quietdesk.schedule.once import Once
+from quietdesk.rules.boundaries import RuleEntry
+from quietdesk.rules.parsing.stray_lines import strays, unmarked
 
 RESERVED = (NEWS, *get_args(MessageKind))
 """The names of a coworker's other tasks."""
@@ -52,7 +52,7 @@ class Rituals:
     rituals: tuple[Ritual, ...] = ()
     hours: Hours | None = None
     tempo: tuple[str, ...] = ()
-    entries: tuple[Entry, ...] = ()
+    entries: tuple[RuleEntry, ...] = ()
     warnings: tuple[Problem, ...] = ()
 
 
@@ -62,12 +62,12 @@ def parse(file: str, text: str, zone: ZoneInfo) -> Rituals:
     read = outline(file, text)
     working, about_hours = _hours(file, read, zone)
     reading = f"the working hours are {working or 'unlimited'}"
-    entries = {each.line: Entry(file, each.line, each.text, True, reading) for each in about_hours}
+    entries = {each.line: RuleEntry(file, each.line, each.text, True, reading) for each in about_hours}
     rituals: dict[str, Ritual] = {}
     tempo, warnings = [], []
 
     def note(bullet: Bullet, reading: str, *, enforced: bool = False) -> None:
-        entries.setdefault(bullet.line, Entry(file, bullet.line, bullet.text, enforced, reading))
+        entries.setdefault(bullet.line, RuleEntry(file, bullet.line, bullet.text, enforced, reading))
 
     for top in read.bullets:
         if top.line in entries:
@@ -91,7 +91,7 @@ def parse(file: str, text: str, zone: ZoneInfo) -> Rituals:
             warning, beneath = when.caveat, f"it is part of the prompt of {name}"
         else:
             beneath, warning = _why_advice(top.text, timed=bool(when))
-            if not (warning or _UNTIMED.match(top.text)) and cadence.of_ritual(_heading(top), zone, working):
+            if not (warning or _UNTIMED.match(top.text)) and job_schedule.of_ritual(_heading(top), zone, working):
                 warning = f"A heading schedules nothing, so this bullet is only advice. {_FIX}"
         for each in top.walk():
             note(each, beneath)
@@ -137,24 +137,24 @@ def _hours(file: str, read: Outline, zone: ZoneInfo) -> tuple[Hours | None, list
     return Hours(spans, limited[0].zone) if limited and all(parts) else None, [line for line, _ in said]
 
 
-def _split(bullet: Bullet, zone: ZoneInfo, working: Hours | None) -> tuple[Cadence | None, str]:
+def _split(bullet: Bullet, zone: ZoneInfo, working: Hours | None) -> tuple[JobSchedule | None, str]:
     """The longest opening that reads as a time, since "Mon - Fri 09:00: ..." holds a separator of its own."""
     text = re.sub(r"^\[[ xX]\] ", "", bullet.text)
     cuts = [found.span() for found in _SEPARATOR.finditer(text) if found.start() <= _LONGEST_WHEN][:4]
     whole = [(len(text), len(text))] if not cuts and len(text) <= _LONGEST_WHEN else []
     for start, end in [*whole, *reversed(cuts)]:
         words = text[:start]
-        if when := cadence.of_ritual(words, zone, working):
+        if when := job_schedule.of_ritual(words, zone, working):
             # Under the heading "Monday", a bare "10:00" is not every day.
             if bullet.headings and when.fixed and _is_only_times(words, zone):
-                when = cadence.of_ritual(f"{_heading(bullet)} {words}", zone, working) or when
+                when = job_schedule.of_ritual(f"{_heading(bullet)} {words}", zone, working) or when
             return when, text[end:].strip()
     return None, text
 
 
 def _is_only_times(words: str, zone: ZoneInfo) -> bool:
     """Return whether `words`, which read as a time, name no days. A remark or a condition does not count."""
-    plain, _ = hours.zoned(cadence.without_condition(words), zone)
+    plain, _ = hours.zoned(job_schedule.without_condition(words), zone)
     return not _DAYS_OR_PERIOD.search(plain)
 
 

@@ -3,19 +3,20 @@
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 
-from quietdesk.boundaries import changes, names, verdict
-from quietdesk.boundaries.rules import Rules
-from quietdesk.desk import writes
-from quietdesk.desk.authority import Authority
+from quietdesk.base.text import code, printable
+from quietdesk.desk import reads_and_writes
 from quietdesk.desk.job import Job
-from quietdesk.desk.kit import Kit, System
 from quietdesk.desk.rituals import Rituals
+from quietdesk.desk.tool_grants import System, ToolGrants
 from quietdesk.model.action import Mode, strictest, texts
 from quietdesk.model.bundle import Bundle
-from quietdesk.model.sensing import Sensor
+from quietdesk.model.sensors import Sensor
 from quietdesk.model.task import ASSISTANT
-from quietdesk.model.text import code, printable
 from quietdesk.model.tools import Arguments
+from quietdesk.rules import protected_paths, verdict
+from quietdesk.rules.authority import Authority
+from quietdesk.rules.boundaries import Rules
+from quietdesk.rules.matching import tool_names
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Role:
     context: tuple[str, ...]
     rules: Rules
     authority: Authority
-    kit: Kit
+    tool_grants: ToolGrants
     broken: bool
     """A role that cannot read who it is, or what it may do, does not work."""
     rituals: Rituals = field(default_factory=Rituals)
@@ -53,7 +54,9 @@ class Role:
     def secrets(self) -> dict[str, tuple[str, str, int]]:
         """The variables that a workflow must pass in, each with what uses it, and that thing's file and line."""
         sensing = {name: (each.name, each.file, each.line) for each in self.sensors.values() for name in each.variables}
-        return sensing | {name: (each.name, self.kit.file, each.line) for name, each in self.kit.secrets.items()}
+        return sensing | {
+            name: (each.name, self.tool_grants.file, each.line) for name, each in self.tool_grants.secrets.items()
+        }
 
     def mode(self, job: Job | None) -> Mode:
         return strictest(self.authority.mode, job.mode if job else "live")
@@ -63,23 +66,23 @@ class Role:
         wanted = job.tools
         return [
             system
-            for system in self.kit.systems
+            for system in self.tool_grants.systems
             if wanted is None
-            or any(names.matches(each, system.name) or names.matches(system.name, each) for each in wanted)
+            or any(tool_names.matches(each, system.name) or tool_names.matches(system.name, each) for each in wanted)
         ]
 
     def offers(self, job: Job | None, tool: str) -> bool:
         narrowed = (
-            job is not None and job.tools is not None and not any(names.matches(each, tool) for each in job.tools)
+            job is not None and job.tools is not None and not any(tool_names.matches(each, tool) for each in job.tools)
         )
-        return self.kit.system(tool) is not None and not narrowed
+        return self.tool_grants.system(tool) is not None and not narrowed
 
     def is_write(self, tool: str, *, read_only: bool) -> bool:
         """Return whether a call is queued as an action. `read_only` is what the tool says of itself."""
-        system = self.kit.system(tool)
+        system = self.tool_grants.system(tool)
         if system is None or not (read_only or system.lists_as_read(tool)):
             return True
-        return writes.why_write(system, self.authority, self.rules, tool) is not None
+        return reads_and_writes.why_write(system, self.authority, self.rules, tool) is not None
 
     def repositories(self, desk_repository: str) -> list[str]:
         """Return the GitHub repositories that the role's files give it, some perhaps as `owner/*`.
@@ -89,7 +92,7 @@ class Role:
         found = []
         if self.name == ASSISTANT or not self._has_github_tokens:
             found.append(desk_repository)
-        for system in self.kit.systems:
+        for system in self.tool_grants.systems:
             if system.name == "github":
                 found += [*system.tokens, *system.repositories]
             elif system.project:
@@ -101,7 +104,7 @@ class Role:
 
     @property
     def _has_github_tokens(self) -> bool:
-        return any(system.tokens for system in self.kit.systems)
+        return any(system.tokens for system in self.tool_grants.systems)
 
     def denial(self, job: Job | None, tool: str, arguments: Arguments, *, write: bool) -> str | None:
         """The one question that the broker, publish and deliver each ask of a call."""
@@ -110,7 +113,7 @@ class Role:
         if write and any(printable(text) != text.replace("\r", "") for text in texts(arguments)):
             return "The arguments hold control characters, which the owner could not see."
         # The runner fills in `repo`, and with no token it can only be the desk's own.
-        fixed = ["repo"] if names.matches("github", tool) and not self._has_github_tokens else []
+        fixed = ["repo"] if tool_names.matches("github", tool) and not self._has_github_tokens else []
         return verdict.for_tool(self.rules, tool, arguments, write=write, fixed=fixed)
 
     def names_domain(self, url: str) -> bool:
@@ -129,7 +132,7 @@ class Role:
                 return f"The run put the secret {name} into a call of {action.tool}."
             if why := self.denial(job, action.tool, action.arguments, write=True):
                 return f"The run asked for {action.tool}. {why}"
-        return changes.objection(bundle.changes, existing, self.folder, secret_in)
+        return protected_paths.objection(bundle.changes, existing, self.folder, secret_in)
 
     def may_search(self, job: Job, *, hooked: bool) -> bool:
         """The provider searches on its own side, so its search is off wherever a rule could not be held there."""

@@ -8,11 +8,11 @@ from collections.abc import Callable, Iterator, Mapping
 from itertools import takewhile
 from typing import Any
 
-from quietdesk.boundaries import globs
-from quietdesk.desk.kit import RUNNERS_OWN
-from quietdesk.model.errors import DeskError, Problem
-from quietdesk.model.sensing import Sensor
-from quietdesk.model.text import one_line, plain
+from quietdesk.base.errors import DeskError, Problem
+from quietdesk.base.text import one_line, plain
+from quietdesk.desk.tool_grants import RUNNERS_OWN
+from quietdesk.model.sensors import Sensor
+from quietdesk.rules.matching import globs
 
 VARIABLE = re.compile(r"\$\{([^}:]*)(?::-([^}]*))?\}")
 DOTTED = re.compile(r"[\w@$-]+(\.[\w@$-]+)*")

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from zoneinfo import ZoneInfo
 
-from quietdesk import schedule
-from quietdesk.desk import chat, voice
-from quietdesk.desk.chat import Chat
+from quietdesk.base import schedule
+from quietdesk.desk import chat_settings, voice_settings
+from quietdesk.desk.chat_settings import ChatSettings
 from quietdesk.desk.fields import Fields, parse_toml
-from quietdesk.desk.voice import VoiceSettings
-from quietdesk.model.limits import MOST_WORKERS
+from quietdesk.desk.voice_settings import VoiceSettings
+from quietdesk.model.timeouts import MOST_WORKERS
 
 PATH = "assistant/settings.toml"
 BACKENDS = ("claude", "codex", "pi")
@@ -26,7 +26,7 @@ class Settings:
     workers: int = 1
     prices: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     """Dollars for a million input and output tokens, by the beginning of a model's name."""
-    chat: Chat = field(default_factory=Chat)
+    chat: ChatSettings = field(default_factory=ChatSettings)
     voice: VoiceSettings = field(default_factory=VoiceSettings)
 
     @property
@@ -37,7 +37,7 @@ class Settings:
 def parse(text: str) -> Settings:
     fields = Fields(PATH, text, parse_toml(PATH, text))
     keys = ("timezone", "backend", "model", "isolation", "merge_results", "allow_public", "workers", "prices", "voice")
-    fields.only(*keys, *chat.SECTIONS)
+    fields.only(*keys, *chat_settings.SECTIONS)
     zone = fields.parsed("timezone", schedule.zone, "UTC")
     return Settings(
         timezone=zone,
@@ -48,8 +48,8 @@ def parse(text: str) -> Settings:
         allow_public=fields.flag("allow_public", False),
         workers=int(fields.choice("workers", [str(each + 1) for each in range(MOST_WORKERS)], "1")),
         prices=_prices(fields.table("prices")),
-        chat=chat.parse(fields, zone),
-        voice=voice.parse(fields.table("voice")),
+        chat=chat_settings.parse(fields, zone),
+        voice=voice_settings.parse(fields.table("voice")),
     )
 
 

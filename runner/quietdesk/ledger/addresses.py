@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from quietdesk.ledger.branch import Page
+from quietdesk.ledger.branch import LedgerTransaction
 from quietdesk.model.origins import AddressReport
 from quietdesk.model.record import Record
 
@@ -18,22 +18,22 @@ class AddressHistory(Record):
     put_in_files: list[str] = []
 
 
-def load(page: Page) -> AddressHistory:
-    content = page.read([_PATH]).get(_PATH)
+def load(transaction: LedgerTransaction) -> AddressHistory:
+    content = transaction.read([_PATH]).get(_PATH)
     return AddressHistory.model_validate_json(content) if content else AddressHistory()
 
 
-def enter(page: Page, report: AddressReport) -> None:
+def enter(transaction: LedgerTransaction, report: AddressReport) -> None:
     if report == AddressReport():
         return
-    before = load(page)
+    before = load(transaction)
     after = AddressHistory(
         allowed=_extended(before.allowed, report.allowed)[-_ALLOWED_KEPT:],
         made_up=_extended(before.made_up, report.made_up),
         put_in_files=_extended(before.put_in_files, report.put_in_files),
     )
     if after != before:
-        page.put(_PATH, after)
+        transaction.put(_PATH, after)
 
 
 def _extended(old: list[str], new: Iterable[str]) -> list[str]:

@@ -10,14 +10,14 @@ from typing import TypeVar
 
 from pydantic import ValidationError
 
-from quietdesk.git import GitError
-from quietdesk.git.mirror import Commit, Mirror
+from quietdesk.base.errors import DeskError
+from quietdesk.base.files import Files
+from quietdesk.base.git import GitError
+from quietdesk.base.git.mirror import Commit, Mirror
+from quietdesk.base.text import one_line
 from quietdesk.ledger import migrations
 from quietdesk.ledger.state import FORMAT, State
-from quietdesk.model.errors import DeskError
-from quietdesk.model.files import Files
 from quietdesk.model.record import Record
-from quietdesk.model.text import one_line
 
 BRANCH = "quietdesk-state"
 _STATE = "state.json"
@@ -28,7 +28,7 @@ _RESET = f"To start afresh, delete the branch {BRANCH}; jobs then count from the
 T = TypeVar("T")
 
 
-class Page:
+class LedgerTransaction:
     """The ledger at one commit, and the changes being made to it."""
 
     def __init__(self, state: State, files: Commit | None) -> None:
@@ -89,26 +89,26 @@ class Ledger:
         self._head, self._state = head, state
         return state
 
-    def page(self) -> Page:
+    def read(self) -> LedgerTransaction:
         """The ledger as last seen. Changes to this page go nowhere."""
         state = self._state or self.refresh()
-        return Page(state, self._mirror.files(self._head) if self._head else None)
+        return LedgerTransaction(state, self._mirror.files(self._head) if self._head else None)
 
-    def update(self, subject: str, change: Callable[[Page], T]) -> T:
+    def update(self, subject: str, change: Callable[[LedgerTransaction], T]) -> T:
         """Apply `change` once. It is called again, on a fresh page, whenever another tick got in first."""
         tried: dict[str, T] = {}
         faults = 0
         for attempt in range(_RACES):
-            page, head = self.page(), self._head
-            result = change(page)
-            if not page.changed:
+            transaction, head = self.read(), self._head
+            result = change(transaction)
+            if not transaction.changed:
                 return result
             self.written = True
             # Without a nonce two ticks can build the very same commit, and then both pushes succeed.
-            nonce, last = secrets.token_hex(6), page.state.nonces[-1:]
+            nonce, last = secrets.token_hex(6), transaction.state.nonces[-1:]
             tried[nonce] = result
-            page.state.nonces = [*page.state.nonces, nonce][-_NONCES:]
-            writes = page.writes | {_STATE: page.state.model_dump_json(indent=1).encode() + b"\n"}
+            transaction.state.nonces = [*transaction.state.nonces, nonce][-_NONCES:]
+            writes = transaction.writes | {_STATE: transaction.state.model_dump_json(indent=1).encode() + b"\n"}
             commit = self._mirror.commit(head, writes, f"{subject}\n\nNonce: {nonce}\n", self._clock())
             try:
                 self._mirror.push(commit, BRANCH, head)
@@ -122,15 +122,15 @@ class Ledger:
                     raise DeskError(f"The ledger could not be saved. {error.message}", fix) from None
                 time.sleep(random.uniform(0, 0.05 * (attempt + 1)))
             else:
-                self._head, self._state = commit, page.state.model_copy(deep=True)
+                self._head, self._state = commit, transaction.state.model_copy(deep=True)
                 return result
         raise DeskError("Other ticks kept changing the ledger first.", "The next tick will try again.")
 
     def adopt(self) -> str:
         """Make the ledger this repository's, and return whose it was."""
 
-        def rename(page: Page) -> None:
-            page.state.repository = self._repository
+        def rename(transaction: LedgerTransaction) -> None:
+            transaction.state.repository = self._repository
 
         before = self.refresh(adopting=True).repository
         self.update("Adopt the ledger", rename)

@@ -5,13 +5,13 @@ from collections.abc import Iterable
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
-from quietdesk.boundaries.rules import Budget, Entry, Rate, Rules
-from quietdesk.ledger.state import Spend, State, Use
+from quietdesk.ledger.state import Spend, State, ToolUse
+from quietdesk.rules.boundaries import Budget, Rate, RuleEntry, Rules
 
 _LEAST_KEPT = timedelta(days=2)
 
 
-def binds(entry: Entry, role: str) -> bool:
+def binds(entry: RuleEntry, role: str) -> bool:
     """A coworker's limit counts its own use. The assistant's counts the whole desk's."""
     return not entry.file.startswith("coworkers/") or entry.file.split("/")[1].lower() == role
 
@@ -45,7 +45,7 @@ def rate_key(rate: Rate) -> str:
     return f"{rate.entry.file}: {rate.entry.text}"
 
 
-def count(uses: Iterable[Use], rate: Rate, now: datetime) -> int:
+def count(uses: Iterable[ToolUse], rate: Rate, now: datetime) -> int:
     return sum(
         use.count
         for use in uses
@@ -82,4 +82,4 @@ def announce(state: State, rules: Rules, now: datetime, zone: ZoneInfo) -> None:
     used_up = [each for each in rules.budgets if each.per != "run" and left(state, each, now, zone)[0] <= 0]
     advice = "No run that it covers starts until it renews, or you raise it."
     notices = {f"{each.entry.file}: {each.entry.text}": f"{reached(each)} {advice}" for each in used_up}
-    state.complain_of_only("budget:", notices, now)
+    state.set_troubles("budget:", notices, now)

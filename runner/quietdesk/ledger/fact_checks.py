@@ -5,10 +5,10 @@ from datetime import date, timedelta
 
 from pydantic import AwareDatetime
 
-from quietdesk.ledger.branch import Page
-from quietdesk.model import words
-from quietdesk.model.errors import DeskError
-from quietdesk.model.markdown import literal
+from quietdesk.base import words
+from quietdesk.base.errors import DeskError
+from quietdesk.base.markdown.escaping import literal
+from quietdesk.ledger.branch import LedgerTransaction
 from quietdesk.model.record import Record
 
 _PATH = "memory/checks.jsonl"
@@ -40,18 +40,18 @@ class FactCheck(Record):
     """How many more were due, and did not fit into the question."""
 
 
-def read(page: Page) -> list[FactCheck]:
+def read(transaction: LedgerTransaction) -> list[FactCheck]:
     """Return every check, the oldest first."""
-    return [FactCheck.model_validate_json(line) for line in page.lines(_PATH)]
+    return [FactCheck.model_validate_json(line) for line in transaction.lines(_PATH)]
 
 
-def write(page: Page, checks: Sequence[FactCheck]) -> None:
-    page.writes[_PATH] = "".join(f"{check.model_dump_json()}\n" for check in checks).encode()
+def write(transaction: LedgerTransaction, checks: Sequence[FactCheck]) -> None:
+    transaction.writes[_PATH] = "".join(f"{check.model_dump_json()}\n" for check in checks).encode()
 
 
-def latest(page: Page) -> dict[tuple[str, str], CheckedFact]:
+def latest(transaction: LedgerTransaction) -> dict[tuple[str, str], CheckedFact]:
     """Return the latest check of each fact, by the fact's path and text."""
-    return {(fact.path, fact.text): fact for check in read(page) for fact in check.facts}
+    return {(fact.path, fact.text): fact for check in read(transaction) for fact in check.facts}
 
 
 def is_short_answer(text: str) -> bool:
@@ -62,9 +62,9 @@ def is_short_answer(text: str) -> bool:
     return telling <= _YES or all(word in _NO or word.isdecimal() for word in telling)
 
 
-def enter_answer(page: Page, question: int, text: str, today: date) -> str:
+def enter_answer(transaction: LedgerTransaction, question: int, text: str, today: date) -> str:
     """Confirm or end each fact of a question, given a short answer. Return the reply to the owner."""
-    checks = read(page)
+    checks = read(transaction)
     facts = next(check.facts for check in reversed(checks) if check.question == question)
     ended_numbers = _ended_numbers(text, len(facts))
     until = today + _CONFIRMATION_LASTS
@@ -73,7 +73,7 @@ def enter_answer(page: Page, question: int, text: str, today: date) -> str:
             fact.ended = True
         else:
             fact.confirmed_until = until
-    write(page, checks)
+    write(transaction, checks)
 
     if not ended_numbers:
         return f"Confirmed until {until}."

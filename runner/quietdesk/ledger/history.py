@@ -5,13 +5,13 @@ from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from quietdesk import schedule
-from quietdesk.ledger import budget, memories, outbox, seen, talks
-from quietdesk.ledger.branch import Page
-from quietdesk.ledger.state import Claim, Latest, State
+from quietdesk.base import schedule
+from quietdesk.base.text import clip, one_line
+from quietdesk.ledger import budget, conversations, memories, outbox, seen_items
+from quietdesk.ledger.branch import LedgerTransaction
+from quietdesk.ledger.state import Claim, LatestRun, State
 from quietdesk.model.run import Run
 from quietdesk.model.task import Task
-from quietdesk.model.text import clip, one_line
 
 RETRY_GAPS = (timedelta(minutes=10), timedelta(hours=1))
 RESULTS_KEPT = 3
@@ -23,38 +23,41 @@ def day_file(folder: str, run: str) -> str:
     return f"{folder}/{run[:4]}/{run[4:6]}/{run[6:8]}.jsonl"
 
 
-def runs(page: Page, ids: Sequence[str]) -> list[Run]:
+def runs(transaction: LedgerTransaction, ids: Sequence[str]) -> list[Run]:
     """Less what the owner has had forgotten."""
-    found, gone = {run.id: run for run in read(page, {day_file("runs", run) for run in ids})}, memories.forgotten(page)
+    found, gone = (
+        {run.id: run for run in read(transaction, {day_file("runs", run) for run in ids})},
+        memories.forgotten(transaction),
+    )
     return [memories.scrubbed(found[run], gone) for run in ids if run in found]
 
 
-def since(page: Page, start: datetime) -> list[Run]:
-    first, gone = day_file("runs", f"{start.astimezone(UTC):%Y%m%d}"), memories.forgotten(page)
-    found = read(page, [path for path in page.paths("runs/") if path >= first])
+def since(transaction: LedgerTransaction, start: datetime) -> list[Run]:
+    first, gone = day_file("runs", f"{start.astimezone(UTC):%Y%m%d}"), memories.forgotten(transaction)
+    found = read(transaction, [path for path in transaction.paths("runs/") if path >= first])
     return [memories.scrubbed(run, gone) for run in found if run.at >= start]
 
 
-def read(page: Page, days: Iterable[str]) -> list[Run]:
-    return list(map(Run.model_validate_json, page.lines(*days)))
+def read(transaction: LedgerTransaction, days: Iterable[str]) -> list[Run]:
+    return list(map(Run.model_validate_json, transaction.lines(*days)))
 
 
-def record(page: Page, run: Run, now: datetime) -> Run:
+def record(transaction: LedgerTransaction, run: Run, now: datetime) -> Run:
     """Enter a run that has ended: its history, its retry or its reply, its trouble or its recovery."""
-    state, task = page.state, run.task
-    page.append(day_file("runs", run.id), run.model_dump_json(exclude_defaults=True, exclude=_ITEMS_TEXT))
-    before = state.latest.get(task.key, Latest(at=run.at, outcome="done"))
+    state, task = transaction.state, run.task
+    transaction.append(day_file("runs", run.id), run.model_dump_json(exclude_defaults=True, exclude=_ITEMS_TEXT))
+    before = state.latest.get(task.key, LatestRun(at=run.at, outcome="done"))
     good, began = run.outcome in ("done", "quiet"), run.outcome != "over-budget" or bool(run.usage.cost)
     if run.outcome != "done":
         for line in [f"{run.outcome}: {one_line(run.reason)}", *run.remarks]:
-            state.note(task.role, run.at, f"**{task.name}** {line}")
+            state.add_highlight(task.role, run.at, f"**{task.name}** {line}")
     results = [*before.results, run.id][-RESULTS_KEPT:] if run.outcome == "done" else list(before.results)
     failures = 0 if good else before.failures + began
-    state.latest[task.key] = Latest(at=run.at, outcome=run.outcome, results=results, failures=failures)
+    state.latest[task.key] = LatestRun(at=run.at, outcome=run.outcome, results=results, failures=failures)
     if began and not good:
-        seen.stumble(page, task)
+        seen_items.stumble(transaction, task)
     if task.kind == "chat" and good:
-        talks.keep(state, run)
+        conversations.keep(state, run)
     # For runs that never began, the budget's notice speaks.
     if began and task.kind != "chat":
         _tell(state, run)
@@ -63,7 +66,7 @@ def record(page: Page, run: Run, now: datetime) -> Run:
     # A trial read the working tree, which a later tick cannot. News that was not dealt with is simply still news.
     again = run.outcome == "failed" and task.kind not in ("trial", "news") and task.failures < len(RETRY_GAPS)
     if task.address and began:
-        _tell_in_chat(page, run, now, again=again)
+        _tell_in_chat(transaction, run, now, again=again)
     if again:
         later = {
             "failures": task.failures + 1,
@@ -71,9 +74,9 @@ def record(page: Page, run: Run, now: datetime) -> Run:
             "items": {},
             "covers": [],
         }
-        talks.enqueue(state, task.model_copy(update=later))
+        conversations.enqueue(state, task.model_copy(update=later))
     elif task.is_message and not began:
-        talks.enqueue(state, task)
+        conversations.enqueue(state, task)
     elif task.kind == "handoff" or (task.kind == "escalation" and task.sender != task.role and run.outcome == "done"):
         queue_reply(state, run, now)
     return run
@@ -105,25 +108,25 @@ def _tell(state: State, run: Run) -> None:
         key = f"message:{task.key}/{hashlib.sha256(task.text.encode()).hexdigest()[:12]}"
     subject = f'Your message "{one_line(task.text, 60)}"' if task.kind == "note" else task.label
     if run.outcome in _VERBS:
-        state.complain(key, f"{subject} {_VERBS[run.outcome]}. {run.reason}", run.at, one_off=task.is_message)
+        state.add_trouble(key, f"{subject} {_VERBS[run.outcome]}. {run.reason}", run.at, one_off=task.is_message)
     else:
         state.troubles.pop(key, None)
 
 
-def _tell_in_chat(page: Page, run: Run, now: datetime, *, again: bool) -> None:
+def _tell_in_chat(transaction: LedgerTransaction, run: Run, now: datetime, *, again: bool) -> None:
     """Whoever asked in chat gets a reply there, whatever happened. A job's failure is a trouble as ever."""
     task = run.task
     if run.outcome == "quiet":
-        outbox.reply(page, task.address, f"**{task.label}**: {run.reason}", now)
+        outbox.reply(transaction, task.address, f"**{task.label}**: {run.reason}", now)
     elif task.kind == "request" and run.outcome != "done" and not task.failures:
         # A trouble that the owner has heard of already is not announced again.
-        known, trouble = page.state.reported.get(key := f"run:{task.key}"), page.state.troubles[key]
+        known, trouble = transaction.state.reported.get(key := f"run:{task.key}"), transaction.state.troubles[key]
         if known and known.gist == trouble.gist:
-            outbox.reply(page, task.address, trouble.message, now)
+            outbox.reply(transaction, task.address, trouble.message, now)
     elif task.kind == "chat" and run.outcome != "done" and not (again and task.failures):
         ending = "I will try again by myself." if again else "Send it again when you want me to try once more."
         words = f'I could not answer "{one_line(task.text, 60)}". {one_line(run.reason, 1000)}'
-        outbox.reply(page, task.address, f"{words}\n\n{ending}", now)
+        outbox.reply(transaction, task.address, f"{words}\n\n{ending}", now)
 
 
 def lost(state: State, run: str, claim: Claim, reason: str = "") -> Run:

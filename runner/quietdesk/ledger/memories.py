@@ -8,9 +8,9 @@ from typing import Literal
 
 from pydantic import AwareDatetime
 
-from quietdesk.ledger.branch import Page
-from quietdesk.ledger.state import Moment, Question
-from quietdesk.model import words
+from quietdesk.base import words
+from quietdesk.ledger.branch import LedgerTransaction
+from quietdesk.ledger.state import Question, TimedLine
 from quietdesk.model.chat import Address
 from quietdesk.model.record import Record
 from quietdesk.model.run import Run
@@ -90,39 +90,39 @@ def _keys_of(stems: Iterable[str]) -> set[str]:
     return {stem[:_KEY_LENGTH] if stem.isalpha() else stem for stem in stems}
 
 
-def offered(page: Page) -> list[Offer]:
-    return list(map(Offer.model_validate_json, page.lines(_OFFERED)))
+def offered(transaction: LedgerTransaction) -> list[Offer]:
+    return list(map(Offer.model_validate_json, transaction.lines(_OFFERED)))
 
 
-def offer(page: Page, entry: Offer) -> None:
-    page.append(_OFFERED, entry.model_dump_json())
+def offer(transaction: LedgerTransaction, entry: Offer) -> None:
+    transaction.append(_OFFERED, entry.model_dump_json())
 
 
-def forgotten(page: Page) -> list[Forgotten]:
-    return list(map(Forgotten.model_validate_json, page.lines(_FORGOTTEN)))
+def forgotten(transaction: LedgerTransaction) -> list[Forgotten]:
+    return list(map(Forgotten.model_validate_json, transaction.lines(_FORGOTTEN)))
 
 
-def forget(page: Page, entry: Forgotten) -> None:
-    page.append(_FORGOTTEN, entry.model_dump_json())
+def forget(transaction: LedgerTransaction, entry: Forgotten) -> None:
+    transaction.append(_FORGOTTEN, entry.model_dump_json())
     # These lines are bound for the highlights, which are files of the desk.
-    for role, moments in page.state.moments.items():
-        page.state.moments[role] = scrubbed_moments(moments, role, [entry])
+    for role, moments in transaction.state.highlights.items():
+        transaction.state.highlights[role] = scrubbed_moments(moments, role, [entry])
 
 
-def proposed(page: Page) -> list[Forgotten]:
+def proposed(transaction: LedgerTransaction) -> list[Forgotten]:
     """Return the forgettings that take hold if the owner merges their items."""
-    return list(map(Forgotten.model_validate_json, page.lines(_PROPOSED)))
+    return list(map(Forgotten.model_validate_json, transaction.lines(_PROPOSED)))
 
 
-def write_proposed(page: Page, entries: Sequence[Forgotten]) -> None:
-    page.writes[_PROPOSED] = _lines(entries) or None
+def write_proposed(transaction: LedgerTransaction, entries: Sequence[Forgotten]) -> None:
+    transaction.writes[_PROPOSED] = _lines(entries) or None
 
 
-def lift(page: Page, gone: Sequence[Forgotten], offers: Sequence[Offer] = ()) -> None:
+def lift(transaction: LedgerTransaction, gone: Sequence[Forgotten], offers: Sequence[Offer] = ()) -> None:
     if gone:
-        page.writes[_FORGOTTEN] = _lines(each for each in forgotten(page) if each not in gone)
+        transaction.writes[_FORGOTTEN] = _lines(each for each in forgotten(transaction) if each not in gone)
     if offers:
-        page.writes[_OFFERED] = _lines(each for each in offered(page) if each not in offers)
+        transaction.writes[_OFFERED] = _lines(each for each in offered(transaction) if each not in offers)
 
 
 def scrub(text: str, entries: Sequence[Forgotten]) -> str:
@@ -167,11 +167,11 @@ def hidden_files(entries: Sequence[Forgotten]) -> set[str]:
     return {path for entry in entries for path in entry.files}
 
 
-def scrubbed_moments(moments: Sequence[Moment], role: str, entries: Sequence[Forgotten]) -> list[Moment]:
+def scrubbed_moments(moments: Sequence[TimedLine], role: str, entries: Sequence[Forgotten]) -> list[TimedLine]:
     """Return a role's thoughts or other dated lines, less those of a hidden turn and any forgotten sentence."""
     hidden_times = {turn.at for entry in entries for turn in entry.turns if turn.role == role}
     kept = [moment for moment in moments if moment.at not in hidden_times]
-    return [Moment(at=moment.at, text=scrub_dated(moment.text, entries, moment.at)) for moment in kept]
+    return [TimedLine(at=moment.at, text=scrub_dated(moment.text, entries, moment.at)) for moment in kept]
 
 
 def scrubbed_question(question: Question, entries: Sequence[Forgotten]) -> Question:
@@ -207,7 +207,7 @@ def _blanked(run: Run) -> Run:
     run = run.model_copy(deep=True)
     run.task.text, run.answer, run.reason = GONE, GONE, ""
     for said in run.task.said:
-        said.text, said.quoted, said.parcels = GONE, "", []
+        said.text, said.quoted, said.attachments = GONE, "", []
     return run
 
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from quietdesk.model.files import Files
+from quietdesk.base.files import Files
 
 RawState = dict[str, Any]
 """The content of state.json, before it is validated."""
@@ -39,7 +39,7 @@ def _forget_partial_showings(state: RawState, files: Files) -> None:
         return
     chat = state.setdefault("chat", {})
     chat["shown"] = [showing for showing in chat.get("shown", []) if showing["pull"] not in partial]
-    for about in (letter.get("about", {}) for letter in chat.get("letters", [])):
+    for about in (outgoing.get("about", {}) for outgoing in chat.get("letters", [])):
         if about.get("pull") in partial:
             about.pop("head", None)
 

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 
-from quietdesk.ledger.branch import Page
-from quietdesk.ledger.chat import Letter, Showing
+from quietdesk.ledger.branch import LedgerTransaction
+from quietdesk.ledger.chat_state import OutgoingMessage, ShownVersion
 from quietdesk.ledger.state import State
-from quietdesk.model.chat import About, Address
+from quietdesk.model.chat import Address, MessageSubject
 from quietdesk.model.task import Task
 
 MOST_REMINDERS = 100
@@ -16,26 +16,32 @@ _MARK = "\N{RECEIPT}"
 _MARKS = re.compile(rf"{_MARK}|:receipt:|&#0*{ord(_MARK)};|&#x0*{ord(_MARK):x};", re.IGNORECASE)
 
 
-def reply(page: Page, to: Address | None, text: str, due: datetime, about: About | None = None) -> Letter:
-    chat = page.state.chat
+def reply(
+    transaction: LedgerTransaction, to: Address | None, text: str, due: datetime, about: MessageSubject | None = None
+) -> OutgoingMessage:
+    chat = transaction.state.chat
     chat.written += 1
-    chat.letters.append(letter := Letter(number=chat.written, to=to, due=due, invited=True, about=about or About()))
-    page.writes[letter.path] = text.encode()
-    return letter
+    chat.outgoing.append(
+        outgoing := OutgoingMessage(number=chat.written, to=to, due=due, invited=True, about=about or MessageSubject())
+    )
+    transaction.writes[outgoing.path] = text.encode()
+    return outgoing
 
 
-def notify(page: Page, home: Address | None, text: str, now: datetime, about: About | None = None) -> Letter | None:
+def notify(
+    transaction: LedgerTransaction, home: Address | None, text: str, now: datetime, about: MessageSubject | None = None
+) -> OutgoingMessage | None:
     """Something that the owner did not ask for. On a desk with no chat, the forge has told of it."""
     if home is None:
         return None
-    letter = reply(page, home, text, now, about)
-    letter.invited = False
-    return letter
+    outgoing = reply(transaction, home, text, now, about)
+    outgoing.invited = False
+    return outgoing
 
 
-def unsent(state: State, run: str) -> Letter | None:
+def unsent(state: State, run: str) -> OutgoingMessage | None:
     """A run's own message, for as long as it can be added to."""
-    own = (each for each in state.chat.letters if each.about.run == run and not (each.reminder or each.about.question))
+    own = (each for each in state.chat.outgoing if each.about.run == run and not (each.reminder or each.about.question))
     return next((each for each in own if not each.sent and each.about.pull is None), None)
 
 
@@ -49,33 +55,40 @@ def unmarked(text: str) -> str:
     return _MARKS.sub("\N{PAGE FACING UP}", text)
 
 
-def amend(page: Page, letter: Letter, text: str) -> None:
-    page.writes[letter.path] = f"{read(page, letter)}\n\n{text}".encode()
+def amend(transaction: LedgerTransaction, outgoing: OutgoingMessage, text: str) -> None:
+    transaction.writes[outgoing.path] = f"{read(transaction, outgoing)}\n\n{text}".encode()
 
 
 def tell(
-    page: Page, asked: Address | None, home: Address | None, text: str, now: datetime, about: About
-) -> Letter | None:
+    transaction: LedgerTransaction,
+    asked: Address | None,
+    home: Address | None,
+    text: str,
+    now: datetime,
+    about: MessageSubject,
+) -> OutgoingMessage | None:
     """Where the owner asked for it or, failing that, at home."""
-    return reply(page, asked, text, now, about) if asked else notify(page, home, text, now, about)
+    return reply(transaction, asked, text, now, about) if asked else notify(transaction, home, text, now, about)
 
 
 def note_shown(state: State, channel: str, pull: int, head: str, now: datetime) -> None:
-    showing = Showing(channel=channel, pull=pull, head=head, at=now.replace(microsecond=0))
+    showing = ShownVersion(channel=channel, pull=pull, head=head, at=now.replace(microsecond=0))
     state.chat.shown = [*state.chat.shown, showing][-_SHOWINGS_KEPT:]
 
 
-def read(page: Page, letter: Letter) -> str:
-    return page.content(letter.path).decode()
+def read(transaction: LedgerTransaction, outgoing: OutgoingMessage) -> str:
+    return transaction.content(outgoing.path).decode()
 
 
-def remove(page: Page, letter: Letter) -> None:
-    page.state.chat.letters = [each for each in page.state.chat.letters if each.number != letter.number]
-    page.writes[letter.path] = None
+def remove(transaction: LedgerTransaction, outgoing: OutgoingMessage) -> None:
+    transaction.state.chat.outgoing = [
+        each for each in transaction.state.chat.outgoing if each.number != outgoing.number
+    ]
+    transaction.writes[outgoing.path] = None
 
 
-def reminders(state: State) -> list[Letter]:
-    return sorted((each for each in state.chat.letters if each.reminder), key=lambda each: each.due)
+def reminders(state: State) -> list[OutgoingMessage]:
+    return sorted((each for each in state.chat.outgoing if each.reminder), key=lambda each: each.due)
 
 
 def objection_to_reminder(state: State, task: Task, at: datetime) -> str | None:

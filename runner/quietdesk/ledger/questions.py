@@ -3,13 +3,13 @@
 import re
 from datetime import datetime
 
+from quietdesk.base.errors import DeskError
+from quietdesk.base.text import fenced, one_line
 from quietdesk.ledger import fact_checks
-from quietdesk.ledger.branch import Page
+from quietdesk.ledger.branch import LedgerTransaction
 from quietdesk.ledger.state import Question, State
 from quietdesk.model.chat import Address
-from quietdesk.model.errors import DeskError
 from quietdesk.model.task import Task
-from quietdesk.model.text import fenced, one_line
 
 MOST_OPEN = 10
 _ANSWERED_KEPT = 200
@@ -56,23 +56,25 @@ def _add(state: State, role: str, text: str, now: datetime) -> Question:
     return question
 
 
-def take_answer(page: Page, number: int, text: str, now: datetime, address: Address | None = None) -> str:
+def take_answer(
+    transaction: LedgerTransaction, number: int, text: str, now: datetime, address: Address | None = None
+) -> str:
     """Enter the owner's answer to any question, and return the reply. An unclear one leaves the question open."""
-    question = _open_question(page.state, number)
+    question = _open_question(transaction.state, number)
     if question.about_facts and fact_checks.is_short_answer(text):
-        reply = fact_checks.enter_answer(page, number, text, now.date())
+        reply = fact_checks.enter_answer(transaction, number, text, now.date())
         _close(question, text)
         return reply
-    answer(page.state, number, text, now, address)
+    answer(transaction.state, number, text, now, address)
     return f"Question {number} is answered."
 
 
-def take_issue_answer(page: Page, number: int, text: str, now: datetime) -> None:
+def take_issue_answer(transaction: LedgerTransaction, number: int, text: str, now: datetime) -> None:
     """Enter the first comment on a question's issue. No other comment counts, so an unclear one goes to the role."""
     try:
-        take_answer(page, number, text, now)
+        take_answer(transaction, number, text, now)
     except fact_checks.UnclearAnswer:
-        answer(page.state, number, text, now)
+        answer(transaction.state, number, text, now)
 
 
 def _open_question(state: State, number: int) -> Question:
@@ -92,7 +94,7 @@ def answer(state: State, number: int, text: str, now: datetime, address: Address
     question = _open_question(state, number)
     _close(question, text)
     state.queue = [each for each in state.queue if (each.kind, each.name) != ("escalation", f"question-{number}")]
-    state.note(
+    state.add_highlight(
         question.role,
         now,
         f"You answered question {number}: {one_line(text)}" if text else f"You dismissed question {number}.",

@@ -3,17 +3,17 @@
 import hashlib
 import re
 from datetime import date, datetime, timedelta
-from typing import Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 from pydantic import AwareDatetime
 
-from quietdesk.ledger.chat import Chat
+from quietdesk.base.text import printable
+from quietdesk.ledger.chat_state import ChatState
 from quietdesk.model.action import Mode
 from quietdesk.model.chat import Address
-from quietdesk.model.record import Record, RunId
+from quietdesk.model.record import Record, RunId, stored_as
 from quietdesk.model.run import Outcome
 from quietdesk.model.task import ASSISTANT, Task, Ticket
-from quietdesk.model.text import printable
 
 FORMAT = 2
 _ONE_OFF_SHOWN = timedelta(days=3)
@@ -43,14 +43,14 @@ class Spend(Record):
     forfeited: bool = False
 
 
-class Use(Record):
+class ToolUse(Record):
     at: AwareDatetime
     tool: str
     role: str = ASSISTANT
     count: int = 1
 
 
-class Step(Record):
+class ActionStatus(Record):
     """Where one action stands."""
 
     status: Literal["pending", "started", "done", "failed", "unknown", "held", "withheld", "dropped"] = "pending"
@@ -59,7 +59,7 @@ class Step(Record):
     """For a fetch that is done: the text that the role is woken with."""
 
 
-class Errand(Record):
+class ActionBatch(Record):
     """Actions of one run, to be performed in order. They themselves are in the file at `path`."""
 
     run: RunId
@@ -72,7 +72,7 @@ class Errand(Record):
     """When they became ready."""
     wake: bool = False
     """Whether the role asked to be woken with the outcomes."""
-    steps: list[Step]
+    steps: list[ActionStatus]
     vouched: bool = False
     """Whether the desk merged it at the owner's command."""
 
@@ -81,7 +81,7 @@ class Errand(Record):
         return f"errands/{self.run}-{'reviewed' if self.reviewed else 'live'}.json"
 
 
-class Effect(Record):
+class PendingCommit(Record):
     """Something to deliver. Its content is in the file at `path`."""
 
     kind: Kind
@@ -102,8 +102,8 @@ class Effect(Record):
         return f"effects/{self.run}-{self.kind}.json"
 
 
-class Landed(Record):
-    effect: Effect
+class PushedCommit(Record):
+    commit: Annotated[PendingCommit, stored_as("effect")]
     parent: str
     """The commit that it was built on. A pull request that ends there has missed it."""
 
@@ -115,7 +115,7 @@ class Review(Record):
     role: str
     branch: str
     opened: AwareDatetime
-    landed: list[Landed] = []
+    pushed: Annotated[list[PushedCommit], stored_as("landed")] = []
     seen: int = 0
     """How many of those the open pull request was seen to hold. If one is gone later, the owner removed it."""
     number: int | None = None
@@ -151,14 +151,14 @@ class Trouble(Record):
         return hashlib.sha256(re.sub(r"\S*\d\S*", "", self.message).encode()).hexdigest()[:12]
 
 
-class Moment(Record):
+class TimedLine(Record):
     """A line for the highlights."""
 
     at: AwareDatetime
     text: str
 
 
-class Latest(Record):
+class LatestRun(Record):
     at: AwareDatetime
     outcome: Outcome
     results: list[RunId] = []
@@ -218,7 +218,7 @@ PACES = (
 )
 
 
-class Paced(Record):
+class PaceChoice(Record):
     level: int
     until: AwareDatetime
 
@@ -246,27 +246,27 @@ class State(Record):
     one_time_runs: list[OneTimeRun] = []
     queue: list[Task] = []
     claims: dict[RunId, Claim] = {}
-    latest: dict[str, Latest] = {}
-    moments: dict[str, list[Moment]] = {}
+    latest: dict[str, LatestRun] = {}
+    highlights: Annotated[dict[str, list[TimedLine]], stored_as("moments")] = {}
     """By role. Runs with no result open no pull request, so their lines wait here for the next one."""
-    deeds: dict[str, list[Moment]] = {}
+    action_outcomes: Annotated[dict[str, list[TimedLine]], stored_as("deeds")] = {}
     """By role: what became of its latest actions."""
-    thoughts: dict[str, list[Moment]] = {}
+    thoughts: dict[str, list[TimedLine]] = {}
     questions: list[Question] = []
     fact_scan: FactScan | None = None
-    paces: dict[str, Paced] = {}
+    paces: dict[str, PaceChoice] = {}
     backoffs: dict[str, Backoff] = {}
     """By role and sensor, for those that are failing."""
     revisions: dict[str, int] = {}
     """By role: how often what it has seen has changed."""
     spent: list[Spend] = []
-    asked: list[Use] = []
+    asked: list[ToolUse] = []
     """Calls that runs made or asked for, of tools that have a rate."""
-    performed: list[Use] = []
+    performed: list[ToolUse] = []
     vault: dict[str, str] = {}
     """By MCP server: its sign-in, encrypted."""
-    errands: list[Errand] = []
-    effects: list[Effect] = []
+    action_batches: Annotated[list[ActionBatch], stored_as("errands")] = []
+    pending_commits: Annotated[list[PendingCommit], stored_as("effects")] = []
     reviews: list[Review] = []
     verdicts: list[Verdict] = []
     troubles: dict[str, Trouble] = {}
@@ -274,10 +274,10 @@ class State(Record):
     """The troubles as the owner last heard of them."""
     report_open: bool = True
     """Whether the forge may still show troubles."""
-    chat: Chat = Chat()
+    chat: ChatState = ChatState()
     items: int = 0
     """The number of the latest item of any Work pull request."""
-    courier: Lease | None = None
+    delivery_lease: Annotated[Lease | None, stored_as("courier")] = None
     """Held by the one tick that is delivering."""
     stalled: bool = False
     """Whether the last delivery left something undelivered."""
@@ -302,23 +302,23 @@ class State(Record):
         paced = self.paces.get(role)
         return PACES[paced.level if paced and paced.until > now else 2]
 
-    def errand(self, path: str) -> Errand:
-        return next(errand for errand in self.errands if errand.path == path)
+    def action_batch(self, path: str) -> ActionBatch:
+        return next(batch for batch in self.action_batches if batch.path == path)
 
-    def complain(self, key: str, message: str, now: datetime, *, one_off: bool = False) -> None:
+    def add_trouble(self, key: str, message: str, now: datetime, *, one_off: bool = False) -> None:
         key, trouble = printable(key), Trouble(message=printable(message), since=now)
         if key in self.troubles and self.troubles[key].gist == trouble.gist:
             trouble.since = self.troubles[key].since
         trouble.until = trouble.since + _ONE_OFF_SHOWN if one_off else None
         self.troubles[key] = trouble
 
-    def complain_of_only(self, prefix: str, messages: dict[str, str], now: datetime) -> None:
+    def set_troubles(self, prefix: str, messages: dict[str, str], now: datetime) -> None:
         """Make `messages` the whole of the troubles whose keys begin with `prefix`."""
         for key in [key for key in self.troubles if key.startswith(prefix)]:
             if key.removeprefix(prefix) not in map(printable, messages):
                 del self.troubles[key]
         for name, message in messages.items():
-            self.complain(prefix + name, message, now)
+            self.add_trouble(prefix + name, message, now)
 
-    def note(self, role: str, at: datetime, text: str) -> None:
-        self.moments[role] = [*self.moments.get(role, []), Moment(at=at, text=text)][-200:]
+    def add_highlight(self, role: str, at: datetime, text: str) -> None:
+        self.highlights[role] = [*self.highlights.get(role, []), TimedLine(at=at, text=text)][-200:]

@@ -7,10 +7,10 @@ from datetime import date
 from functools import cached_property
 from pathlib import PurePosixPath
 
+from quietdesk.base import words
+from quietdesk.base.errors import DeskError, Problem
+from quietdesk.base.files import Files
 from quietdesk.desk.reader import Reader
-from quietdesk.model import words
-from quietdesk.model.errors import DeskError, Problem
-from quietdesk.model.files import Files
 from quietdesk.model.memory import MAX_FACT, Source
 
 PATH = re.compile(r"(assistant|coworkers/[^/]+)/memory/facts/(.+/)?(?!readme\.md)[^/.][^/]*\.md", re.IGNORECASE)

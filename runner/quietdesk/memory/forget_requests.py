@@ -6,12 +6,12 @@ A model that has read a page or a mail can be talked into calling `forget`, so i
 import re
 from collections.abc import Iterator
 
-from quietdesk.ledger import history, memories, talks
-from quietdesk.ledger.branch import Page
+from quietdesk.base import words
+from quietdesk.base.text import fenced, plain
+from quietdesk.ledger import conversations, history, memories
+from quietdesk.ledger.branch import LedgerTransaction
 from quietdesk.memory.facts import Fact
-from quietdesk.model import words
 from quietdesk.model.task import Task
-from quietdesk.model.text import fenced, plain
 
 _LONGEST_REQUEST = 1_000
 """A longer message is likely to hold pasted text."""
@@ -50,14 +50,14 @@ _FRAMING = memories.keys(
 """Words of a request that do not say what it is about."""
 
 
-def find(page: Page, task: Task, fact: Fact | None, what: str) -> str | None:
+def find(transaction: LedgerTransaction, task: Task, fact: Fact | None, what: str) -> str | None:
     """Return the owner's words for a fact, or else for `what`, if the message of `task` asks to forget it.
 
     They are empty if the message only points at it, as "forget that" does.
     """
     target = fact.text if fact else what
     target_keys = memories.keys(f"{fact.text} {fact.quote} {fact.about}" if fact else what)
-    for message in own_words(page, task):
+    for message in own_words(transaction, task):
         for subject, *further in _requests(message):
             named = memories.keys(subject) - _FRAMING
             # Half is too little: "Sam's birthday" shares that much with every fact about Sam.
@@ -68,19 +68,19 @@ def find(page: Page, task: Task, fact: Fact | None, what: str) -> str | None:
                 also_named = memories.keys(clause) - _FRAMING
                 if also_named and also_named <= target_keys:
                     return _without_framing(clause)
-            if not named and _was_just_mentioned(page, task, target):
+            if not named and _was_just_mentioned(transaction, task, target):
                 return ""
     return None
 
 
-def own_words(page: Page, task: Task) -> list[str]:
+def own_words(transaction: LedgerTransaction, task: Task) -> list[str]:
     """Return what the owner wrote or said to bring `task` about, without anything that it quotes or forwards."""
     if task.kind == "chat":
         return [said.text for said in task.said]
     if task.kind == "note":
         return [task.text]
     if task.kind == "answer":
-        asked = [question for question in page.state.questions if fenced(question.text) in task.text]
+        asked = [question for question in transaction.state.questions if fenced(question.text) in task.text]
         return [question.answer for question in asked if question.answer and task.text.endswith(question.answer)]
     return []
 
@@ -123,16 +123,20 @@ def _without_framing(subject: str) -> str:
     return " ".join(word for word in words.telling(subject) if not memories.keys(word) <= _FRAMING)
 
 
-def _was_just_mentioned(page: Page, task: Task, target: str) -> bool:
+def _was_just_mentioned(transaction: LedgerTransaction, task: Task, target: str) -> bool:
     """Return whether the message, what it replies to, or the turn before it has half of the words of `target`."""
     run_ids = [said.about.run for said in task.said if said.about and said.about.run]
     if task.kind == "chat":
-        run_ids += [run for thread, run in talks.of(page.state, task.address).runs[-1:] if thread == task.thread]
-    elif task.key in page.state.latest:
-        run_ids += page.state.latest[task.key].results[-1:]
+        run_ids += [
+            run for thread, run in conversations.of(transaction.state, task.address).runs[-1:] if thread == task.thread
+        ]
+    elif task.key in transaction.state.latest:
+        run_ids += transaction.state.latest[task.key].results[-1:]
     texts = [task.text]
-    for run in history.runs(page, run_ids):
+    for run in history.runs(transaction, run_ids):
         texts += [run.task.text, run.answer]
-    texts += [offer.text for offer in memories.offered(page) if offer.run in run_ids and offer.kind == "remember"]
+    texts += [
+        offer.text for offer in memories.offered(transaction) if offer.run in run_ids and offer.kind == "remember"
+    ]
     target_keys = memories.keys(target)
     return any(2 * len(target_keys & memories.keys(text)) >= len(target_keys) for text in texts)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from itertools import zip_longest
 
-from quietdesk.model import words
+from quietdesk.base import words
 
 # The words are split before they are stored, so all that is left for SQLite is English endings.
 TOKENIZER = "tokenize = 'porter ascii'"

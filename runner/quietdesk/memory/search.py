@@ -9,12 +9,11 @@ from datetime import datetime
 from itertools import islice
 from pathlib import Path
 
-from quietdesk import schedule
+from quietdesk.base import schedule, words
+from quietdesk.base.errors import DeskError
 from quietdesk.ledger import memories
-from quietdesk.ledger.branch import Page
+from quietdesk.ledger.branch import LedgerTransaction
 from quietdesk.memory import ranking
-from quietdesk.model import words
-from quietdesk.model.errors import DeskError
 from quietdesk.model.run import Run
 
 _PASSAGE = re.compile(r"\S.{0,700}(?:$|\n|[.!?]\s|\u3002)|\S.{0,700}\s|\S.{0,700}", re.DOTALL)
@@ -43,7 +42,7 @@ class Hit:
 
 
 def search(
-    page: Page, folder: Path, wanted: str, *, role: str = "", most: int = 10, loosely: bool = False
+    transaction: LedgerTransaction, folder: Path, wanted: str, *, role: str = "", most: int = 10, loosely: bool = False
 ) -> list[Hit]:
     """Passages with every word or, `loosely`, with any after those."""
     if not words.split(wanted):
@@ -52,14 +51,16 @@ def search(
     folder.mkdir(exist_ok=True)
     try:
         with closing(sqlite3.connect(path, timeout=120)) as database:
-            _refresh(database, page)
-            return list(islice(_hits(database, page, wanted, role, ["AND", "OR"] if loosely else ["AND"]), most))
+            _refresh(database, transaction)
+            return list(islice(_hits(database, transaction, wanted, role, ["AND", "OR"] if loosely else ["AND"]), most))
     except sqlite3.DatabaseError as error:
         raise DeskError(f"The search index cannot be used ({error}).", f"Delete {path}; it is rebuilt.") from None
 
 
-def _hits(database: sqlite3.Connection, page: Page, wanted: str, role: str, joints: list[str]) -> Iterator[Hit]:
-    gone, given = memories.forgotten(page), set()
+def _hits(
+    database: sqlite3.Connection, transaction: LedgerTransaction, wanted: str, role: str, joints: list[str]
+) -> Iterator[Hit]:
+    gone, given = memories.forgotten(transaction), set()
     hidden = memories.hidden_runs(gone)
     for joint in joints:
         for run, at, *who, text in database.execute(_FIND, {"query": ranking.query(wanted, joint), "role": role}):
@@ -72,9 +73,9 @@ def _hits(database: sqlite3.Connection, page: Page, wanted: str, role: str, join
                 yield Hit(run, time, who[0], who[1], who[2], left)
 
 
-def _refresh(database: sqlite3.Connection, page: Page) -> None:
+def _refresh(database: sqlite3.Connection, transaction: LedgerTransaction) -> None:
     database.executescript(_SCHEMA)
-    now = page.versions("runs/")
+    now = transaction.versions("runs/")
     if dict(database.execute("select * from days")) == now:
         return
     with database:
@@ -84,7 +85,7 @@ def _refresh(database: sqlite3.Connection, page: Page) -> None:
             database.execute("delete from texts where rowid in (select id from passages where path = ?)", [path])
             database.execute("delete from passages where path = ?", [path])
             database.execute("delete from days where path = ?", [path])
-        for path, content in page.read(path for path in now if now[path] != known.get(path)).items():
+        for path, content in transaction.read(path for path in now if now[path] != known.get(path)).items():
             database.execute("insert into days values (?, ?)", [path, now[path]])
             for run in map(Run.model_validate_json, content.splitlines()):
                 _add(database, path, run)

@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise
 
-from quietdesk.model import words
+from quietdesk.base import words
+from quietdesk.base.files import Files
 from quietdesk.model.bundle import Change
-from quietdesk.model.files import Files
 
 _FILE = re.compile(r"(assistant|coworkers/[^/]+)/skills/.+", re.IGNORECASE)
 _ORDER = re.compile(

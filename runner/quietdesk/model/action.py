@@ -6,9 +6,9 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
+from quietdesk.base.text import code, one_line
 from quietdesk.model.origins import FETCH
-from quietdesk.model.record import Record
-from quietdesk.model.text import code, one_line
+from quietdesk.model.record import Record, stored_as
 from quietdesk.model.tools import Arguments
 
 MAX_ACTIONS = 300
@@ -43,7 +43,7 @@ ToolName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_./-]{0,199}$")
 Capped = Annotated[Arguments, AfterValidator(capped)]
 
 
-class Witness(Record):
+class TargetSnapshot(Record):
     """A read that showed an action's target. It is repeated before acting, to see whether the target changed."""
 
     tool: ToolName
@@ -62,7 +62,7 @@ class Action(Record):
     arguments: Capped
     about: Annotated[str, Field(max_length=300)] = ""
     """The target in the tool's own words, such as a message's sender and subject. For a fetch: why it waits."""
-    witness: Witness | None = None
+    target_snapshot: Annotated[TargetSnapshot | None, stored_as("witness")] = None
 
     @property
     def command_line(self) -> str | None:

@@ -3,9 +3,9 @@
 import json
 import re
 
+from quietdesk.base.errors import DeskError
+from quietdesk.base.text import plain
 from quietdesk.model.action import Action, capped, texts
-from quietdesk.model.errors import DeskError
-from quietdesk.model.text import plain
 from quietdesk.model.tools import Arguments
 
 _HINT = "<!-- Edit the values before merging, and your version is performed. Delete the file to leave this out. -->"
@@ -56,13 +56,16 @@ def edited(action: Action, file: str, text: str) -> Action:
     if action.tool.startswith("github.") and "repo" in action.arguments and "repo" not in arguments:
         raise DeskError('The line "- repo: owner/name" is missing, so this has no target.', file=file)
     # If the owner has pointed it at something else, what the run saw and said of its target no longer applies.
-    field, seen = prose_field(action.arguments), action.witness
+    field, seen = prose_field(action.arguments), action.target_snapshot
     gone = set(texts({key: value for key, value in action.arguments.items() if key != field})) - set(texts(arguments))
     moved = seen is not None and any(
         text.endswith(seen.about) if seen.about else text in texts(seen.arguments) for text in gone
     )
     return Action(
-        tool=action.tool, arguments=arguments, about="" if gone else action.about, witness=None if moved else seen
+        tool=action.tool,
+        arguments=arguments,
+        about="" if gone else action.about,
+        target_snapshot=None if moved else seen,
     )
 
 

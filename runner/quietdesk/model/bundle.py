@@ -6,12 +6,12 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from quietdesk.base.text import clip, one_line, printable
 from quietdesk.model.action import MAX_ACTIONS, Action, ToolName
-from quietdesk.model.chat import MAX_PARCELS, MAX_SAID, MAX_SPEECH
+from quietdesk.model.chat import MAX_ATTACHMENTS, MAX_SAID, MAX_SPEECH
 from quietdesk.model.origins import AddressReport
-from quietdesk.model.record import Count, Dollars, Record, RunId
-from quietdesk.model.text import clip, one_line, printable
-from quietdesk.model.wishes import Wishes
+from quietdesk.model.record import Count, Dollars, Record, RunId, stored_as
+from quietdesk.model.run_requests import RunRequests
 
 MAX_ANSWER = 200_000
 MAX_REASON = 2_000
@@ -65,7 +65,7 @@ class Bundle(Record):
     grade: Grade | None = None
     usage: Usage = Usage()
     actions: Annotated[list[Action], Field(max_length=MAX_ACTIONS)] = []
-    wishes: Wishes = Wishes()
+    requests: Annotated[RunRequests, stored_as("wishes")] = RunRequests()
     addresses: AddressReport = AddressReport()
     remarks: Annotated[list[Reason], Field(max_length=MAX_REMARKS)] = []
     """Denials and the like, for the highlights."""
@@ -77,7 +77,7 @@ class Bundle(Record):
     """For each system that the run was offered: why it was unavailable, or nothing."""
     vault: Annotated[dict[ToolName, Annotated[str, Field(max_length=50_000)]], Field(max_length=100)] = {}
     """Sign-ins that were refreshed, encrypted."""
-    heard: Annotated[dict[Reason, Annotated[str, Field(max_length=MAX_SAID)]], Field(max_length=MAX_PARCELS)] = {}
+    heard: Annotated[dict[Reason, Annotated[str, Field(max_length=MAX_SAID)]], Field(max_length=MAX_ATTACHMENTS)] = {}
     """By message: what its voice note says."""
     speech: Annotated[bytes, Field(max_length=MAX_SPEECH)] = b""
     """The answer as a voice note."""
@@ -122,6 +122,6 @@ class Bundle(Record):
                 "trace": trace,
                 "remarks": remarks,
                 "systems": systems,
-                "wishes": self.wishes.cleaned(clean),
+                "requests": self.requests.cleaned(clean),
             }
         )

@@ -1,13 +1,13 @@
 """What passes between the desk and a chat, whichever kind it is."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import AwareDatetime
 
-from quietdesk.model.record import Record
+from quietdesk.model.record import Record, stored_as
 
 MAX_SAID = 70_000
-MAX_PARCELS = 20
+MAX_ATTACHMENTS = 20
 """In one turn."""
 MAX_ATTACHMENT = 20_000_000
 MAX_SPEECH = 1_000_000
@@ -35,7 +35,7 @@ class Attachment(Record):
     """Zero if unknown."""
 
 
-class Message(Record):
+class IncomingMessage(Record):
     """Something that the owner sent."""
 
     key: str
@@ -56,7 +56,7 @@ class Message(Record):
     edited: bool = False
 
 
-class Parcel(Record):
+class StoredAttachment(Record):
     """A file that came with a message, or goes with one."""
 
     kind: Literal["voice", "photo", "document"]
@@ -65,7 +65,7 @@ class Parcel(Record):
     """The git ref that holds it for a week."""
 
 
-class About(Record):
+class MessageSubject(Record):
     """What one of the desk's messages concerns, so that a reply to it can be understood."""
 
     role: str = ""
@@ -76,23 +76,23 @@ class About(Record):
     """The version of the pull request that it shows."""
 
 
-class Said(Record):
+class TurnMessage(Record):
     """A message as a run gets it."""
 
     id: str
     at: AwareDatetime
     text: str = ""
     quoted: str = ""
-    about: About | None = None
+    about: MessageSubject | None = None
     """What it replies to."""
-    parcels: list[Parcel] = []
+    attachments: Annotated[list[StoredAttachment], stored_as("parcels")] = []
     edited: bool = False
     spoken: bool = False
     """Whether its text now holds what its voice note says."""
 
     @property
-    def recordings(self) -> list[Parcel]:
-        return [each for each in self.parcels if each.kind == "voice"]
+    def recordings(self) -> list[StoredAttachment]:
+        return [each for each in self.attachments if each.kind == "voice"]
 
     def __str__(self) -> str:
-        return self.text or f"({', '.join(each.kind for each in self.parcels) or 'forwarded text'})"
+        return self.text or f"({', '.join(each.kind for each in self.attachments) or 'forwarded text'})"

@@ -9,13 +9,13 @@ from pydantic import Field
 from quietdesk.model.record import Record
 
 MAX_FACT = 500
-MAX_NOTIONS = 30
+MAX_MEMORY_REQUESTS = 30
 Source = Literal["owner", "outside", "unverified"]
 """Where the runner found a fact's quotation. An unverified one was nowhere in what the run was given."""
 _Text = Annotated[str, Field(max_length=MAX_FACT)]
 
 
-class Notion(Record):
+class MemoryRequest(Record):
     """As a run asks for it."""
 
     kind: Literal["remember", "renew", "forget"]
@@ -28,7 +28,7 @@ class Notion(Record):
     replaces: Annotated[list[_Text], Field(max_length=10)] = []
 
 
-class Memo(Record):
+class MemoryItem(Record):
     """An item of a Work pull request."""
 
     number: int

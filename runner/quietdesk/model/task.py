@@ -6,10 +6,10 @@ from typing import Literal
 from pydantic import AwareDatetime
 
 from quietdesk.model.action import Mode
-from quietdesk.model.chat import Address, Said
+from quietdesk.model.chat import Address, TurnMessage
 from quietdesk.model.origins import FetchedPage
 from quietdesk.model.record import Record, RunId
-from quietdesk.model.sensing import Item
+from quietdesk.model.sensors import Item
 
 ASSISTANT = "assistant"
 NEWS = "news"
@@ -30,7 +30,7 @@ def job_key(role: str, name: str) -> str:
     return name if role == ASSISTANT else f"{role}/{name}"
 
 
-class Cover(Record):
+class SharedCopy(Record):
     """Another role's copy of an item, and the record in which it is marked as seen."""
 
     path: str
@@ -60,13 +60,13 @@ class Task(Record):
     """For an outcome: the pages that the role's actions fetched."""
     backlog: int = 0
     """How many more items wait."""
-    covers: list[Cover] = []
+    covers: list[SharedCopy] = []
     """Dealing with its items deals with these too."""
     failures: int = 0
     not_before: AwareDatetime | None = None
     address: Address | None = None
     """Where the owner asked for it, and so expects the answer."""
-    said: list[Said] = []
+    said: list[TurnMessage] = []
     """The messages that a chat turn answers."""
     thread: int = 0
     """How often its conversation had been started afresh."""

@@ -8,9 +8,9 @@ import math
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
-from quietdesk.boundaries.rules import Rules
 from quietdesk.ledger import budget
 from quietdesk.ledger.state import State
+from quietdesk.rules.boundaries import Rules
 
 
 class Allowance:

@@ -10,9 +10,9 @@ from quietdesk.desk.role import Role
 from quietdesk.ledger import budget, history
 from quietdesk.ledger.state import Claim, State
 from quietdesk.model.action import strictest
-from quietdesk.model.limits import GRADING, LANES, LEASE, SHIFT
 from quietdesk.model.run import Run, new_id
 from quietdesk.model.task import Task, Ticket
+from quietdesk.model.timeouts import GRADING, LANES, LEASE, SHIFT
 from quietdesk.plan.allowance import Allowance
 
 _MOST = 100

@@ -2,18 +2,19 @@
 
 from datetime import datetime
 
-from quietdesk import schedule, workmap
+from quietdesk.base import schedule
 from quietdesk.desk.load import Desk
 from quietdesk.ledger import questions
 from quietdesk.ledger.state import Question, State
+from quietdesk.map import build_map
+from quietdesk.map.graph import MOST_STEPS, OWNER, Graph, Node
 from quietdesk.model.action import strictest
 from quietdesk.model.task import Task
-from quietdesk.workmap.graph import MOST_STEPS, OWNER, Graph, Node
 
 
 def paths(desk: Desk, state: State) -> Graph | None:
     """From the role docs alone, which every tick has in hand, and only while a question is open."""
-    return workmap.build(desk, notes=False).graph if _climbing(state) else None
+    return build_map(desk, notes=False).graph if _climbing(state) else None
 
 
 def _climbing(state: State) -> list[Question]:
@@ -29,7 +30,7 @@ def climb(state: State, desk: Desk, graph: Graph | None, now: datetime) -> None:
             if step and step.wait and now >= (question.climbed_at or question.at) + step.wait:
                 question.climbed, question.climbed_at = [*question.climbed, step.end.id], now
                 waited = f"Question {question.number} has had no answer for {schedule.spoken(now - question.at)}"
-                state.note(question.role, now, f"{waited}, so {_take(state, desk, question, step.end, now)}.")
+                state.add_highlight(question.role, now, f"{waited}, so {_take(state, desk, question, step.end, now)}.")
 
 
 def _take(state: State, desk: Desk, question: Question, to: Node, now: datetime) -> str:

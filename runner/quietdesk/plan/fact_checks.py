@@ -4,14 +4,14 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from datetime import date, datetime, timedelta
 
+from quietdesk.base.markdown.escaping import literal
 from quietdesk.desk.load import Desk
 from quietdesk.ledger import fact_checks, questions
-from quietdesk.ledger.branch import Page
+from quietdesk.ledger.branch import LedgerTransaction
 from quietdesk.ledger.fact_checks import CheckedFact, FactCheck
 from quietdesk.ledger.state import FactScan
-from quietdesk.memory import facts, waiting
-from quietdesk.memory.shelf import Shelf
-from quietdesk.model.markdown import literal
+from quietdesk.memory import facts, proposed_facts
+from quietdesk.memory.role_memory import RoleMemory
 from quietdesk.model.task import ASSISTANT
 
 _WEEK = timedelta(days=7)
@@ -21,30 +21,30 @@ _ROOM = 3_000
 _NUMBERING = len("100. \n")
 
 
-def ask(page: Page, desk: Desk, versions: Mapping[str, str], now: datetime) -> FactScan | None:
+def ask(transaction: LedgerTransaction, desk: Desk, versions: Mapping[str, str], now: datetime) -> FactScan | None:
     """Ask about the facts that are due, if there are any.
 
     `versions` names the content of each of the desk's files. Returns what to keep in the state, so that later ticks
     need not read the facts until one changes or falls due.
     """
     fact_versions = {path: version for path, version in versions.items() if facts.PATH.fullmatch(path)}
-    if not fact_versions or page.state.chat.paused:
+    if not fact_versions or transaction.state.chat.paused:
         return None
     roles = {role.folder: role.name for role in desk.working}
-    digest = _digest([*fact_versions.items(), *page.versions("memory/").items(), *roles.items()])
+    digest = _digest([*fact_versions.items(), *transaction.versions("memory/").items(), *roles.items()])
     today = now.astimezone(desk.settings.timezone).date()
-    scan = page.state.fact_scan
+    scan = transaction.state.fact_scan
     if scan and scan.digest == digest and (scan.next_review or date.max) >= today:
         return scan
 
-    unasked = _unasked(page, Shelf(desk, None, page, now), roles)
+    unasked = _unasked(transaction, RoleMemory(desk, None, transaction, now), roles)
     next_review = min((fact.review for fact in unasked), default=None)
-    if next_review and next_review < today and not _owner_is_behind(page, now):
+    if next_review and next_review < today and not _owner_is_behind(transaction, now):
         # The owner already has a proposal to renew, replace or forget these.
-        proposed = waiting.files(page)
+        proposed = proposed_facts.files(transaction)
         due = [fact for fact in unasked if fact.review < today + _WEEK and fact.path not in proposed]
         if any(fact.review < today for fact in due):
-            _put_question(page, due, roles, now)
+            _put_question(transaction, due, roles, now)
     return FactScan(digest=digest, next_review=next_review)
 
 
@@ -53,11 +53,11 @@ def _digest(pairs: Sequence[tuple[str, str]]) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
 
 
-def _unasked(page: Page, shelf: Shelf, roles: Mapping[str, str]) -> list[CheckedFact]:
+def _unasked(transaction: LedgerTransaction, role_memory: RoleMemory, roles: Mapping[str, str]) -> list[CheckedFact]:
     """Return the facts in use whose review date has not led to a question yet, the earliest first."""
-    checked = fact_checks.latest(page)
+    checked = fact_checks.latest(transaction)
     unasked = []
-    for fact in shelf.facts:
+    for fact in role_memory.facts:
         if fact.review is None or fact.folder not in roles:
             continue
         last_check = checked.get((fact.path, fact.text))
@@ -66,17 +66,19 @@ def _unasked(page: Page, shelf: Shelf, roles: Mapping[str, str]) -> list[Checked
     return sorted(unasked, key=lambda fact: (fact.review, fact.path))
 
 
-def _owner_is_behind(page: Page, now: datetime) -> bool:
+def _owner_is_behind(transaction: LedgerTransaction, now: datetime) -> bool:
     """Return whether facts that did not fit into the last question must wait: for its answer, or for a week."""
-    checks = fact_checks.read(page)
+    checks = fact_checks.read(transaction)
     if not checks:
         return False
     last = checks[-1]
-    is_open = any(question.number == last.question for question in questions.open_ones(page.state))
+    is_open = any(question.number == last.question for question in questions.open_ones(transaction.state))
     return is_open and last.left_out > 0 and now - last.at < _WEEK
 
 
-def _put_question(page: Page, due: Sequence[CheckedFact], roles: Mapping[str, str], now: datetime) -> None:
+def _put_question(
+    transaction: LedgerTransaction, due: Sequence[CheckedFact], roles: Mapping[str, str], now: datetime
+) -> None:
     shown = []
     room = _ROOM
     for fact in due:
@@ -88,9 +90,9 @@ def _put_question(page: Page, due: Sequence[CheckedFact], roles: Mapping[str, st
 
     keepers = {roles[facts.folder_of(fact.path)] for fact in shown}
     role = keepers.pop() if len(keepers) == 1 else ASSISTANT
-    question = questions.ask_about_facts(page.state, role, _wording(shown, left_out), now)
+    question = questions.ask_about_facts(transaction.state, role, _wording(shown, left_out), now)
     check = FactCheck(question=question.number, at=now, facts=shown, left_out=left_out)
-    fact_checks.write(page, [*fact_checks.read(page), check])
+    fact_checks.write(transaction, [*fact_checks.read(transaction), check])
 
 
 def _wording(shown: Sequence[CheckedFact], left_out: int) -> str:

@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 
+from quietdesk.base.errors import Problem
+from quietdesk.base.text import printable
 from quietdesk.ledger.state import State
-from quietdesk.model.errors import Problem
-from quietdesk.model.text import printable
 
 _PREFIX = "file:"
 
@@ -16,7 +16,7 @@ def record(state: State, errors: Sequence[Problem], versions: Mapping[str, str],
     An error on the same line of an unchanged file is not news to the owner, however a new runner words it.
     """
     by_file = {error.file: error for error in errors}
-    state.complain_of_only(_PREFIX, {file: str(error) for file, error in by_file.items()}, now)
+    state.set_troubles(_PREFIX, {file: str(error) for file, error in by_file.items()}, now)
     for file, error in by_file.items():
         key = printable(_PREFIX + file)
         trouble, reported = state.troubles[key], state.reported.get(key)

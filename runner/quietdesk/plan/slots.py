@@ -3,15 +3,15 @@
 from datetime import datetime, timedelta
 from itertools import takewhile
 
-from quietdesk import schedule
+from quietdesk.base import schedule
+from quietdesk.base.schedule import Schedule
+from quietdesk.base.schedule.once import Once
 from quietdesk.desk.job import SPANS, Job
 from quietdesk.desk.load import Desk
-from quietdesk.ledger import one_time
+from quietdesk.ledger import one_time_runs
 from quietdesk.ledger.state import State
 from quietdesk.model.run import Run, new_id
 from quietdesk.model.task import ASSISTANT, ROUTED, Task
-from quietdesk.schedule import Schedule
-from quietdesk.schedule.once import Once
 
 
 def advance(state: State, desk: Desk, now: datetime) -> list[Run]:
@@ -22,7 +22,7 @@ def advance(state: State, desk: Desk, now: datetime) -> list[Run]:
         state.queue = [task for task in state.queue if task.kind != "slot" or _outlasts_a_pause(state, task, desk)]
     jobs = [] if state.chat.paused else list(desk.jobs.values())
     # All are found before any is recorded, so that two jobs with one prompt do not pass for one that was renamed.
-    one_times = {job.key: one_time.due(state, job, now) for job in jobs}
+    one_times = {job.key: one_time_runs.due(state, job, now) for job in jobs}
     for job in jobs:
         slots = [*_take_one_times(state, job, one_times[job.key], now), *_take_repeating(state, desk, job, now)]
         if slots:
@@ -32,7 +32,7 @@ def advance(state: State, desk: Desk, now: datetime) -> list[Run]:
         f"A tick ran with its clock at {schedule.iso(ahead)}, so jobs are waiting for that time. "
         "To count from now, switch them off for one tick."
     )
-    state.complain_of_only("clock", {"": message} if ahead > now + timedelta(days=1) else {}, now)
+    state.set_troubles("clock", {"": message} if ahead > now + timedelta(days=1) else {}, now)
     newest = {task.key: task for task in sorted(state.queue, key=lambda task: task.due) if task.kind == "slot"}
     missed = []
     for task in [task for task in state.queue if not task.is_message or _undeliverable(task, desk)]:
@@ -60,7 +60,7 @@ def _outlasts_a_pause(state: State, task: Task, desk: Desk) -> bool:
 def _take_one_times(state: State, job: Job, due: list[Once], now: datetime) -> list[datetime]:
     """Record the one-time schedules that are `due`, and return the slots of those that still need a run."""
     for once in due:
-        one_time.record(state, job, once, now)
+        one_time_runs.record(state, job, once, now)
     return [once.instant for once in due if not _was_dealt_with(state, job, once.instant)]
 
 

@@ -3,24 +3,24 @@
 from collections.abc import Sequence
 from zoneinfo import ZoneInfo
 
-from quietdesk import schedule
+from quietdesk.base import schedule
+from quietdesk.base.markdown.escaping import inert
+from quietdesk.base.markdown.first_line import first_line, protected
+from quietdesk.base.text import one_line
 from quietdesk.desk.role import Role
-from quietdesk.ledger.state import Moment
-from quietdesk.model.effects import Result
-from quietdesk.model.first_line import first_line, protected
-from quietdesk.model.markdown import inert
+from quietdesk.ledger.state import TimedLine
+from quietdesk.model.pull_request_content import Result
 from quietdesk.model.run import Run
-from quietdesk.model.text import one_line
 
 _VERDICTS = {"pass": "passed its evals", "fail": "failed its evals", "ungraded": "could not be graded"}
 
 
-def compose(run: Run, role: Role, receipt: Sequence[str], moments: Sequence[Moment], zone: ZoneInfo) -> Result:
+def compose(run: Run, role: Role, receipt: Sequence[str], moments: Sequence[TimedLine], zone: ZoneInfo) -> Result:
     name = run.task.name
     file = f"results/{name}/{run.at.astimezone(zone):%Y-%m-%d-%H%M}-{run.id[-8:]}.md"
     receipt = [*warnings(run), *receipt]
     gist = protected(one_line(first_line(run.answer), 160))
-    own = Moment(at=run.at, text=f"**{name}** done: {gist} ([result](../{file}))")
+    own = TimedLine(at=run.at, text=f"**{name}** done: {gist} ([result](../{file}))")
     highlights = _by_day([*moments, own], role, zone)
     return Result(
         run=run.id,
@@ -56,7 +56,7 @@ def _facts(run: Run, zone: ZoneInfo) -> str:
     return " · ".join(facts)
 
 
-def _by_day(moments: Sequence[Moment], role: Role, zone: ZoneInfo) -> dict[str, list[str]]:
+def _by_day(moments: Sequence[TimedLine], role: Role, zone: ZoneInfo) -> dict[str, list[str]]:
     days: dict[str, list[str]] = {}
     for moment in sorted(moments, key=lambda moment: moment.at):
         at = moment.at.astimezone(zone)

@@ -4,10 +4,10 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from quietdesk.desk.voice import VoiceSettings
+from quietdesk.base.errors import DeskError
+from quietdesk.base.text import printable
+from quietdesk.desk.voice_settings import VoiceSettings
 from quietdesk.model.chat import MAX_ATTACHMENT, MAX_SPEECH
-from quietdesk.model.errors import DeskError
-from quietdesk.model.text import printable
 from quietdesk.voice.base import IN_SETTINGS, INSTALL, Engine, has_extra
 
 _LENGTHS = (900, 300)

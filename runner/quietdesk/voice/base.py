@@ -3,7 +3,7 @@
 from importlib.util import find_spec
 from typing import Protocol
 
-from quietdesk.model.errors import DeskError
+from quietdesk.base.errors import DeskError
 
 MAX_MINUTES = 10
 IN_SETTINGS = "under [voice] in assistant/settings.toml"

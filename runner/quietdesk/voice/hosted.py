@@ -8,12 +8,11 @@ from typing import Any
 import httpx
 from tinytag import TinyTag, TinyTagException
 
-from quietdesk.desk.voice import VoiceSettings
-from quietdesk.model.errors import DeskError
-from quietdesk.model.text import code
-from quietdesk.secrets import Secrets
-from quietdesk.tools.attempt import Attempt, tls
-from quietdesk.tools.base import ToolError
+from quietdesk.base.errors import DeskError, ToolError
+from quietdesk.base.http.attempt import Attempt, tls
+from quietdesk.base.secrets import Secrets
+from quietdesk.base.text import code
+from quietdesk.desk.voice_settings import VoiceSettings
 from quietdesk.voice.base import IN_SETTINGS, INSTALL, check_length, has_extra, unreadable
 
 _TIMEOUT = 90.0

@@ -8,13 +8,13 @@ from pathlib import Path
 
 from huggingface_hub import hf_hub_download
 
-from quietdesk.model.errors import DeskError
-from quietdesk.model.paths import cache_dir
+from quietdesk.base.errors import DeskError
+from quietdesk.base.paths import cache_dir
 from quietdesk.voice.base import IN_SETTINGS
 
 
 @dataclass(frozen=True)
-class Model:
+class VoiceModel:
     name: str
     repository: str
     revision: str
@@ -23,7 +23,7 @@ class Model:
     """The key that chose it."""
 
 
-def fetched(model: Model, env: Mapping[str, str], prepare: Callable[[list[Path], Path], None]) -> Path:
+def fetched(model: VoiceModel, env: Mapping[str, str], prepare: Callable[[list[Path], Path], None]) -> Path:
     """The folder that `prepare(files, folder)` filled. It appears whole or not at all, and is all that is kept."""
     folder = cache_dir() / "voice" / f"{model.name}-{model.revision[:12]}"
     if folder.exists():
@@ -39,7 +39,7 @@ def fetched(model: Model, env: Mapping[str, str], prepare: Callable[[list[Path],
     return folder
 
 
-def _download(model: Model, file: str, folder: str, env: Mapping[str, str]) -> Path:
+def _download(model: VoiceModel, file: str, folder: str, env: Mapping[str, str]) -> Path:
     hub = env.get("HF_ENDPOINT")
     try:
         return Path(

@@ -11,11 +11,11 @@ import numpy as np
 from faster_whisper import WhisperModel
 from piper import PiperVoice
 
-from quietdesk.desk.voice import VoiceSettings
-from quietdesk.model.errors import DeskError
+from quietdesk.base.errors import DeskError
+from quietdesk.desk.voice_settings import VoiceSettings
 from quietdesk.voice import sound, whisper
 from quietdesk.voice.base import IN_SETTINGS
-from quietdesk.voice.hub import Model, fetched
+from quietdesk.voice.hub import VoiceModel, fetched
 
 _SPEAKERS = "rhasspy/piper-voices"
 _SPEAKERS_REVISION = "787e2bde51f316fdd6727dbe37b765f37c766413"
@@ -48,7 +48,7 @@ class Local:
 
 
 @contextmanager
-def _running(model: Model) -> Iterator[None]:
+def _running(model: VoiceModel) -> Iterator[None]:
     try:
         with _ONE_AT_A_TIME:
             yield
@@ -69,13 +69,13 @@ def _speaker(folder: Path) -> PiperVoice:
     return PiperVoice.load(next(folder.glob("*.onnx")), download_dir=folder)
 
 
-def _speaker_named(name: str) -> Model:
+def _speaker_named(name: str) -> VoiceModel:
     parts = re.fullmatch(r"(([a-z]+)_[A-Z]+)-(\w+)-(\w+)", name)
     if not parts:
         fix = f'Set speaker {IN_SETTINGS} to a voice from {_SPEAKERS}, such as "en_GB-cori-high".'
         raise DeskError("The local voice engine has no such speaker.", fix)
     file = "/".join([*parts.group(2, 1, 3, 4), f"{name}.onnx"])
-    return Model(name, _SPEAKERS, _SPEAKERS_REVISION, (f"{file}.json", file), "speaker")
+    return VoiceModel(name, _SPEAKERS, _SPEAKERS_REVISION, (f"{file}.json", file), "speaker")
 
 
 def _keep(files: list[Path], folder: Path) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-from quietdesk.model.text import printable
+from quietdesk.base.text import printable
 
 _REST = "The rest is in the text."
 _MOST_PARSED = 20_000

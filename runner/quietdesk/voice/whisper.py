@@ -9,9 +9,9 @@ from ctranslate2.specs import WhisperSpec
 from safetensors.numpy import load_file
 from tokenizers import Tokenizer
 
-from quietdesk.model.errors import DeskError
+from quietdesk.base.errors import DeskError
 from quietdesk.voice.base import IN_SETTINGS
-from quietdesk.voice.hub import Model
+from quietdesk.voice.hub import VoiceModel
 
 _REVISIONS = {
     "whisper-tiny": "169d4a4341b33bc18d8881c4b69c2e104e1cc0af",
@@ -21,11 +21,11 @@ _REVISIONS = {
 _FILES = ("config.json", "generation_config.json", "tokenizer.json", "model.safetensors")
 
 
-def named(name: str) -> Model:
+def named(name: str) -> VoiceModel:
     if name not in _REVISIONS:
         fix = f"Set hearing_model {IN_SETTINGS} to one of: {', '.join(_REVISIONS)}."
         raise DeskError("The local voice engine has no such model.", fix)
-    return Model(name, f"openai/{name}", _REVISIONS[name], _FILES, "hearing_model")
+    return VoiceModel(name, f"openai/{name}", _REVISIONS[name], _FILES, "hearing_model")
 
 
 def convert(files: list[Path], folder: Path) -> None:

@@ -5,10 +5,10 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
+from quietdesk.base.text import clip, fenced
 from quietdesk.desk.job import Job
 from quietdesk.model.bundle import MAX_REASON, Grade, Usage
-from quietdesk.model.limits import GRADING
-from quietdesk.model.text import clip, fenced
+from quietdesk.model.timeouts import GRADING
 from quietdesk.work.agent import Agent, Prompt
 
 _SYSTEM = (

@@ -12,12 +12,12 @@ from functools import cached_property
 from typing import Literal
 from urllib.parse import unquote
 
+from quietdesk.base import web_addresses
 from quietdesk.ledger.addresses import AddressHistory
-from quietdesk.model import links
 from quietdesk.model.action import texts
 from quietdesk.model.bundle import Bundle
 from quietdesk.model.origins import MAX_ADDRESSES, AddressReport
-from quietdesk.work.workspace import Content, Unacceptable
+from quietdesk.work.workspace import InvalidWorkspace, WorkspaceFiles
 
 Origin = Literal["owner", "outside", "none"]
 
@@ -62,7 +62,7 @@ class Origins:
     def saw_public(self, found: Iterable[str]) -> None:
         """Note the text of a public page, or search results. Neither can hold what only the agent knows."""
         with self._lock:
-            self._public |= links.find(found)
+            self._public |= web_addresses.find(found)
 
     def saw_private(self, sent: list[str], reply: list[str]) -> None:
         """Note a call to a private system. Its `reply`, or a later one, may merely repeat what the agent `sent`."""
@@ -74,7 +74,7 @@ class Origins:
 
     def of(self, key: str) -> Origin:
         """Return where the address with this `links.key` was first seen."""
-        digest = links.digest(key)
+        digest = web_addresses.digest(key)
         if key in self._in_messages:
             return "owner"
         if key in self._in_files and digest not in self._put_in_files:
@@ -86,17 +86,19 @@ class Origins:
             return "outside"
         return "none"
 
-    def report(self, bundle: Bundle, before: Content) -> AddressReport:
+    def report(self, bundle: Bundle, before: WorkspaceFiles) -> AddressReport:
         """Return what later runs must know of the addresses that this run fetched, sent or wrote into `bundle`."""
         self._search_calls()
-        in_words = links.find(_words(bundle), without_scheme=True)
-        in_files = links.find(texts(bundle.wishes.model_dump(include={"notions"})), without_scheme=True)
+        in_words = web_addresses.find(_words(bundle), without_scheme=True)
+        in_files = web_addresses.find(
+            texts(bundle.requests.model_dump(include={"memory_requests"})), without_scheme=True
+        )
         for change in bundle.changes:
             old, new = before.files.get(change.path, b""), change.content or b""
             in_files |= _in_file(new) - _in_file(old)
         written = in_words | in_files | self._sent
         if len(written) > MAX_ADDRESSES:
-            raise Unacceptable(f"The run wrote more than {MAX_ADDRESSES:,} web addresses.")
+            raise InvalidWorkspace(f"The run wrote more than {MAX_ADDRESSES:,} web addresses.")
         made_up = {key for key in written if self.of(key) == "none"}
         allowed = (written - made_up) | self._fetched | self._in_messages
         return AddressReport(
@@ -109,10 +111,12 @@ class Origins:
         """Find the addresses in the calls so far, in order, so that each is credited to whoever said it first."""
         with self._lock:
             for sent, reply in self._unsearched:
-                self._sent |= links.find(sent, without_scheme=True)
+                self._sent |= web_addresses.find(sent, without_scheme=True)
                 # A tool may build an address from several arguments, so naming its host is enough to have sent it.
                 words = unquote(" ".join(sent)).lower()
-                self._from_tools |= {key for key in links.find(reply) - self._sent if links.host_of(key) not in words}
+                self._from_tools |= {
+                    key for key in web_addresses.find(reply) - self._sent if web_addresses.host_of(key) not in words
+                }
             self._unsearched.clear()
 
     @cached_property
@@ -142,19 +146,19 @@ class Origins:
 
 def _in_owners_words(written: list[str]) -> set[str]:
     """Return the addresses in the owner's texts, who may leave out "https://"."""
-    loosely = links.find(written, without_scheme=True)
-    return links.find(written) | {key for key in loosely if not _FILE_NAME.fullmatch(key)}
+    loosely = web_addresses.find(written, without_scheme=True)
+    return web_addresses.find(written) | {key for key in loosely if not _FILE_NAME.fullmatch(key)}
 
 
 def _words(bundle: Bundle) -> list[str]:
     """Return all that the agent wrote, other than files, which the desk keeps or passes on."""
     arguments = [text for action in bundle.actions for text in texts(action.arguments)]
-    return [bundle.answer, bundle.reason, *bundle.remarks, *arguments, *texts(bundle.wishes.model_dump())]
+    return [bundle.answer, bundle.reason, *bundle.remarks, *arguments, *texts(bundle.requests.model_dump())]
 
 
 def _in_file(content: bytes) -> set[str]:
-    return links.find([content.decode(errors="replace")], without_scheme=True)
+    return web_addresses.find([content.decode(errors="replace")], without_scheme=True)
 
 
 def _digests(keys: Iterable[str]) -> list[str]:
-    return sorted(map(links.digest, keys))
+    return sorted(map(web_addresses.digest, keys))

@@ -4,17 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from quietdesk.deliver import standing
+from quietdesk.base import merging
+from quietdesk.base.text import abridged, code
+from quietdesk.context import Context
+from quietdesk.deliver.pull_requests import branch_contents
 from quietdesk.desk.role import Role
 from quietdesk.ledger import history
-from quietdesk.ledger.branch import Page
+from quietdesk.ledger.branch import LedgerTransaction
 from quietdesk.memory import skills
-from quietdesk.model import merging
 from quietdesk.model.bundle import MAX_FILE, Change
 from quietdesk.model.task import Task
-from quietdesk.model.text import abridged, code
-from quietdesk.office import Office
-from quietdesk.work.workspace import Content
+from quietdesk.work.workspace import WorkspaceFiles
 
 _LISTED = 30
 
@@ -24,18 +24,20 @@ class ProposedEdits:
     edits: Sequence[Change] = ()
 
     @classmethod
-    def of(cls, office: Office, page: Page, role: Role, task: Task, content: Content) -> "ProposedEdits":
+    def of(
+        cls, ctx: Context, transaction: LedgerTransaction, role: Role, task: Task, content: WorkspaceFiles
+    ) -> "ProposedEdits":
         """The owner's turns get all of the role's. A job gets only its own, so no job can steer another."""
         edits: dict[str, Change] = {}
-        for review in page.state.open_decisions():
-            if review.role != role.name or not review.landed[-1].effect.paths:
+        for review in transaction.state.open_decisions():
+            if review.role != role.name or not review.pushed[-1].commit.paths:
                 continue
-            items = standing.Items.of(page, review)
-            (run,) = history.runs(page, [items.proposal.run])
+            items = branch_contents.DecisionItems.of(transaction, review)
+            (run,) = history.runs(transaction, [items.proposal.run])
             if run.task.is_import or not (task.is_owners or run.task.key == task.key):
                 continue
             wanted = [edit for edit in items.kept_edits if not _holds_instructions(edit.path, role)]
-            before = office.committed(items.proposal.base)[1].files.read(edit.path for edit in wanted)
+            before = ctx.committed(items.proposal.base)[1].files.read(edit.path for edit in wanted)
             for edit in wanted:
                 is_hidden = edit.path in before and edit.path not in content.files
                 merged = merging.merge(before.get(edit.path), content.files.get(edit.path), edit.content).content

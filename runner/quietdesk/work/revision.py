@@ -2,41 +2,41 @@
 
 from dataclasses import dataclass
 
-from quietdesk.deliver import shown, standing
+from quietdesk.base.files import EXECUTABLE
+from quietdesk.base.text import code, fenced
+from quietdesk.context import Context
+from quietdesk.deliver.pull_requests import branch_contents, item_text
 from quietdesk.desk.role import Role
-from quietdesk.ledger.branch import Page
+from quietdesk.ledger.branch import LedgerTransaction
 from quietdesk.model.action import Action
 from quietdesk.model.bundle import Bundle, Change
-from quietdesk.model.files import EXECUTABLE
 from quietdesk.model.task import Task
-from quietdesk.model.text import code, fenced
-from quietdesk.office import Office
-from quietdesk.work.workspace import Content
+from quietdesk.work.workspace import WorkspaceFiles
 
 
 @dataclass(frozen=True)
 class Revision:
     number: int
     head: str
-    content: Content
+    content: WorkspaceFiles
     """The desk as it was when the Decision was first proposed."""
     edits: list[Change]
     actions: list[Action]
 
     @classmethod
-    def of(cls, office: Office, page: Page, role: Role, task: Task) -> "Revision | None":
-        review = page.state.review(task.revises)
-        if not (review and review.number and (tip := office.branches.tip(review.branch))):
+    def of(cls, ctx: Context, transaction: LedgerTransaction, role: Role, task: Task) -> "Revision | None":
+        review = transaction.state.review(task.revises)
+        if not (review and review.number and (tip := ctx.branches.tip(review.branch))):
             return None
-        items, branch = standing.Items.of(page, review), office.branches.files(tip)
-        content = Content.of(office.committed(items.proposal.base)[1].files, role.rules)
+        items, branch = branch_contents.DecisionItems.of(transaction, review), ctx.branches.files(tip)
+        content = WorkspaceFiles.of(ctx.committed(items.proposal.base)[1].files, role.rules)
         now = branch.read(paths := sorted(each.path for each in items.edits))
         edits = [
             Change(path=path, content=now.get(path), executable=branch.modes.get(path) == EXECUTABLE)
             for path in paths
             if now.get(path) != content.files.get(path)
         ]
-        return cls(review.number, tip, content, edits, items.actions_at(office, tip))
+        return cls(review.number, tip, content, edits, items.actions_at(ctx, tip))
 
     def briefing(self) -> str:
         parts = [
@@ -52,7 +52,7 @@ class Revision:
                 "all, so queue again each one that should stay."
             )
             calls = (each.model_dump_json(include={"tool", "arguments"}) for each in self.actions)
-            parts += shown.fitted([fenced(each) for each in calls], 60_000, "action")
+            parts += item_text.fitted([fenced(each) for each in calls], 60_000, "action")
         return "\n\n".join(parts)
 
     def complete(self, bundle: Bundle) -> None:

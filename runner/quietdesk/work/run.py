@@ -4,76 +4,76 @@ import re
 import time
 from pathlib import Path
 
-from quietdesk.ledger import talks
+from quietdesk.base.errors import DeskError
+from quietdesk.base.text import one_line
+from quietdesk.ledger import conversations
 from quietdesk.model.bundle import MAX_ANSWER, MAX_REMARKS, Bundle, Grade
-from quietdesk.model.errors import DeskError
-from quietdesk.model.text import one_line
 from quietdesk.work import evals
 from quietdesk.work.agent import OVER_BUDGET, Prompt
-from quietdesk.work.assignment import Assignment
-from quietdesk.work.workspace import Unacceptable, put, scratch
+from quietdesk.work.run_inputs import RunInputs
+from quietdesk.work.workspace import InvalidWorkspace, put, scratch
 
 # Prompts brought from other assistants ask for a marker. It counts only when it is the whole answer.
 _MARKER = re.compile(r"[\W_]*(noop|heartbeat_ok|no_reply|silent)[\W_]*", re.IGNORECASE)
 
 
-def perform(given: Assignment, dollars: float) -> Bundle:
-    bundle, hands = Bundle(run=given.ticket.run, token=given.ticket.token, outcome="done"), given.hands
+def perform(given: RunInputs, dollars: float) -> Bundle:
+    bundle, tool_calls = Bundle(run=given.ticket.run, token=given.ticket.token, outcome="done"), given.tool_calls
     if dollars <= 0:
         return bundle.ended("over-budget", "Earlier runs used up the budget in BOUNDARIES.md.")
     began = time.monotonic()
     with scratch() as root:
         try:
             bundle = _attempt(given, root, bundle, dollars)
-            bundle.remarks = hands.remarks
-            bundle.addresses = hands.origins.report(bundle, given.content)
-        except Unacceptable as error:
+            bundle.remarks = tool_calls.remarks
+            bundle.addresses = tool_calls.origins.report(bundle, given.content)
+        except InvalidWorkspace as error:
             bundle = bundle.ended("blocked", str(error))
         except (DeskError, OSError) as error:
             bundle = bundle.ended("failed", str(error))
         except Exception as error:  # One run must not take the others' results, or its own spend, down with it.
             bundle = bundle.ended("failed", f"Quietdesk met a bug: {error!r}")
         finally:
-            hands.close()
+            tool_calls.close()
     # The fetches come first, so that no number of denials can push them out of a receipt.
-    bundle.remarks = [*hands.fetches.receipt, *hands.remarks][:MAX_REMARKS]
-    bundle.calls, bundle.systems = dict(hands.calls), hands.systems
-    bundle.trace, bundle.seconds = hands.trace, round(time.monotonic() - began)
+    bundle.remarks = [*tool_calls.fetches.receipt, *tool_calls.remarks][:MAX_REMARKS]
+    bundle.calls, bundle.systems = dict(tool_calls.calls), tool_calls.systems
+    bundle.trace, bundle.seconds = tool_calls.trace, round(time.monotonic() - began)
     return bundle.cleaned(given.agent.secrets.redact)
 
 
-def _attempt(given: Assignment, root: Path, bundle: Bundle, dollars: float) -> Bundle:
-    agent, hands, job = given.agent, given.hands, given.hands.job
+def _attempt(given: RunInputs, root: Path, bundle: Bundle, dollars: float) -> Bundle:
+    agent, tool_calls, job = given.agent, given.tool_calls, given.tool_calls.job
     if given.fault:
         return bundle.ended("failed", given.fault)
     unheard = _listen(given, bundle)
-    task, revision = talks.transcribed(given.task, bundle.heard), given.revision
-    if unheard and not any(each.text or len(each.parcels) > len(each.recordings) for each in task.said):
+    task, revision = conversations.transcribed(given.task, bundle.heard), given.revision
+    if unheard and not any(each.text or len(each.attachments) > len(each.recordings) for each in task.said):
         bundle.answer = "\n\n".join(unheard)
         return bundle
     for each in unheard:
-        hands.remark(each)
+        tool_calls.remark(each)
     given.content.write(root)
     put(root, given.attachments)
     for edit in revision.edits if revision else ():
         put(root, {edit.path: edit.content}, [edit.path] if edit.executable else [])
-    hands.open()
-    session = agent.session(hands, root)
-    session.own = [given.follow, given.mind]
+    tool_calls.open()
+    session = agent.session(tool_calls, root)
+    session.own = [given.follow, given.memory_tools]
     told = given.prompt(task, session, given.attachments)
     starting_point = revision.briefing() if revision else given.proposed.briefing()
-    told = Prompt(told.system, "\n\n".join(filter(None, [told.text, hands.briefing, starting_point])))
+    told = Prompt(told.system, "\n\n".join(filter(None, [told.text, tool_calls.briefing, starting_point])))
     reply = agent.ask(job, told, session, job.timeout, dollars)
     bundle.usage = reply.usage
     if reply.fault:
         return bundle.ended("over-budget" if reply.fault == OVER_BUDGET else "failed", reply.fault)
-    bundle.answer, bundle.actions = reply.answer, list(hands.actions)
-    bundle.wishes = given.follow.wishes.model_copy(update={"notions": given.mind.notions})
+    bundle.answer, bundle.actions = reply.answer, list(tool_calls.actions)
+    bundle.requests = given.follow.wishes.model_copy(update={"memory_requests": given.memory_tools.notions})
     bundle.changes = given.content.changes(root, ignored=given.attachments)
     bundle.started_from = given.proposed.under(bundle.changes)
     if revision:
         revision.complete(bundle)
-    if why := hands.role.objection(job, bundle, given.content.files, agent.secrets.found_in):
+    if why := tool_calls.role.objection(job, bundle, given.content.files, agent.secrets.found_in):
         return bundle.ended("blocked", why)
     is_marker = len(reply.answer) < 200 and _MARKER.fullmatch(reply.answer)
     if session.noop or is_marker:
@@ -95,17 +95,17 @@ def _attempt(given: Assignment, root: Path, bundle: Bundle, dollars: float) -> B
         try:
             bundle.speech = given.voice.speak(agent.secrets.redact(reply.answer))
         except DeskError as error:
-            hands.remark(f"This could not be spoken. {error}")
+            tool_calls.remark(f"This could not be spoken. {error}")
     return bundle
 
 
-def _listen(given: Assignment, bundle: Bundle) -> list[str]:
+def _listen(given: RunInputs, bundle: Bundle) -> list[str]:
     """Returns why any voice note went unheard."""
     faults = []
     for message, audio in given.recordings.items():
         try:
             bundle.heard[message] = given.agent.secrets.redact(given.voice.hear(audio))
-            given.hands.remark(f'I heard: "{one_line(bundle.heard[message], 300)}"')
+            given.tool_calls.remark(f'I heard: "{one_line(bundle.heard[message], 300)}"')
         except DeskError as error:
             faults.append(f"I could not listen to your voice note. {error}")
     return list(dict.fromkeys(faults))

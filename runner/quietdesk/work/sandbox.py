@@ -8,8 +8,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from quietdesk.backends import codex, install
-from quietdesk.model.errors import DeskError
-from quietdesk.model.text import one_line
+from quietdesk.base.errors import DeskError
+from quietdesk.base.text import one_line
 
 ROOT, CONFIG, HOME = Path("/desk"), Path("/run/quietdesk"), "/home/agent"
 CODE = Path("/code")

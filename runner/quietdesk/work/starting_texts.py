@@ -5,27 +5,26 @@ from collections.abc import Mapping
 
 from quietdesk.desk.role import Role
 from quietdesk.model.task import Task
-from quietdesk.work import conversation
 from quietdesk.work.origins import StartingTexts
-from quietdesk.work.prompt import Occasion
-from quietdesk.work.workspace import Content
+from quietdesk.work.prompt import PromptInputs, conversation
+from quietdesk.work.workspace import WorkspaceFiles
 
 _WRITTEN_BY_RUNS = re.compile(r"(assistant|coworkers/[^/]+)/(results|highlights|actions)/")
 _PUBLIC_SENSORS = ("feed", "page", "json", "files")
 
 
-def of(occasion: Occasion, content: Content, attachments: Mapping[str, bytes]) -> StartingTexts:
-    task, page = occasion.task, occasion.page
+def of(occasion: PromptInputs, content: WorkspaceFiles, attachments: Mapping[str, bytes]) -> StartingTexts:
+    task, transaction = occasion.task, occasion.transaction
     role = occasion.desk.roles[task.role]
     turns = [task]
     if task.kind == "chat":
-        turns += [run.task for run in conversation.earlier(task, page)]
+        turns += [run.task for run in conversation.earlier(task, transaction)]
 
     messages = [turn.text for turn in turns if turn.kind in ("chat", "note")]
-    messages += [question.answer for question in page.state.questions if question.answer]
+    messages += [question.answer for question in transaction.state.questions if question.answer]
 
     files = [_text(data) for path, data in content.files.items() if not _WRITTEN_BY_RUNS.match(path)]
-    files += [f"{fact.text}\n{fact.quote}" for fact in occasion.shelf.facts]
+    files += [f"{fact.text}\n{fact.quote}" for fact in occasion.role_memory.facts]
 
     outside = [f"{item.id}\n{item.title}\n{item.text}" for items in task.items.values() for item in items]
     outside += [fetched.text for fetched in task.pages]

@@ -13,38 +13,38 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from quietdesk.boundaries import verdict
-from quietdesk.boundaries.protected import is_machinery
-from quietdesk.boundaries.rules import Rules
+from quietdesk.base.files import EXECUTABLE, Files
+from quietdesk.base.text import code
 from quietdesk.memory import facts
 from quietdesk.model.bundle import MAX_FILE, MAX_FILES, Change
-from quietdesk.model.files import EXECUTABLE, Files
-from quietdesk.model.text import code
+from quietdesk.rules import verdict
+from quietdesk.rules.boundaries import Rules
+from quietdesk.rules.protected_paths import is_machinery
 
 _LITTER = ("__pycache__", ".DS_Store")
 
 
-class Unacceptable(Exception):
+class InvalidWorkspace(Exception):
     """The agent left something that no pull request may carry."""
 
 
 @dataclass(frozen=True)
-class Content:
+class WorkspaceFiles:
     """What the agent may see of the desk."""
 
     files: Mapping[str, bytes]
     executable: frozenset[str]
 
     @classmethod
-    def of(cls, desk: Files, rules: Rules) -> "Content":
+    def of(cls, desk: Files, rules: Rules) -> "WorkspaceFiles":
         files = desk.read(path for path in desk.modes if _shown(path) and not verdict.for_path(rules, path))
         return cls(files, frozenset(path for path in files if desk.modes[path] == EXECUTABLE))
 
-    def without(self, paths: Collection[str]) -> "Content":
+    def without(self, paths: Collection[str]) -> "WorkspaceFiles":
         files = {path: content for path, content in self.files.items() if path not in paths}
-        return Content(files, self.executable)
+        return WorkspaceFiles(files, self.executable)
 
-    def with_edits(self, edits: Iterable[Change]) -> "Content":
+    def with_edits(self, edits: Iterable[Change]) -> "WorkspaceFiles":
         files, executable = dict(self.files), set(self.executable)
         for edit in edits:
             files.pop(edit.path, None)
@@ -53,7 +53,7 @@ class Content:
                 files[edit.path] = edit.content
             if edit.executable:
                 executable.add(edit.path)
-        return Content(files, frozenset(executable))
+        return WorkspaceFiles(files, frozenset(executable))
 
     def write(self, root: Path) -> None:
         put(root, self.files, self.executable)
@@ -68,23 +68,23 @@ class Content:
                 if len(changes) > MAX_FILES:
                     break
         except OSError as error:
-            raise Unacceptable(f"The run left files that cannot be read ({error.strerror}).") from None
+            raise InvalidWorkspace(f"The run left files that cannot be read ({error.strerror}).") from None
         changes += [Change(path=path, content=None) for path in remaining]
         if len(changes) > MAX_FILES:
-            raise Unacceptable(f"The run changed more than {MAX_FILES} files.")
+            raise InvalidWorkspace(f"The run changed more than {MAX_FILES} files.")
         return sorted(changes, key=lambda change: change.path)
 
     def _change(self, root: Path, path: str, status: os.stat_result) -> Change | None:
         if not stat.S_ISREG(status.st_mode):
-            raise Unacceptable(f"The run left {code(path)}, which is a link or a special file.")
+            raise InvalidWorkspace(f"The run left {code(path)}, which is a link or a special file.")
         before, executable = self.files.get(path), bool(status.st_mode & stat.S_IXUSR)
         same_size = before is not None and len(before) == status.st_size
         if same_size and (root / path).read_bytes() == before and executable == (path in self.executable):
             return None
         if status.st_size > MAX_FILE:
-            raise Unacceptable(f"The run wrote {code(path)}, which is larger than {MAX_FILE // 10**6} MB.")
+            raise InvalidWorkspace(f"The run wrote {code(path)}, which is larger than {MAX_FILE // 10**6} MB.")
         if not path.isprintable() or len(path) > 1024:
-            raise Unacceptable(f"The run wrote {code(path)}, which is not a plain path.")
+            raise InvalidWorkspace(f"The run wrote {code(path)}, which is not a plain path.")
         return Change(path=path, content=(root / path).read_bytes(), executable=executable)
 
 

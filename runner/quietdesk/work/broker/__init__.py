@@ -13,7 +13,7 @@ from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 
 from quietdesk.work.broker import mcp, search
-from quietdesk.work.broker.model import ModelProxy, Refused
+from quietdesk.work.broker.model_proxy import ModelProxy, RequestRefused
 from quietdesk.work.broker.session import Session
 
 MAX_REQUEST = 40_000_000
@@ -81,24 +81,24 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         try:
             self._route(self._body())
-        except Refused as refusal:
+        except RequestRefused as refusal:
             self._fail(refusal.status, str(refusal))
 
     def _body(self) -> dict[str, object]:
         length = self.headers.get("Content-Length", "")
         if not length.isdecimal() or len(length) > 10 or int(length) > MAX_REQUEST:
-            raise Refused(413, f"A request must state its length, which is {MAX_REQUEST // 10**6} MB at most.")
+            raise RequestRefused(413, f"A request must state its length, which is {MAX_REQUEST // 10**6} MB at most.")
         raw = self.rfile.read(int(length))
         offered = (
             self.headers.get("x-api-key", ""),
             self.headers.get("Authorization", "").removeprefix("Bearer "),
         )
         if not any(hmac.compare_digest(each.encode(), self.server.token.encode()) for each in offered):
-            raise Refused(401, "That is not this run's token.")
+            raise RequestRefused(401, "That is not this run's token.")
         with suppress(ValueError, RecursionError):
             if isinstance(body := json.loads(raw), dict):
                 return body
-        raise Refused(400, "The request is not a JSON object.")
+        raise RequestRefused(400, "The request is not a JSON object.")
 
     def _route(self, body: dict[str, object]) -> None:
         session, proxy = self.server.session, self.server.proxy
@@ -109,9 +109,9 @@ class _Handler(BaseHTTPRequestHandler):
             answer = mcp.answer(session, body)
             self._send(200 if answer else 202, json.dumps(answer).encode() if answer else b"")
         elif proxy is None:
-            raise Refused(404, "This run does not reach its model through the broker.")
+            raise RequestRefused(404, "This run does not reach its model through the broker.")
         elif not session.gate_loaded:
-            raise Refused(400, "The CLI did not load the desk's gate, so it may not call the model.")
+            raise RequestRefused(400, "The CLI did not load the desk's gate, so it may not call the model.")
         else:
             body = search.from_index_only(self.path, body)
             with proxy.forward(self.path, dict(self.headers.items()), body) as (status, headers, chunks):

@@ -2,12 +2,12 @@
 
 import threading
 
+from quietdesk.base import web_addresses
+from quietdesk.base.errors import ToolError
+from quietdesk.base.text import code, one_line
 from quietdesk.desk.role import Role
-from quietdesk.model import links
 from quietdesk.model.action import Mode
 from quietdesk.model.origins import FETCH
-from quietdesk.model.text import code, one_line
-from quietdesk.tools.base import ToolError
 from quietdesk.work.origins import Origins
 
 MOST_FOLLOWED = 3
@@ -26,7 +26,7 @@ class FetchGuard:
 
     def admit(self, url: str) -> str | None:
         """Count a request for `url` and return None, or return why it needs the owner's approval."""
-        key = links.key(url)
+        key = web_addresses.key(url)
         if key is None or not url.strip().lower().startswith(("http://", "https://")):
             raise ToolError("That is not a web address. It must start with https:// or http://, with no user name.")
         if self._role.authority.holds_back(FETCH):

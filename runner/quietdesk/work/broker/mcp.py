@@ -5,7 +5,7 @@ The SDK's server would add a second of imports to every run.
 
 from typing import Any
 
-from quietdesk.tools.base import MAX_REPLY
+from quietdesk.services.toolbox import MAX_REPLY
 from quietdesk.work.broker.session import Session
 
 _VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26")

@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
-from quietdesk.backends.base import Reply
+from quietdesk.backends.base import AgentReply
 from quietdesk.model.bundle import Usage
 from quietdesk.work.broker.prices import Prices, Tokens
 
@@ -100,7 +100,7 @@ class Meter:
                 self.usage += usage
             self._on_spend(usage.cost - estimate.cost)
 
-    def total(self, reply: Reply, model: str) -> Usage:
+    def total(self, reply: AgentReply, model: str) -> Usage:
         """Return what a call of a CLI used, including the requests that its end cut off."""
         with self._lock:
             usage = sum(map(self._usage_of, self._under_way), self.usage)
@@ -111,7 +111,7 @@ class Meter:
             return usage
         return usage.model_copy(update={"cost": max(usage.cost, reply.usage.cost)})
 
-    def _as_claimed(self, reply: Reply, model: str) -> Usage:
+    def _as_claimed(self, reply: AgentReply, model: str) -> Usage:
         """Price the CLI's own count, which is the only one when it uses the owner's sign-in."""
         claimed = reply.usage
         if claimed.cost and self._prices.owners_price(model) is None:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import unquote
 
-from quietdesk.model import links
+from quietdesk.base import web_addresses
 
 Json = dict[str, Any]
 _OPENAI_MODEL = "/v1/responses"
@@ -75,7 +75,7 @@ def _in_standalone_search(request: Json, reply: Json) -> list[str]:
         return []
     sent = unquote(json.dumps(commands, ensure_ascii=False)).lower()
     addresses = _urls(reply.get("results"))
-    return [url for url in addresses if unquote(links.key(url) or "").lower() not in sent]
+    return [url for url in addresses if unquote(web_addresses.key(url) or "").lower() not in sent]
 
 
 def _search_tools(request: Json) -> Iterator[Json]:

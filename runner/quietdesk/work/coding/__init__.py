@@ -7,15 +7,15 @@ from datetime import timedelta
 from pathlib import Path
 
 from quietdesk.backends.base import TOOL_TIMEOUT
-from quietdesk.git.mirror import Mirror
-from quietdesk.model.errors import DeskError
-from quietdesk.model.files import EXECUTABLE
-from quietdesk.model.text import code, one_line, printable
+from quietdesk.base.errors import DeskError, ToolError
+from quietdesk.base.files import EXECUTABLE
+from quietdesk.base.git.mirror import Mirror
+from quietdesk.base.secrets import Secrets
+from quietdesk.base.text import code, one_line, printable
 from quietdesk.model.tools import Arguments
-from quietdesk.secrets import Secrets
-from quietdesk.tools.base import ToolError
-from quietdesk.tools.code import NAME, CodeTools, patches
-from quietdesk.work import process, sandbox
+from quietdesk.services.code import patches
+from quietdesk.services.code.tools import NAME, CodeTools
+from quietdesk.work import agent_process, sandbox
 from quietdesk.work.coding import proxy
 from quietdesk.work.coding.network import Network
 from quietdesk.work.coding.tree import Tree
@@ -26,7 +26,7 @@ TEST_TIME = timedelta(seconds=TOOL_TIMEOUT - 60)
 """The tests run inside a tool call, which must end before the CLI gives up on it."""
 
 
-class Workshop:
+class CodingCheckout:
     """`private` are the folders to hide. Raises ToolError, and leaves nothing behind, if it cannot be made ready."""
 
     def __init__(self, tools: CodeTools, secrets: Secrets, private: Sequence[Path], stop: threading.Event) -> None:
@@ -108,7 +108,7 @@ class Workshop:
                     variables |= network.variables(sandbox.PORT)
                     files = network.files
                 command = sandbox.shell(line, env, code=self.root, config=config, private=self._private, network=files)
-                ended = process.run(command, variables, config, "", limit, stop)
+                ended = agent_process.run(command, variables, config, "", limit, stop)
         except (DeskError, OSError) as error:
             return f"{code(line)} could not be started. {error}"
         if not (ended.code or ended.stopped):

@@ -10,8 +10,8 @@ from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined
 
 import psutil
 
-from quietdesk.secrets import Secrets
-from quietdesk.tools import addresses
+from quietdesk.base.http import public_addresses
+from quietdesk.base.secrets import Secrets
 
 _SYSTEM_FILES = ("/etc/hosts", "/etc/pki/tls/certs", "/etc/pki/ca-trust")
 _CERTIFICATE_VARIABLES = ("SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "PIP_CERT")
@@ -87,7 +87,7 @@ class Network:
         """
         if target in self._registries:
             return [target]
-        found = addresses.resolve(target.host)
+        found = public_addresses.resolve(target.host)
         local = local_networks()
         if not all(is_outside(address, local) for address in found):
             raise Forbidden(f"{target} is neither a public address nor a package registry.")
@@ -106,7 +106,7 @@ class Network:
 
 def is_outside(text: str, local: Iterable[IPv4Network | IPv6Network]) -> bool:
     """Return whether an address is public, and on none of the `local` networks."""
-    if not addresses.is_public(text):
+    if not public_addresses.is_public(text):
         return False
     address = ip_address(text)
     if isinstance(address, IPv6Address) and address.ipv4_mapped:

@@ -9,18 +9,18 @@ from typing import NamedTuple
 
 from pathspec import GitIgnoreSpec
 
-from quietdesk.git.mirror import Mirror
-from quietdesk.model.files import EXECUTABLE, LINK, REGULAR
-from quietdesk.model.text import code
-from quietdesk.tools.base import ToolError
-from quietdesk.tools.code import patches
+from quietdesk.base.errors import ToolError
+from quietdesk.base.files import EXECUTABLE, LINK, REGULAR
+from quietdesk.base.git.mirror import Mirror
+from quietdesk.base.text import code
+from quietdesk.services.code import patches
 
 _ALWAYS_IGNORED = ("/.git", "__pycache__", ".DS_Store", ".pytest_cache", ".mypy_cache", ".ruff_cache", "node_modules")
 _DEEPEST = 100
 _MOST_ENTRIES = 300_000
 
 
-class Entry(NamedTuple):
+class TreeEntry(NamedTuple):
     mode: str
     """Git's mode, with LINK for all that is not a regular file."""
     content: bytes
@@ -66,9 +66,9 @@ class Tree:
         """Take the files as they now stand, after Setup, for the agent's starting point."""
         self._start = self._digests()
 
-    def changes(self) -> dict[str, Entry | None]:
+    def changes(self) -> dict[str, TreeEntry | None]:
         """What the agent wrote or, for None, deleted. Raises ToolError for what no pull request may carry."""
-        changes: dict[str, Entry | None] = {}
+        changes: dict[str, TreeEntry | None] = {}
         missing = self._start.keys() & self._cloned.keys()
         for path, entry in self._entries():
             missing.discard(path)
@@ -93,7 +93,7 @@ class Tree:
     def _digests(self) -> dict[str, tuple[str, bytes]]:
         return {path: entry.digest for path, entry in self._entries()}
 
-    def _entries(self) -> Iterator[tuple[str, Entry]]:
+    def _entries(self) -> Iterator[tuple[str, TreeEntry]]:
         try:
             for number, found in enumerate(self._walk(str(self._root), None, PurePosixPath())):
                 if number > _MOST_ENTRIES:
@@ -102,7 +102,7 @@ class Tree:
         except OSError as error:
             raise ToolError(f"The checkout holds files that cannot be read ({error.strerror}).") from None
 
-    def _walk(self, name: str, parent: int | None, folder: PurePosixPath) -> Iterator[tuple[str, Entry]]:
+    def _walk(self, name: str, parent: int | None, folder: PurePosixPath) -> Iterator[tuple[str, TreeEntry]]:
         """By descriptor, since the agent is still running and could swap a folder for a link to the host's files."""
         if len(folder.parts) > _DEEPEST:
             raise ToolError(f"The checkout has folders nested more than {_DEEPEST} deep.")
@@ -139,13 +139,13 @@ def _spec(lines: list[str]) -> GitIgnoreSpec:
         return GitIgnoreSpec.from_lines([] if len(lines) == 1 else [line for line in lines if _spec([line])])
 
 
-def _read(name: str, folder: int) -> Entry:
+def _read(name: str, folder: int) -> TreeEntry:
     """Of a file that is too large to propose, only enough is read to show that, and its size and time."""
     status = os.stat(name, dir_fd=folder, follow_symlinks=False)
     if not stat.S_ISREG(status.st_mode):
-        return Entry(LINK, os.fsencode(os.readlink(name, dir_fd=folder)) if stat.S_ISLNK(status.st_mode) else b"")
+        return TreeEntry(LINK, os.fsencode(os.readlink(name, dir_fd=folder)) if stat.S_ISLNK(status.st_mode) else b"")
     with os.fdopen(os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder), "rb") as file:
         content = file.read(patches.MAX_FILE + 1) or b""
     if len(content) > patches.MAX_FILE:
         content += f"{status.st_size} {status.st_mtime_ns}".encode()
-    return Entry(EXECUTABLE if status.st_mode & stat.S_IXUSR else REGULAR, content)
+    return TreeEntry(EXECUTABLE if status.st_mode & stat.S_IXUSR else REGULAR, content)

@@ -1,0 +1,1 @@
+"""Commands that make, check, move and upgrade a desk. No tick needs them."""

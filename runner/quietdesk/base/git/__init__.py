@@ -1,0 +1,73 @@
+"""The git program, run in one way."""
+
+import os
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+
+from quietdesk.base.errors import DeskError
+
+NAME, EMAIL = "Quietdesk", "quietdesk@users.noreply.github.com"
+BRANCH_PREFIX = "quietdesk/"
+"""Of each pull request's branch."""
+RUN_TRAILER = "Quietdesk-Run"
+"""Names the run that a commit comes from."""
+TIMEOUT = 300
+_KEPT = ("GIT_SSH", "GIT_SSL", "GIT_ASKPASS", "GIT_EXEC_PATH", "GIT_PROXY", "GIT_CONFIG_", "GIT_AUTHOR_")
+
+
+class GitError(DeskError):
+    @property
+    def is_about_workflow(self) -> bool:
+        """Whether GitHub refused a push because the token may not change a workflow."""
+        return "refusing to allow" in self.message
+
+
+def _environment() -> dict[str, str]:
+    # Inside a git hook, GIT_DIR and GIT_INDEX_FILE would point every command at the owner's repository.
+    env = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith("GIT_") or name.startswith((*_KEPT, "GIT_COMMITTER_"))
+    }
+    return env | {"GIT_TERMINAL_PROMPT": "0", "GIT_LITERAL_PATHSPECS": "1", "LC_ALL": "C"}
+
+
+def git_bytes(cwd: Path, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
+    try:
+        done = subprocess.run(
+            ["git", "-C", str(cwd), *args],
+            input=stdin,
+            env=_environment() | dict(env or {}),
+            capture_output=True,
+            timeout=TIMEOUT,
+            check=False,
+        )
+    except FileNotFoundError:
+        raise DeskError("The git program was not found.", "Install git.") from None
+    except subprocess.TimeoutExpired:
+        raise GitError(f"git did not finish in {TIMEOUT} seconds.") from None
+    if done.returncode:
+        said = (done.stderr + done.stdout).decode(errors="replace")
+        raise GitError(f"git said: {' '.join(said.split())[:1000]}")
+    return done.stdout
+
+
+def git(cwd: Path, *args: str) -> str:
+    return os.fsdecode(git_bytes(cwd, *args)).removesuffix("\n")
+
+
+def succeeds(cwd: Path, *args: str) -> bool:
+    """The answer of a git command that asks a yes-or-no question."""
+    try:
+        git(cwd, *args)
+    except GitError:
+        return False
+    return True
+
+
+def identity(cwd: Path) -> list[str]:
+    """Options that let a commit be made where the owner never told git who they are."""
+    if succeeds(cwd, "config", "user.email") and succeeds(cwd, "config", "user.name"):
+        return []
+    return ["-c", f"user.name={NAME}", "-c", f"user.email={EMAIL}"]

@@ -1,0 +1,186 @@
+"""A throwaway, blobless view of a remote: read and write commits without a working tree."""
+
+import base64
+import hashlib
+import io
+import os
+import tempfile
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+
+from quietdesk.base.files import EXECUTABLE, REGULAR
+from quietdesk.base.git import EMAIL, NAME, GitError, git_bytes
+
+
+@dataclass(frozen=True)
+class Remote:
+    url: str
+    token: str = field(default="", repr=False)
+
+
+class Mirror:
+    """Private to one process, so that racing ticks share nothing but the remote. Not thread-safe."""
+
+    def __init__(self, remote: Remote, *, shallow: bool = True) -> None:
+        self._folder = tempfile.TemporaryDirectory(prefix="quietdesk-mirror-")
+        self._path = Path(self._folder.name)
+        self._depth = ["--depth=1"] if shallow else []
+        self._blobs: dict[str, bytes] = {}
+        self._trees: dict[str, Commit] = {}
+        self._fetched: set[str] = set()
+        self._env = _configuration(remote)
+        self._create()
+
+    def _create(self) -> None:
+        self.git("init", "--bare", "--quiet", "--template=")
+        # In the file, not the environment: nothing here must outlast a crash, but a local remote must.
+        with (self._path / "config").open("a") as config:
+            config.write("[core]\nfsync = none\n")
+
+    def close(self) -> None:
+        self._folder.cleanup()
+
+    def git(self, *args: str, stdin: bytes = b"") -> str:
+        return os.fsdecode(self._run(*args, stdin=stdin)).removesuffix("\n")
+
+    def _run(self, *args: str, stdin: bytes = b"") -> bytes:
+        return git_bytes(self._path, "--git-dir=.", *args, stdin=stdin, env=self._env)
+
+    def _fetch(self, *args: str, stdin: bytes = b"") -> None:
+        self.git("fetch", "--quiet", "--no-tags", "--filter=blob:none", "origin", *args, stdin=stdin)
+
+    def fetch(self, source: str) -> str:
+        """Fetch a ref or a commit that must exist, and return the commit."""
+        if source in self._fetched:
+            return source
+        self._fetch(*self._depth, f"+{source}:refs/fetched")
+        self._fetched.add(commit := (self._path / "FETCH_HEAD").read_text("utf-8").split()[0])
+        return commit
+
+    def tip(self, branch: str) -> str | None:
+        """Fetch a branch. None means that the remote answered and has no such branch."""
+        ref = f"refs/heads/{branch}"
+        try:
+            return self.fetch(ref)
+        except GitError:  # Only a listing that succeeds can tell a missing branch from a failed fetch.
+            return self.fetch(ref) if ref in self.git("ls-remote", "origin", ref).split() else None
+
+    def files(self, commit: str) -> "Commit":
+        if commit not in self._trees:
+            self._trees[commit] = Commit(self, self._entries(commit))
+        return self._trees[commit]
+
+    def _entries(self, commit: str) -> Iterator[tuple[str, str, str]]:
+        """Yield the path, mode and id of each file in `commit`."""
+        for entry in self.git("ls-tree", "-rz", commit).split("\0")[:-1]:
+            about, path = entry.split("\t", 1)
+            mode, _, name = about.split()
+            yield path, mode, name
+
+    def blobs(self, ids: Collection[str]) -> Mapping[str, bytes]:
+        """Contents by id. The missing ones come in one batch; git by itself would ask for each in turn."""
+        if missing := sorted(set(ids) - self._blobs.keys()):
+            names = "".join(f"{name}\n" for name in missing).encode()
+            self._fetch("--stdin", stdin=names)
+            stream = io.BytesIO(self._run("cat-file", "--batch", stdin=names))
+            for name in missing:
+                size = int(stream.readline().split()[2])
+                self._blobs[name] = stream.read(size + 1)[:-1]
+        return self._blobs
+
+    def commit(
+        self,
+        parent: str | None,
+        changes: Mapping[str, bytes | None],
+        message: str,
+        when: datetime,
+        executable: Collection[str] = (),
+    ) -> str:
+        """Build a commit that writes or, for None, deletes each path. The parent's blobs are not needed."""
+        script = [
+            b"reset refs/built\ncommit refs/built\nmark :1\n",
+            f"committer {NAME} <{EMAIL}> {int(when.timestamp())} +0000\n".encode(),
+            _data(message.encode()),
+            f"from {parent}\n".encode() if parent else b"",
+        ]
+        # Deletions go first, so that a file can take the place of a folder.
+        for path, content in sorted(changes.items(), key=lambda change: change[1] is not None):
+            if content is None:
+                script.append(f"D {_quoted(path)}\n".encode())
+            else:
+                mode = EXECUTABLE if path in executable else REGULAR
+                self._blobs[blob_id(content)] = content
+                script += [f"M {mode} inline {_quoted(path)}\n".encode(), _data(content)]
+        return self.git("fast-import", "--quiet", "--force", stdin=b"".join([*script, b"\nget-mark :1\n"]))
+
+    def push(self, commit: str, branch: str, expected: str | None) -> None:
+        """Move `branch` to `commit` only if it still stands at `expected` (None: only if it is absent)."""
+        ref = f"refs/heads/{branch}"
+        lease = f"--force-with-lease={ref}:{expected or ''}"
+        self.git("push", "--quiet", "--no-thin", "--no-verify", lease, "origin", f"{commit}:{ref}")
+
+    def overwrite(self, refs: Mapping[str, str]) -> None:
+        """Set refs that nobody builds on. An empty commit deletes one."""
+        self.git("push", "--quiet", "--no-verify", "origin", *(f"+{commit}:{ref}" for ref, commit in refs.items()))
+
+
+class Commit:
+    """The regular files of one commit."""
+
+    def __init__(self, mirror: Mirror, entries: Iterable[tuple[str, str, str]]) -> None:
+        self._mirror = mirror
+        self.ids: dict[str, str] = {}
+        self.modes: dict[str, str] = {}
+        for path, mode, name in entries:
+            self.modes[path] = mode
+            self.ids[path] = name
+
+    def read(self, paths: Iterable[str]) -> dict[str, bytes]:
+        ids = {path: self.ids[path] for path in paths if self.modes.get(path) in (REGULAR, EXECUTABLE)}
+        blobs = self._mirror.blobs(ids.values())
+        return {path: blobs[name] for path, name in ids.items()}
+
+
+def blob_id(content: bytes) -> str:
+    return hashlib.sha1(b"blob %d\0%s" % (len(content), content)).hexdigest()
+
+
+def _data(content: bytes) -> bytes:
+    return b"data %d\n%s\n" % (len(content), content)
+
+
+def _quoted(path: str) -> str:
+    return '"' + "".join(f"\\{byte:03o}" for byte in os.fsencode(path)) + '"'
+
+
+def _configuration(remote: Remote) -> dict[str, str]:
+    """Settings travel in the environment, so the token is neither on disk nor in a command line."""
+    settings: Sequence[tuple[str, str]] = [
+        ("remote.origin.url", remote.url),
+        ("remote.origin.promisor", "true"),
+        ("remote.origin.partialclonefilter", "blob:none"),
+        # With nothing claimed as held, the server never leaves out a blob that was asked for.
+        ("fetch.negotiationAlgorithm", "noop"),
+        ("protocol.version", "2"),
+        ("core.hooksPath", os.devnull),
+        ("maintenance.auto", "false"),
+        ("gc.auto", "0"),
+        # Unpacking starts another process, for objects that are about to be thrown away.
+        ("fastimport.unpackLimit", "0"),
+        ("push.gpgSign", "false"),
+        ("commit.gpgSign", "false"),
+        ("user.name", NAME),
+        ("user.email", EMAIL),
+    ]
+    if remote.url.startswith(("/", "file://")):
+        settings = [*settings, ("remote.origin.uploadpack", "git -c uploadpack.allowFilter=true upload-pack")]
+    elif remote.token and remote.url.startswith(("https://", "http://")):
+        basic = base64.b64encode(f"x-access-token:{remote.token}".encode()).decode()
+        settings = [*settings, (f"http.{remote.url}.extraheader", f"Authorization: Basic {basic}")]
+    first = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
+    env = {"GIT_CONFIG_COUNT": str(first + len(settings))}
+    for number, (key, value) in enumerate(settings, first):
+        env |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+    return env

@@ -1,0 +1,1 @@
+"""HTTP requests to outside systems, bounded in time and size."""

@@ -1,0 +1,95 @@
+"""One call to an outside system, held to a deadline, with a record of whether its write went out."""
+
+import contextlib
+import socket
+import ssl
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from typing import TypeVar
+
+import httpx
+
+from quietdesk.base.errors import OutcomeUnknown, ToolError
+
+T = TypeVar("T")
+
+
+class NoAnswer(ToolError):
+    """No usable answer came, as opposed to a refusal. Once a write is sent, `run` makes it OutcomeUnknown."""
+
+
+class Attempt:
+    """The work has its own thread, because a socket's timeout ends neither a name lookup nor a slow drip."""
+
+    def __init__(self, system: str, timeout: float) -> None:
+        self._late = f"{system} did not finish answering within {timeout:g} seconds."
+        self.system = system
+        self._deadline = time.monotonic() + timeout
+        self._lock = threading.Lock()
+        self._sockets: list[socket.socket] = []
+        self._sent = False
+        self._over = False
+
+    def left(self) -> float:
+        """Seconds until the deadline. Raises if there are none."""
+        seconds = self._deadline - time.monotonic()
+        if self._over or seconds <= 0:
+            raise NoAnswer(self._late)
+        return seconds
+
+    def watch(self, connection: socket.socket) -> None:
+        """Cut this connection at the deadline. A duplicate stays valid when TLS takes over the original."""
+        with self._lock:
+            self.left()
+            self._sockets.append(socket.fromfd(connection.fileno(), connection.family, connection.type))
+
+    def sending(self) -> None:
+        """Call just before a write. It raises after the deadline, so work that was given up never writes."""
+        with self._lock:
+            self.left()
+            self._sent = True
+
+    def run(self, work: Callable[[], T]) -> T:
+        future: Future[T] = Future()
+        threading.Thread(target=_settle, args=(future, work), daemon=True).start()
+        finished = bool(wait([future], self._deadline - time.monotonic()).done)
+        self._end(cut=not finished)
+        error = future.exception() if finished else NoAnswer(self._late)
+        if error is None:
+            return future.result()
+        if isinstance(error, ToolError) and not isinstance(error, NoAnswer):
+            raise error
+        if time.monotonic() >= self._deadline:
+            cause = self._late
+        elif isinstance(error, NoAnswer):
+            cause = str(error)
+        else:  # Only the kind is named: a library's message can quote an address or a key.
+            cause = f"{self.system} gave no proper answer ({type(error).__name__})."
+        if self._sent:
+            raise OutcomeUnknown(f"{cause} The request had been sent, so look whether it took effect.") from None
+        raise ToolError(cause) from None
+
+    def _end(self, cut: bool) -> None:
+        with self._lock:
+            self._over = True
+            for connection in self._sockets:
+                with connection, contextlib.suppress(OSError):
+                    if cut:
+                        connection.shutdown(socket.SHUT_RDWR)
+
+
+def _settle(future: Future[T], work: Callable[[], T]) -> None:
+    try:
+        future.set_result(work())
+    except Exception as error:
+        future.set_exception(error)
+
+
+def tls(authorities: str | None) -> ssl.SSLContext:
+    """Verifies certificates and names, against the file `authorities` if there is one."""
+    try:
+        return ssl.create_default_context(cafile=authorities) if authorities else httpx.create_ssl_context()
+    except OSError:
+        raise ToolError("SSL_CERT_FILE does not name a file of certificates. Correct it, or unset it.") from None

@@ -1,0 +1,1 @@
+"""Reading Markdown, rendering it for chats, and making an agent's Markdown harmless."""

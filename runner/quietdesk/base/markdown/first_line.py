@@ -1,0 +1,68 @@
+"""The first line of a Markdown text that says something, for a highlight or a description."""
+
+import re
+from collections.abc import Iterator
+
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+
+from quietdesk.base.text import code
+
+_PARSER = MarkdownIt("js-default").disable("reference")
+_MOST_READ = 4000
+_WORD = re.compile(r"\S*[^\s.,;:!?]")
+_MARKUP = re.compile(r"\S\*|\*\S|`|\]\(|__|~~")
+_EMPHASIS = ("em_open", "em_close", "strong_open", "strong_close")
+
+
+def first_line(markdown: str) -> str:
+    """Return the first line of prose as plain text or, if there is none, the first heading or line of code."""
+    prose: list[str] = []
+    others: list[str] = []
+    tokens = _PARSER.parse(markdown.lstrip()[:_MOST_READ])
+    for index, token in enumerate(tokens):
+        if token.type in ("fence", "code_block"):
+            others += token.content.split("\n")
+        elif token.type == "inline":
+            lines = "".join(_plain(token.children or [])).split("\n")
+            if tokens[index - 1].type == "heading_open":
+                others += lines
+            else:
+                prose += lines
+    return next((line for line in prose + others if re.search(r"\w", line)), markdown).strip()
+
+
+def protected(line: str) -> str:
+    """Return plain text as Markdown, with each word that could be taken for markup in a code span."""
+    return _WORD.sub(lambda word: code(word[0]) if _MARKUP.search(word[0]) else word[0], line)
+
+
+def _plain(tokens: list[Token]) -> Iterator[str]:
+    kept = _literal_marks(tokens)
+    for index, token in enumerate(tokens):
+        if token.type in ("softbreak", "hardbreak"):
+            yield "\n"
+        elif index in kept:
+            yield token.markup
+        else:
+            yield token.content
+
+
+def _literal_marks(tokens: list[Token]) -> set[int]:
+    """Return the places of the emphasis marks that are part of a word, as in 2*3*4 and __init__.py."""
+    kept, opened = set(), []
+    for index, token in enumerate(tokens):
+        if token.type not in _EMPHASIS:
+            continue
+        if token.nesting == 1:
+            opened.append(index)
+            continue
+        start = opened.pop()
+        before = "".join(each.content or " " * each.type.endswith("break") for each in tokens[:start])
+        after = "".join(each.content for each in tokens[index + 1 : index + 2])
+        is_product = token.markup == "*" and before[-1:].isalnum()
+        is_power = token.markup == "**" and before[-1:].isdigit()
+        is_file_name = token.markup == "__" and re.match(r"\.\w", after)
+        if is_product or is_power or is_file_name:
+            kept |= {start, index}
+    return kept

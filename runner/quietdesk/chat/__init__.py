@@ -1,0 +1,1 @@
+"""Receiving the owner's messages, carrying out commands, and sending the outbox."""

@@ -1,0 +1,226 @@
+"""One desk's connections: its repository, its forge, its ledger, its keys and its clock."""
+
+import re
+import threading
+from collections.abc import Callable, Collection, Mapping
+from contextlib import ExitStack, closing, suppress
+from datetime import datetime
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, NoReturn
+
+from quietdesk.base.errors import DeskError
+from quietdesk.base.files import Files
+from quietdesk.base.git import GitError
+from quietdesk.base.git.checkout import Checkout, WorkingTree
+from quietdesk.base.git.mirror import Mirror, Remote
+from quietdesk.base.secrets import Secrets
+from quietdesk.desk.load import Desk, load
+from quietdesk.desk.settings import Settings
+from quietdesk.ledger.branch import Ledger, LedgerTransaction
+from quietdesk.model.tools import VAULT_KEY
+from quietdesk.services import channels
+from quietdesk.services.channel import Channel
+from quietdesk.services.forge import Forge
+from quietdesk.services.github.conventions import api_url
+from quietdesk.services.local_forge import LocalForge
+
+if TYPE_CHECKING:
+    from quietdesk.services.mcp.vault import Vault
+    from quietdesk.services.sensing.parallel import Place, Readings
+    from quietdesk.services.tool_router import ToolRouter
+
+# The owner's own address has every right to appear in a draft.
+_NOT_SECRET = ("MAIL_USER", "MAIL_HOST")
+_GITHUB = re.compile(r"(?:\w+://)?(?:[^@/]+@)?(?:ssh\.|www\.)?github\.com(?::\d+)?[:/]([^/]+/[^/]+?)(?:\.git)?/?")
+_PUBLIC_NOTICE = (
+    "**The desk has stopped, because its repository is public.** Anyone can now read its files, its results and your "
+    "past messages. Nothing new is being stored there.\n\n"
+    "Make it private at https://github.com/{repository}/settings, and the desk carries on by itself."
+)
+_TELLING = threading.Lock()
+"""The loops of `serve` may all find the repository public at once."""
+
+
+class Context(ExitStack):
+    def __init__(self, folder: Path, env: Mapping[str, str], clock: Callable[[], datetime]) -> None:
+        super().__init__()
+        self.checkout = Checkout(folder)
+        self.env = env
+        self.clock = clock
+        self.secrets = Secrets(env)
+        origin = self.checkout.origin() or ""
+        named = _GITHUB.fullmatch(origin)
+        self.github = named[1] if named else env.get("GITHUB_REPOSITORY", "") if origin else ""
+        """The repository's name on GitHub; empty when the forge is local."""
+        local = Remote(str(self.checkout.git_dir))
+        self._remote = Remote(origin, env.get("GITHUB_TOKEN", "")) if self.github else local
+        self._desks: dict[str, Desk] = {}
+        self._latest: Desk | None = None
+        self.woken: set[str] = set()
+        """The jobs that news has woken in this tick. A backlog drains a batch a tick."""
+        self.trials: dict[str, Desk] = {}
+        """By run: the working tree's desk, where that run is a trial of it."""
+        self.polled: dict[str, datetime] = {}
+        """By channel: when this tick read it."""
+        self.spoke: set[str] = set()
+        """The channels on which this tick has replied to the owner."""
+        self.closing = threading.Event()
+        """Set to start no more runs."""
+        self.stop = threading.Event()
+        """Set to end the runs that are under way."""
+
+    @cached_property
+    def forge(self) -> Forge:
+        if not self.github:
+            return LocalForge(self.checkout)
+        if not self._remote.token:
+            fix = "Set it to a token for that repository, as with `export GITHUB_TOKEN=$(gh auth token)`."
+            raise DeskError(f"This desk lives at {self.github} on GitHub, and GITHUB_TOKEN is not set.", fix)
+        from quietdesk.services.github.forge import GitHubForge  # PyGithub is too slow to import for an idle tick.
+
+        return GitHubForge(api_url(self.env), self.github, self._remote.token)
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        return Ledger(self._mirror(shallow=True), self.github.lower() or LocalForge(self.checkout).name(), self.clock)
+
+    @cached_property
+    def branches(self) -> Mirror:
+        """With history, for building on the default branch."""
+        return self._mirror(shallow=False)
+
+    @cached_property
+    def channels(self) -> dict[str, Channel]:
+        """Those that this host can reach."""
+        settings = self.settings
+        found = channels.connect(settings, self.env, self.github if settings.chat.github else "")
+        return {name: self.enter_context(closing(each)) for name, each in found.items()}
+
+    @property
+    def attachment_store(self) -> Mirror:
+        return self._content
+
+    @property
+    def cache(self) -> Path:
+        return self.checkout.git_dir / "quietdesk"
+
+    @property
+    def settings(self) -> Settings:
+        """As this tick last read them."""
+        return (self._latest or self.committed()[1]).settings
+
+    @cached_property
+    def default_ref(self) -> str:
+        return "HEAD" if self.github else f"refs/heads/{self.checkout.default_branch()}"
+
+    def committed(self, commit: str = "") -> tuple[str, Desk]:
+        """The desk at `commit` or, by default, on the default branch as it stands at this moment."""
+        latest = not commit
+        if commit not in self._desks:
+            try:
+                commit = self._content.fetch(commit or self.default_ref)
+            except GitError as error:
+                fix = "Check that the desk has a commit, and that its remote can be reached."
+                raise DeskError(f"The default branch could not be read. {error.message}", fix) from None
+        if commit not in self._desks:
+            self._desks[commit] = self.read(self._content.files(commit))
+        self._latest = self._desks[commit] if latest else self._latest
+        return commit, self._desks[commit]
+
+    def versions(self, commit: str) -> Mapping[str, str]:
+        """Return a name for the content of each file at a commit that has been fetched. No file is read."""
+        return self._content.files(commit).ids
+
+    def on_disk(self) -> Desk:
+        """The desk as it stands in the working tree, committed or not."""
+        return self.read(WorkingTree(self.checkout.root))
+
+    def read(self, files: Files) -> Desk:
+        """Load a desk, and learn which variables it takes for secrets."""
+        desk = load(files, self.checkout.root)
+        for name in sorted(desk.secrets.difference(_NOT_SECRET)):
+            # An app password works without its spaces, and a list of addresses is secret one by one.
+            words = self.env.get(name, "").split()
+            for value in (self.env.get(name, ""), "".join(words), *(word for word in words if "://" in word)):
+                self.secrets.add(name, value)
+        return desk
+
+    def refuse_public(self, desk: Desk) -> None:
+        """Raise unless the repository is known to be private, or is allowed to be public."""
+        if not desk.settings.allow_public and self.forge.is_public():
+            self.stop_because_public(desk)
+
+    def has_become_public(self, desk: Desk) -> bool:
+        """For work that began while the repository was private. It is not given up because GitHub cannot be asked."""
+        try:
+            return not desk.settings.allow_public and self.forge.is_public()
+        except DeskError:
+            return False
+
+    def stop_because_public(self, desk: Desk) -> NoReturn:
+        """Tell the owner in chat, unless they have been told, and raise."""
+        with _TELLING, suppress(DeskError):  # The next tick tries again.
+            self._tell_of_being_public(desk)
+        raise DeskError(
+            f"{self.github} is public, so anyone could read the desk's results and its ledger.",
+            "Make the repository private, or set allow_public = true in assistant/settings.toml.",
+        )
+
+    def _tell_of_being_public(self, desk: Desk) -> None:
+        """This skips the outbox, since nothing is delivered from a public repository."""
+        home, state = desk.settings.chat.home, self.ledger.refresh()
+        # A desk with no ledger has never run, and an issue would point strangers to the ledger.
+        if not state.nonces or state.told_public or home is None or home.channel == "github":
+            return
+        if (channel := self.channels.get(home.channel)) is None:
+            return
+        for part in channel.split(_PUBLIC_NOTICE.format(repository=self.github)):
+            channel.send(home, part)
+
+        def note(transaction: LedgerTransaction) -> None:
+            transaction.state.told_public = True
+
+        self.ledger.update("Note that the owner was told", note)
+
+    def vault(self, sealed: Mapping[str, str]) -> "Vault":
+        from quietdesk.services.mcp.vault import Vault
+
+        return Vault(self.env.get(VAULT_KEY, ""), sealed)
+
+    def keep(self, vault: "Vault") -> None:
+        """Store the sign-ins that are new or refreshed. An old refresh token may no longer work."""
+        if vault.changed:
+            self.ledger.update("Keep a sign-in", lambda transaction: transaction.state.vault.update(vault.changed))
+
+    def tool_router(self, desk: Desk, role: str, vault: "Vault") -> "ToolRouter":
+        from quietdesk.services.tool_router import ToolRouter
+
+        return ToolRouter(desk.roles[role], self.env, self.secrets, vault, desk.settings.timezone, self.github)
+
+    def read_sensors(self, desk: Desk, places: Collection["Place"], vault: "Vault") -> "Readings":
+        from quietdesk.services.sensing import parallel
+        from quietdesk.services.sensing.sensor import SensorContext
+
+        with ExitStack() as stack:
+            contexts = {
+                name: SensorContext(
+                    role=desk.roles[name],
+                    tool_router=stack.enter_context(closing(self.tool_router(desk, name, vault))),
+                    env=self.env,
+                    secrets=self.secrets,
+                    files=desk.files,
+                    repository=self.github,
+                    now=self.clock(),
+                    zone=desk.settings.timezone,
+                )
+                for name in {role for role, _ in places}
+            }
+            return parallel.read(places, contexts)
+
+    @cached_property
+    def _content(self) -> Mirror:
+        return self._mirror(shallow=True)
+
+    def _mirror(self, *, shallow: bool) -> Mirror:
+        return self.enter_context(closing(Mirror(self._remote, shallow=shallow)))

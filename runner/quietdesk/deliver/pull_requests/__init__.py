@@ -1,0 +1,1 @@
+"""The desk's Work and Decision pull requests: their branches, their text and their verdicts."""

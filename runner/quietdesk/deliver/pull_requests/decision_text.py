@@ -1,0 +1,161 @@
+"""A run's edits as a Decision pull request, with what `check` and `next` would say of them."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from itertools import islice
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+from quietdesk.base import schedule
+from quietdesk.base.errors import DeskError
+from quietdesk.base.files import EXECUTABLE, Overlay
+from quietdesk.base.markdown.escaping import inert, quoted
+from quietdesk.base.text import abridged, clip, code, count
+from quietdesk.deliver.pull_requests import item_text
+from quietdesk.desk.job import Job
+from quietdesk.desk.load import Desk, load
+from quietdesk.memory import skills
+from quietdesk.model import action_file
+from quietdesk.model.action import Action
+from quietdesk.model.bundle import Change
+from quietdesk.model.pull_request_content import Proposal
+from quietdesk.model.run import Run
+
+_LISTED = 20
+_ROOM_FOR_ACTIONS = 35_000
+_ROOM_FOR_EDITS = 12_000
+_REMARKS = "\n\n## What the run said\n\n"
+
+
+def listed(paths: Sequence[str]) -> str:
+    return ", ".join(map(code, paths)) if len(paths) <= 3 else count(len(paths), "file")
+
+
+def without_remarks(body: str) -> str:
+    """In chat the owner has had the run's own words already. Those are quoted, so the last such heading is ours."""
+    return body.rpartition(_REMARKS)[0] or body
+
+
+def compose(
+    run: Run,
+    base: str,
+    all_changes: list[Change],
+    all_actions: list[Action],
+    desk: Desk,
+    root: Path,
+    *,
+    dropped: Sequence[int] = (),
+    notes: Sequence[str] = (),
+    fit_github: bool = True,
+) -> Proposal:
+    """Describe a run's actions and edits. An item keeps its number when others are `dropped`.
+
+    With `fit_github`, items are left out of the body once it is as long as a pull request's can be.
+    """
+    actions = {number: action for number, action in enumerate(all_actions, 1) if number not in dropped}
+    edits = {number: edit for number, edit in enumerate(all_changes, len(all_actions) + 1) if number not in dropped}
+    before = desk.files.read(edit.path for edit in edits.values())
+
+    action_sections = item_text.action_sections(actions)
+    file_sections = [_file_section(number, edit, before.get(edit.path), desk) for number, edit in edits.items()]
+    shown_actions, shown_files = action_sections, file_sections
+    if fit_github:
+        shown_actions = item_text.fitted(action_sections, _ROOM_FOR_ACTIONS, "action")
+        shown_files = item_text.fitted(file_sections, _ROOM_FOR_EDITS, "file")
+    all_fit = (shown_actions, shown_files) == (action_sections, file_sections)
+    all_readable = all(item_text.can_show_edit(before.get(edit.path), edit.content) for edit in edits.values())
+
+    parts = [_opening(run, len(actions), desk), *notes]
+    if actions:
+        parts += [
+            *shown_actions,
+            "To change an action, edit its file or say how in a comment. `/drop N` leaves one out.",
+        ]
+    if edits:
+        findings = [inert(clip(line, 300)) for line in _findings(run, list(edits.values()), desk, root)]
+        parts += ["## Files", *shown_files]
+        parts += ["## Checks", "\n".join(f"- {line}" for line in abridged(findings, _LISTED))]
+
+    folder = desk.roles[run.task.role].folder
+    action_files = [
+        Change(path=action_file.path(folder, run.id, number, action), content=action_file.render(action).encode())
+        for number, action in enumerate(all_actions, 1)
+    ]
+    return Proposal(
+        run=run.id,
+        role=run.task.role,
+        base=base,
+        title=_title(list(actions.values()), list(edits.values()), desk),
+        body="\n\n".join(parts) + _REMARKS + clip(quoted(run.answer), 4_000),
+        changes=all_changes + action_files,
+        dropped=list(dropped),
+        is_whole=all_fit and all_readable,
+        notes=list(notes),
+    )
+
+
+def _opening(run: Run, actions: int, desk: Desk) -> str:
+    merging = f"**Merging performs {count(actions, 'action')}**, in order" if actions else "Merge to accept this"
+    who = run.task.role if run.task.kind == "chat" else run.task.label
+    when = schedule.local(run.at, desk.settings.timezone)
+    return f"{merging}. Closing rejects it for good. **{who}** proposed it on {when}, and it expires in seven days."
+
+
+def _title(actions: Sequence[Action], edits: Sequence[Change], desk: Desk) -> str:
+    tally = Counter(action.tool for action in actions)
+    topics = [f"{tool} \N{MULTIPLICATION SIGN}{number}" if number > 1 else tool for tool, number in tally.items()]
+    if len(edits) == 1:
+        topics.append(f"{_verb(edits[0], desk).lower()} {edits[0].path}")
+    elif edits:
+        topics.append(f"change {count(len(edits), 'file')}")
+    return inert(clip(f"Decision: {', '.join(topics)}", 120))
+
+
+def _verb(edit: Change, desk: Desk) -> str:
+    if edit.content is None:
+        return "Delete"
+    return "Edit" if edit.path in desk.files.modes else "Add"
+
+
+def _file_section(number: int, edit: Change, before: bytes | None, desk: Desk) -> str:
+    heading = f"### {number}. {_verb(edit, desk)} {code(edit.path)}"
+    if edit.content is None:
+        return heading
+    if edit.executable and desk.files.modes.get(edit.path) != EXECUTABLE:
+        heading += ", as a program that can be run"
+    return f"{heading}\n\n{item_text.edit(before, edit.content)}"
+
+
+def _findings(run: Run, changes: Sequence[Change], desk: Desk, root: Path) -> Iterator[str]:
+    try:
+        after = load(Overlay(desk.files, {change.path: change.content for change in changes}), root)
+    except DeskError as error:
+        yield f"**Error:** {error}"
+        return
+    for new, old in skills.near_copies(changes, desk.files).items():
+        yield f"**Warning:** {code(new)} is nearly the same as {code(old)}. Improving that one may serve better."
+    problems = [problem for problem in after.problems if problem not in desk.problems]
+    yield from (f"**{problem.severity.title()}:** {problem}" for problem in problems)
+    if not problems:
+        yield "`quietdesk check` finds nothing wrong."
+    zone = after.settings.timezone
+    for job in after.jobs.values():
+        if job != desk.jobs.get(job.key):
+            yield f"**{job.key}** {_when_it_would_run(job, zone, run.at)}"
+
+
+def _when_it_would_run(job: Job, zone: ZoneInfo, now: datetime) -> str:
+    if not job.schedules:
+        return "would run when its sensors have news." if job.watches else "would not run by itself."
+    times = [schedule.dated(time, zone, now) for time in islice(job.times(now), 3)]
+    sentences = []
+    if times:
+        is_only_time = len(job.one_times) == len(job.schedules) == 1
+        sentences.append(f"would run {'once, ' if is_only_time else ''}on {', '.join(times)} ({zone.key}).")
+    if passed := [schedule.dated(once.instant, zone, now) for once in job.one_times if once.instant <= now]:
+        sentences.append(
+            f"is set for {', '.join(passed)} ({zone.key}), which **has passed**. "
+            "Unless it has had that run, it would be due as soon as you merge."
+        )
+    return " It ".join(sentences)

@@ -1,0 +1,54 @@
+"""A run's actions on their way to being performed. Only what is entered here can ever happen."""
+
+import json
+from collections.abc import Sequence
+from datetime import datetime
+
+from quietdesk.base import schedule
+from quietdesk.ledger.branch import LedgerTransaction
+from quietdesk.ledger.history import day_file
+from quietdesk.ledger.state import ActionBatch, State, TimedLine
+from quietdesk.model.action import Action
+from quietdesk.model.record import Record
+
+_DEEDS_KEPT = 60
+
+
+class _Actions(Record):
+    actions: list[Action]
+
+
+def store(transaction: LedgerTransaction, batch: ActionBatch, actions: Sequence[Action]) -> None:
+    transaction.put(batch.path, _Actions(actions=list(actions)))
+
+
+def actions(transaction: LedgerTransaction, batch: ActionBatch) -> list[Action]:
+    return _Actions.model_validate_json(transaction.content(batch.path)).actions
+
+
+def waiting(state: State, run: str) -> ActionBatch | None:
+    """Return the actions of a run that need the owner's merge, if it has any."""
+    return next((batch for batch in state.action_batches if batch.run == run and batch.reviewed), None)
+
+
+def remove(transaction: LedgerTransaction, batch: ActionBatch) -> None:
+    transaction.state.action_batches = [each for each in transaction.state.action_batches if each.path != batch.path]
+    transaction.writes[batch.path] = None
+
+
+def archive(transaction: LedgerTransaction, batch: ActionBatch, now: datetime) -> None:
+    """Move a finished errand into the history."""
+    for action, step in zip(actions(transaction, batch), batch.steps, strict=True):
+        line = {"run": batch.run, "at": schedule.iso(now), "pull": batch.pull, **step.model_dump(exclude={"page"})}
+        transaction.append(
+            day_file("actions", batch.run), json.dumps(line | action.model_dump(include={"tool", "arguments"}))
+        )
+    remove(transaction, batch)
+
+
+def remember(state: State, role: str, now: datetime, lines: Sequence[str]) -> None:
+    """For the role's next prompts."""
+    state.action_outcomes[role] = [
+        *state.action_outcomes.get(role, []),
+        *(TimedLine(at=now, text=line) for line in lines),
+    ][-_DEEDS_KEPT:]

@@ -1,0 +1,32 @@
+"""Photos, documents and voice notes. Each has a ref of its own that is soon deleted, so no history grows by them."""
+
+import hashlib
+from collections.abc import Collection
+from datetime import datetime, timedelta
+
+from quietdesk.base.git.mirror import Mirror
+from quietdesk.ledger.state import State
+
+KEPT = timedelta(days=7)
+_FILE = "content"
+
+
+def store(mirror: Mirror, name: str, content: bytes, now: datetime) -> str:
+    """The ref follows from `name`, so that a second attempt leaves no orphan."""
+    ref = f"refs/quietdesk/parcels/{hashlib.sha256(name.encode()).hexdigest()[:20]}"
+    mirror.overwrite({ref: mirror.commit(None, {_FILE: content}, "Keep a file from chat\n", now)})
+    return ref
+
+
+def load(mirror: Mirror, ref: str) -> bytes:
+    return mirror.files(mirror.fetch(ref)).read([_FILE])[_FILE]
+
+
+def stale(state: State, now: datetime) -> list[str]:
+    tasks = [*state.queue, *(claim.task for claim in state.claims.values())]
+    needed = {parcel.ref for task in tasks for said in task.said for parcel in said.attachments}
+    return [ref for ref, at in state.chat.stored_attachments.items() if now - at > KEPT and ref not in needed]
+
+
+def delete(mirror: Mirror, refs: Collection[str]) -> None:
+    mirror.overwrite(dict.fromkeys(refs, ""))

@@ -1,0 +1,76 @@
+"""What publish leaves in the ledger for deliver."""
+
+from typing import Annotated
+
+from pydantic import AwareDatetime
+
+from quietdesk.base.markdown.escaping import inert, quoted, without_images
+from quietdesk.base.text import abridged, clip, one_line
+from quietdesk.model.bundle import Change
+from quietdesk.model.memory import MemoryItem
+from quietdesk.model.record import Record, RunId, stored_as
+
+_SHOWN = 20_000
+
+
+class Result(Record):
+    """One commit for a role's Work pull request."""
+
+    run: RunId
+    role: str
+    task: str
+    at: AwareDatetime
+    path: str
+    heading: str
+    answer: str
+    asked: str = ""
+    """The owner's message, if this answers one."""
+    receipt: list[str]
+    """The runner's own account of the run. Deliver adds to it as the run's actions are performed."""
+    facts: str
+    highlights: dict[str, list[str]]
+    """Lines to add, by file. The last file is the day of the run, and the receipt follows its lines."""
+    number: int = 0
+    memory_items: Annotated[list[MemoryItem], stored_as("memos")] = []
+
+    def file(self) -> str:
+        return self._page("#", without_images(self.answer).strip(), self.receipt, rule=True) + "\n"
+
+    def section(self) -> str:
+        """Its part of the pull request's body."""
+        shown = quoted(self.answer)
+        if len(shown) > _SHOWN:
+            shown = f"{shown[:_SHOWN]}…\n\nThe whole result is in `{self.path}`."
+        return self._page("##", shown, [clip(line, 500) for line in abridged(self.receipt, 20)], rule=False)
+
+    def lines(self) -> dict[str, list[str]]:
+        day = max(self.highlights)
+        receipt = [f"  - {inert(clip(line, 400))}" for line in abridged(self.receipt, 10)]
+        return self.highlights | {day: [*self.highlights[day], *receipt]}
+
+    def _page(self, level: str, answer: str, receipt: list[str], *, rule: bool) -> str:
+        asked = self.asked and f"You wrote: *{inert(one_line(self.asked, 500))}*"
+        footer = "\n".join(f"- {inert(line)}" for line in [*receipt, self.facts])
+        return "\n\n".join(filter(None, [f"{level} {self.heading}", asked, answer, "---" if rule else "", footer]))
+
+
+class Proposal(Record):
+    """A Decision pull request."""
+
+    run: RunId
+    role: str
+    base: str
+    title: str
+    body: str
+    changes: list[Change]
+    """Its edits, and then a file for each action."""
+    dropped: list[int] = []
+    """The numbers of the items that the owner has taken out."""
+    is_whole: bool = False
+    """Whether the body is known to show every item in full."""
+    notes: list[str] = []
+    """What the runner has to say of its relation to other pull requests."""
+    started_from: list[Change] = []
+    """For each edit that the run made on top of an open proposal: the file as that proposal had it."""
+    is_combined: bool = False
+    """Whether it has taken in the open Decisions that change the same files."""

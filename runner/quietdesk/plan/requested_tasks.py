@@ -1,0 +1,49 @@
+"""Tasks that the owner asks for."""
+
+from functools import partial
+
+from quietdesk.base.errors import DeskError
+from quietdesk.base.text import code, printable
+from quietdesk.context import Context
+from quietdesk.desk.load import Desk
+from quietdesk.model.task import ASSISTANT, Task
+
+MAX_NOTE = 20_000
+
+
+def words(ctx: Context, message: str) -> str:
+    text = ctx.secrets.redact(printable(message)).strip()
+    if not 0 < len(text) <= MAX_NOTE:
+        raise DeskError(f"A message holds 1 to {MAX_NOTE:,} characters.", "Put longer text in assistant/context/.")
+    return text
+
+
+def note(ctx: Context, message: str, to: str = "") -> Task:
+    roles, name = ctx.committed()[1].roles, to.strip().removeprefix("@").lower() or ASSISTANT
+    if name not in roles or roles[name].is_off:
+        working = [each for each, role in roles.items() if not role.is_off]
+        fix = f"A new hire starts once it is committed. At work now: {', '.join(working) or 'nobody'}."
+        raise DeskError(f"{code(name)} does not work here, or is off.", fix)
+    return Task(kind="note", role=name, name="note", due=ctx.clock(), text=words(ctx, message))
+
+
+def job(ctx: Context, name: str, trying: Desk | None = None) -> Task:
+    desk = trying or ctx.committed()[1]
+    chosen = desk.runnable(name)
+    return Task(kind="trial" if trying else "request", role=chosen.role, name=chosen.name, due=ctx.clock())
+
+
+def dispatched(ctx: Context, name: str, message: str, role: str) -> tuple[list[Task], DeskError | None]:
+    """What the workflow's inputs ask for. A mistake is returned, since it must not cost what else is due."""
+    requests = [partial(note, ctx, message, role)] if message.strip() else []
+    if name.strip():
+        requests.append(partial(job, ctx, name))
+    if role.strip() and not message.strip():  # A role with no message is run on its news.
+        requests.append(partial(job, ctx, role))
+    asked, mistake = [], None
+    for wish in requests:
+        try:
+            asked.append(wish())
+        except DeskError as error:
+            mistake = error
+    return asked, mistake

@@ -1,0 +1,1 @@
+"""Reading BOUNDARIES.md and AUTHORITY.md."""

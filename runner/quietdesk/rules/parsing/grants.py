@@ -1,0 +1,177 @@
+"""Finds the bullets of AUTHORITY.md that grant tools, and whatever qualifies them.
+
+The runner cannot hold a condition that is written in words, so a grant counts only where nothing qualifies it.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal
+
+from quietdesk.base.markdown.bullets import Bullet, Outline
+from quietdesk.rules.matching import tool_names
+
+Section = Literal["alone", "escalate", "other"]
+
+MODE_LINE = re.compile(r"[\s*_`#>]*mode[\s*_`]*[:=][\s*_`\"']*(?P<word>.*)", re.IGNORECASE)
+_ALONE_WORDS = r"(?:(?:you )?(?:may|can) )?(?:decide|act|do) (?:alone|on your own)"
+_ALONE = re.compile(rf"[\W_]*{_ALONE_WORDS}(?![a-z])", re.IGNORECASE)
+_PLAIN_ALONE = re.compile(rf"[*_]*{_ALONE_WORDS}(?:,? without (?:asking|approval))?[*_:]*", re.IGNORECASE)
+_ESCALATE = re.compile(r"[\W_]*(?:always )?(?:escalate|ask first|not yet|needs? approval)", re.IGNORECASE)
+_EXCEPTIONS = re.compile(r"[\W_]*(?:except|exceptions?|conditions?|but|unless|only)\b", re.IGNORECASE)
+_RESTRICTS = re.compile(
+    r"\b(?:never|not?|none|nothing|only|except|excluding|but|unless|without(?! asking| approval)|other than|apart from"
+    r"|ask|before|after|until|if|when|while|during|(?<!without )approval)\b|n't\b|^(?:for|on|in|at) ",
+    re.IGNORECASE,
+)
+_TERM = re.compile(r"`([^`]+)`|(?<![\w./])((?:mcp__|[a-z]+\.)[\w.*-]*[\w*])", re.IGNORECASE)
+_SEPARATOR = re.compile(r",? and |, ?")
+
+
+@dataclass(frozen=True)
+class GrantStatement:
+    """A bullet, with the headings and the bullets above it, outermost first."""
+
+    bullet: Bullet
+    above: tuple[str, ...]
+
+    @property
+    def section(self) -> Section:
+        return section_of((*self.above, self.bullet.text))
+
+
+def statements(bullets: Sequence[Bullet], parents: tuple[str, ...] = ()) -> Iterator[GrantStatement]:
+    """Yield every bullet at any depth, less the mode line."""
+    for bullet in bullets:
+        if not MODE_LINE.match(bullet.text):
+            yield GrantStatement(bullet, (*bullet.headings, *parents))
+        yield from statements(bullet.children, (*parents, bullet.text))
+
+
+def section_of(labels: Sequence[str]) -> Section:
+    """Return the section that the innermost of these headings or bullets to name one opens."""
+    for label in reversed(labels):
+        if _ALONE.match(label):
+            return "alone"
+        if _ESCALATE.match(label):
+            return "escalate"
+    return "other"
+
+
+def tools_in(text: str, *, loosely: bool = False) -> list[str]:
+    """Return the tools that a line names. `loosely` also takes a backticked word for a tool of any system."""
+    found = []
+    for quoted, bare in _TERM.findall(text):
+        term = quoted.strip() or bare
+        program, *words = term.split() or [""]
+        if tool_names.is_tool(term):
+            found.append(tool_names.canonical(term))
+        elif words and re.fullmatch(r"[\w -]+", term):  # As receipts write it: `td task add`.
+            command = f"cli.{program}.{'_'.join(words)}"
+            found.append(f"{command}*" if loosely else command)
+        elif quoted and loosely and re.fullmatch(r"[\w*-]+(\.[\w*-]+)?", term):
+            found.append(f"*.{term}")
+    return found
+
+
+def tools_to_grant(text: str) -> list[str]:
+    """Return the tools that a bullet seems meant to grant.
+
+    Beside a tool's full name, several backticked words are more likely a remark than a program's subcommand.
+    """
+    terms = [quoted.strip() or bare for quoted, bare in _TERM.findall(text)]
+    full_names = [tool_names.canonical(term) for term in terms if tool_names.is_tool(term)]
+    return full_names or tools_in(text)
+
+
+class Qualifiers:
+    """What one file says around its grants. `text` is the file, and `parsed` its outline."""
+
+    def __init__(self, text: str, parsed: Outline) -> None:
+        self._title = _title(text, parsed)
+        self._line = min(_qualifying_lines(parsed), default=None)
+
+    def of(self, statement: GrantStatement) -> str | None:
+        """Return why a bullet under Decide alone grants nothing, or None if it grants its tools."""
+        text, above = statement.bullet.text, statement.above
+        if _ALONE.match(text):  # "- Decide alone: `mail.label`"
+            label, _, text = text.partition(":")
+            text, above = re.sub(r"^[*_]* *", "", text), (*above, label)
+        if not _is_list_of_tools(text):
+            return "it holds more than tool names"
+        if statement.bullet.children:
+            return "it has bullets beneath it"
+        *outer, nearest = above
+        if not _PLAIN_ALONE.fullmatch(nearest):
+            return 'what it stands under is not just "Decide alone"'
+        if any(heading != self._title and not MODE_LINE.match(heading) for heading in outer):
+            return '"Decide alone" stands under words that may qualify it'
+        if self._line:
+            return f"line {self._line} may qualify it"
+        return None
+
+
+def _is_list_of_tools(text: str) -> bool:
+    items = _SEPARATOR.split(text.removesuffix("."))
+    return all(map(_TERM.fullmatch, items)) and len(tools_to_grant(text)) == len(items)
+
+
+def _title(text: str, parsed: Outline) -> str | None:
+    """Return the heading that only names the document, if there is one."""
+    if not parsed.titles:
+        return None
+    first = parsed.titles[0]
+    source = re.split(r"\r\n?|\n", text)[first.line - 1]
+    is_title = "##" not in source or first.text.lower() == "authority"
+    if is_title and not _RESTRICTS.search(first.text):
+        return first.text
+    return None
+
+
+def _qualifying_lines(parsed: Outline) -> Iterator[int]:
+    """Yield the number of each line that may put a condition on all that is under Decide alone."""
+    yield from _qualifying_prose(parsed)
+    for statement in statements(parsed.bullets):
+        if statement.section == "alone" and _qualifies_its_neighbours(statement):
+            yield statement.bullet.line
+
+
+def _qualifies_its_neighbours(statement: GrantStatement) -> bool:
+    """Return whether a bullet that belongs to no tool restricts, as "- but not invoices" does."""
+    bullet = statement.bullet
+    related = [*statement.above, *(member.text for member in bullet.walk())]
+    if any(map(_names_a_tool, related)):
+        return False
+    is_under_a_subheading = bool(bullet.headings) and not any(map(_ALONE.match, statement.above[-1:]))
+    return is_under_a_subheading or bool(_RESTRICTS.search(bullet.text))
+
+
+@lru_cache(maxsize=64)
+def _names_a_tool(text: str) -> bool:
+    """Cached, because a heading is looked at for each bullet beneath it."""
+    return bool(tools_in(text))
+
+
+def _qualifying_prose(parsed: Outline) -> Iterator[int]:
+    """Yield the prose under Decide alone, restrictions before the first section, and a heading such as Exceptions."""
+    titles = {title.line for title in parsed.titles}
+    labels = {heading for bullet in parsed.bullets for heading in bullet.headings}
+    current: Section | None = None
+    for line in sorted([*parsed.titles, *parsed.prose], key=lambda line: line.line):
+        opens = section_of([line.text])
+        is_title = line.line in titles
+        if MODE_LINE.match(line.text):
+            continue
+        if opens != "other" and (is_title or line.text in labels or line.text.endswith((":", "**"))):
+            current = opens
+        elif is_title:
+            if current == "alone" and _EXCEPTIONS.match(line.text):
+                yield line.line
+            if current is not None:
+                current = "other"
+        elif current is None:
+            if _RESTRICTS.search(line.text):
+                yield line.line
+        elif current == "alone" or (current == "other" and section_of(line.headings) == "alone"):
+            yield line.line

@@ -1,1 +1,0 @@
-"""Running a desk on the owner's own machine, all the time."""

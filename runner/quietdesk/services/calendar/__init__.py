@@ -1,0 +1,1 @@
+"""Calendars, read from ICS addresses."""

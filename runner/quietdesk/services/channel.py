@@ -1,0 +1,95 @@
+"""What the runner needs from a place where the owner chats."""
+
+import threading
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any, Protocol
+
+from quietdesk.base.errors import DeskError
+from quietdesk.model.chat import Address, Attachment, IncomingMessage
+
+Part = dict[str, Any]
+"""As much of a text as one message holds, in the channel's own form."""
+UNREADABLE = "[a kind of message that cannot be read here]"
+"""Stands for an owner's message that has no words or files to pass on, so that it is still answered."""
+
+
+class ChannelError(DeskError):
+    """Its text never holds a token, and it is raised without the original error attached."""
+
+    def __init__(self, cause: str, fix: str = "", *, lasting: bool = False, wait: float = 0) -> None:
+        super().__init__(cause, fix)
+        self.lasting = lasting
+        """Whether it will not pass until the owner does something."""
+        self.wait = wait
+        """The seconds for which the service asked to be left alone."""
+
+
+class Contested(ChannelError):
+    """Another program is reading the channel, which is normal while `serve` and Actions share a desk."""
+
+
+@dataclass(frozen=True)
+class MessageBatch:
+    messages: Sequence[IncomingMessage] = ()
+    """Oldest first, and only from those who are allowed."""
+    cursor: str | None = None
+    """To be stored with the messages, for the next poll. None if the stored one will do, so that idling is free."""
+    receipt: str = ""
+    """What `confirm` needs. Empty if there is nothing to confirm."""
+    more: bool = False
+    """Whether another poll would bring more at once."""
+
+
+class Channel(Protocol):
+    """Every method that reaches the service raises ChannelError, and none sleeps or retries a send."""
+
+    name: str
+    keeps: timedelta | None
+    """How long the service holds a message that nobody collects. None is for ever."""
+
+    def poll(self, cursor: str, now: datetime, wait: float = 0) -> MessageBatch:
+        """What has come, consuming nothing. With `wait`, it returns when something comes or after that many seconds.
+
+        `cursor` is empty the first time. Messages may be given again; the caller knows them by their keys.
+        """
+
+    def confirm(self, batch: MessageBatch) -> None:
+        """The batch is stored, so the service may forget it, and the sender may be shown that it was seen."""
+
+    def fetch(self, attachment: Attachment) -> bytes:
+        """Refuses one that is larger than MAX_ATTACHMENT."""
+
+    def split(self, markdown: str) -> list[Part]:
+        """At least one part, the same ones each time, with no text lost."""
+
+    def send(self, address: Address, part: Part) -> str:
+        """Returns the message's id. Nothing that it sends comes back from `poll`."""
+
+    def send_voice(self, address: Address, opus: bytes) -> None:
+        """Does nothing where there are no voice notes."""
+
+    def typing(self, address: Address) -> None:
+        """Shows for five seconds that an answer is coming, where that can be shown."""
+
+    def close(self) -> None: ...
+
+
+LOOK_BACK = timedelta(hours=1)
+"""How much of the history a first poll takes to be meant for the desk."""
+
+
+def watch(
+    look: Callable[[datetime], MessageBatch], now: datetime, wait: float, gap: float, closed: threading.Event
+) -> MessageBatch:
+    """Look at once, then every `gap` seconds until there is something to store or `wait` is over."""
+    start = time.monotonic()
+    batch = look(now)
+    while batch.cursor is None:
+        left = start + wait - time.monotonic()
+        if closed.wait(min(gap, left)) or left <= gap:
+            break
+        batch = look(now + timedelta(seconds=time.monotonic() - start))
+    return batch

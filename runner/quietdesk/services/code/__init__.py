@@ -1,0 +1,1 @@
+"""The repository that a role codes in."""

@@ -1,0 +1,1 @@
+"""Command-line programs that TOOLS.md declares."""

@@ -1,0 +1,1 @@
+"""The desk's own files, as a source for a sensor."""

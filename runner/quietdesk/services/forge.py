@@ -1,0 +1,101 @@
+"""What the runner needs from the place where pull requests live."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal, Protocol
+
+from quietdesk.base.errors import DeskError
+from quietdesk.services.github.conventions import marked
+
+BODY_LIMIT = 65_536
+WAKEUPS_KEPT = 100
+
+
+class PullRequestsForbidden(DeskError):
+    """The repository does not let workflows open pull requests. The message names the switch."""
+
+
+class HeadMoved(DeskError):
+    def __init__(self, number: int) -> None:
+        super().__init__(
+            f"Pull request {number} has changed since it was read, so it was not merged.", "Read it again."
+        )
+
+
+@dataclass(frozen=True)
+class PullRequest:
+    number: int
+    branch: str
+    title: str
+    body: str
+    url: str
+    state: Literal["open", "merged", "closed"]
+    head: str
+    """The branch's tip. Once the pull request has ended, the tip that it ended with."""
+
+
+class Forge(Protocol):
+    """Every method raises DeskError when the forge refuses or cannot be reached."""
+
+    def is_public(self) -> bool: ...
+
+    def get(self, number: int) -> PullRequest: ...
+
+    def find(self, branch: str) -> PullRequest | None:
+        """The newest pull request from this repository's `branch`, open or not."""
+
+    def waiting(self) -> list[PullRequest]:
+        """Open pull requests from this repository's branches under BRANCH_PREFIX, oldest first."""
+
+    def open(self, branch: str, title: str, body: str) -> PullRequest:
+        """Propose `branch` for the default branch. If it is already proposed, return that pull request."""
+
+    def edit(self, number: int, title: str, body: str) -> None: ...
+
+    def merge(self, number: int, head: str) -> None:
+        """Merge, provided that the tip is still `head`. Raises HeadMoved if it is not."""
+
+    def close(self, number: int, comment: str = "") -> None: ...
+
+    def comment(self, number: int, text: str) -> None:
+        """Repeating a call adds no second comment."""
+
+    def approved(self, number: int) -> bool:
+        """Whether it was merged by a person with write access."""
+
+    def report(self, standing: str, news: str) -> None:
+        """Keep one report of what is wrong: `standing` is its whole text, `news` is what to notify of.
+
+        An empty `standing` ends the report. Repeating a call notifies nobody a second time.
+        """
+
+    def ask(self, mark: str, title: str, body: str) -> int | None:
+        """Open an issue for a question, once for each `mark`. None where the forge has no issues."""
+
+    def answer(self, issue: int) -> str | None:
+        """The first comment by a person with write access, not the desk; empty if closed with none; else None."""
+
+    def remind(self, issue: int, text: str) -> None:
+        """Comment on a question's issue. It is no answer, and repeating a call adds no second comment."""
+
+    def thank(self, issue: int) -> None:
+        """Close a question's issue."""
+
+    def wake(self) -> None:
+        """Start one more tick, where the forge runs them."""
+
+    def woke(self, now: datetime) -> None:
+        """Note that a tick ran, where the forge does not know by itself. Makes no commit."""
+
+    def wakeups(self, *, succeeded: bool = False) -> list[datetime]:
+        """When the latest scheduled ticks (WAKEUPS_KEPT at most) really started, oldest first, in UTC.
+
+        With `succeeded`, only those that are known to have got as far as reading the channels.
+        """
+
+
+def marked_to_fit(mark: str, text: str) -> str:
+    """The body of an issue or a comment."""
+    body = marked(text, mark)
+    cut = "\n\n(The rest is more than GitHub can show.)"
+    return body if len(body) <= BODY_LIMIT else body[: BODY_LIMIT - len(cut)] + cut

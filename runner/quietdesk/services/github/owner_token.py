@@ -1,0 +1,31 @@
+"""The owner's own token, for the commands that they run by hand."""
+
+import shutil
+import subprocess
+from collections.abc import Mapping
+from urllib.parse import urlsplit
+
+from quietdesk.base.errors import DeskError
+from quietdesk.services.github.conventions import api_url
+
+
+def find(env: Mapping[str, str]) -> str:
+    """GITHUB_TOKEN, or else the GitHub CLI's."""
+    if token := env.get("GITHUB_TOKEN", "").strip() or _from_gh(env):
+        return token
+    raise DeskError(
+        "There is no token for GitHub.",
+        "Run `gh auth login --scopes workflow`, or set GITHUB_TOKEN to a token with the scopes `repo` and `workflow`.",
+    )
+
+
+def _from_gh(env: Mapping[str, str]) -> str:
+    if not (program := shutil.which("gh", path=env.get("PATH"))):
+        return ""
+    # The host is named, so that the token for github.com is never sent to another.
+    command = [program, "auth", "token", "--hostname", urlsplit(api_url(env)).netloc.removeprefix("api.")]
+    try:
+        asked = subprocess.run(command, env=env, input="", capture_output=True, text=True, timeout=30, check=False)
+    except (OSError, subprocess.TimeoutExpired):
+        return ""
+    return "" if asked.returncode else asked.stdout.strip()

@@ -1,0 +1,105 @@
+"""Issues, pull requests and files, in the desk's repository and in those that the owner named a token for."""
+
+import re
+from collections.abc import Callable, Mapping
+from functools import partial
+
+from quietdesk.base.errors import ToolError
+from quietdesk.base.http.attempt import Attempt
+from quietdesk.base.text import one_line
+from quietdesk.model.tools import Arguments, Tool
+from quietdesk.services.github.tools import files, issues
+from quietdesk.services.github.tools.api import RepositoryApi
+from quietdesk.services.github.tools.catalogue import TOOLS, with_repo_hint
+from quietdesk.services.toolbox import TIMEOUT
+
+Operation = Callable[[RepositoryApi, Arguments], str]
+_ON_AN_ISSUE = ("github.comment", "github.label")
+# A name that is all dots would be a step in the path, and one that ends in .git a second name for a repository.
+_REPOSITORY = re.compile(r"[\w-]+/(?!\.+\Z)[\w.-]+(?<!\.git)", re.ASCII | re.IGNORECASE)
+
+
+class GitHubTools:
+    """`tokens` maps `owner/name` or `owner/*` to a variable of `env`. `forbidden(path)` is a denial, or None.
+
+    `offered_default` is what the model is told that the broker fills in for `repo`. Arguments that arrive here without
+    one are a sensor's or a stored action's, and mean the desk's own repository.
+    """
+
+    def __init__(
+        self,
+        env: Mapping[str, str],
+        desk_repository: str,
+        tokens: Mapping[str, str],
+        forbidden: Callable[[str], str | None],
+        timeout: float = TIMEOUT,
+        offered_default: str | None = None,
+    ) -> None:
+        self._env = env
+        self._desk = desk_repository
+        self._tokens = {pattern.lower(): variable for pattern, variable in tokens.items()}
+        self._forbidden = forbidden
+        self._timeout = timeout
+        self._offered_default = offered_default
+
+    def tools(self) -> list[Tool]:
+        return [with_repo_hint(tool, self._offered_default) for tool in TOOLS]
+
+    def call(self, name: str, arguments: Arguments) -> str:
+        forbidden = self._forbidden if self._is_desk(self._repository(arguments)) else None
+        operations: dict[str, Operation] = {
+            "github.list_issues": issues.list_issues,
+            "github.get_issue": issues.get_issue,
+            "github.list_pulls": issues.list_pulls,
+            "github.get_pull": issues.get_pull,
+            "github.get_diff": partial(files.get_diff, forbidden=forbidden),
+            "github.get_file": partial(files.get_file, forbidden=forbidden),
+            "github.comment": issues.comment,
+            "github.label": issues.label,
+            "github.create_issue": issues.create_issue,
+        }
+        if name not in operations:
+            raise ToolError(f"There is no tool named {name}.")
+        return self._perform(operations[name], arguments)
+
+    def target(self, name: str, arguments: Arguments) -> tuple[str, Arguments] | None:
+        if name not in _ON_AN_ISSUE:
+            return None
+        return "github.get_issue", {key: arguments[key] for key in ("repo", "number") if key in arguments}
+
+    def describe(self, name: str, arguments: Arguments) -> str:
+        """One line on what a write acts on. Raises ToolError for a repository that is out of reach."""
+        if name == "github.create_issue":
+            repository = self._repository(arguments)
+            self._variable(repository)
+            return f"New issue in {repository}: {one_line(arguments['title'])}"
+        return self._perform(issues.headline, arguments) if name in _ON_AN_ISSUE else ""
+
+    def close(self) -> None:
+        """No connection outlasts its call."""
+
+    def _perform(self, operation: Operation, arguments: Arguments) -> str:
+        repository = self._repository(arguments)
+        attempt = Attempt("GitHub", self._timeout)
+        api = RepositoryApi(attempt, self._env, repository, self._variable(repository))
+        return attempt.run(lambda: operation(api, arguments))
+
+    def _repository(self, arguments: Arguments) -> str:
+        repository: str = arguments.get("repo", self._desk)
+        if not _REPOSITORY.fullmatch(repository):
+            raise ToolError(f"Give `repo` as owner/name. {self._reach()}")
+        return repository
+
+    def _is_desk(self, repository: str) -> bool:
+        return repository.lower() == self._desk.lower()
+
+    def _variable(self, repository: str) -> str:
+        if self._is_desk(repository):
+            return "GITHUB_TOKEN"
+        owner = repository.lower().partition("/")[0]
+        if variable := self._tokens.get(repository.lower()) or self._tokens.get(f"{owner}/*"):
+            return variable
+        raise ToolError(f"TOOLS.md names no token for {repository}. {self._reach()}")
+
+    def _reach(self) -> str:
+        return f"Within reach: {', '.join(filter(None, [self._desk, *self._tokens])) or 'no repository'}."

@@ -1,0 +1,172 @@
+"""An IMAP connection over verified TLS, with a cap on what it reads, and replies parsed into lists."""
+
+import contextlib
+import imaplib
+import re
+import socket
+import ssl
+from collections.abc import Iterator, Mapping
+from typing import Any
+from urllib.parse import urlsplit
+
+from quietdesk.base.errors import ToolError
+from quietdesk.base.http.attempt import Attempt, NoAnswer, tls
+from quietdesk.base.text import one_line
+
+MAX_BYTES = 20_000_000
+"""What one call may read from the server."""
+_TOKEN = re.compile(rb'[()]|"(?:[^"\\]|\\.)*"|(?:[^\s()"\[]|\[[^\]]*\]|\[)+')
+_APP_PASSWORD = re.compile(r"[a-z]{4}(\s[a-z]{4}){3}")
+
+
+class ImapRefused(ToolError):
+    """The server answered a command with NO or BAD."""
+
+
+class ImapConnection(imaplib.IMAP4):
+    def __init__(self, env: Mapping[str, str], attempt: Attempt) -> None:
+        user, password = env.get("MAIL_USER", "").strip(), env.get("MAIL_PASSWORD", "").strip()
+        if not (user and password):
+            raise ToolError("Mail is not set up. Set MAIL_USER to the address and MAIL_PASSWORD to an app password.")
+        if _APP_PASSWORD.fullmatch(password):
+            password = "".join(password.split())
+        host, port = _server(env.get("MAIL_HOST", "").strip() or "imap.gmail.com")
+        self._tls = tls(env.get("SSL_CERT_FILE"))
+        self.attempt, self._allowance = attempt, MAX_BYTES
+        try:
+            super().__init__(host, port)
+        except ssl.SSLCertVerificationError as error:
+            raise ToolError(f"The certificate of {host} is not trusted: {error.verify_message}.") from None
+        except OSError as error:
+            raise NoAnswer(
+                f"Could not reach {host}:{port} over TLS ({type(error).__name__}). Check the network and MAIL_HOST."
+            ) from None
+        try:
+            self._sign_in(user, password)
+            # Servers announce most of their extensions only after the sign-in.
+            self.extensions = {word.decode().upper() for word in self.ask("CAPABILITY", reply="CAPABILITY")}
+        except BaseException:
+            self.shutdown()
+            raise
+
+    def resume(self, attempt: Attempt) -> bool:
+        """Take up another call, if the server has not hung up meanwhile."""
+        self.attempt, self._allowance = attempt, MAX_BYTES
+        try:
+            attempt.watch(self.sock)
+            self.sock.settimeout(min(5, attempt.left() / 2))
+            self.ask("NOOP")
+            self.sock.settimeout(attempt.left())
+        except (OSError, imaplib.IMAP4.error, ToolError):
+            self.shutdown()
+            return False
+        return True
+
+    def ask(self, *words: str | bytes, reply: str = "", literal: bytes | None = None) -> list[Any]:
+        """Send a command, which `literal` ends, and return the values of the replies named `reply`."""
+        self.attempt.left()
+        self.untagged_responses.clear()
+        self.literal = literal  # type: ignore[assignment]
+        try:
+            status, said = self._simple_command(*words)
+        except imaplib.IMAP4.abort:
+            raise NoAnswer("The mail server hung up.") from None
+        except imaplib.IMAP4.error as error:
+            if "command error: BAD" not in str(error):
+                raise
+            status, said = "BAD", [str(error).encode()]
+        if status != "OK":
+            raise ImapRefused(f"The mail server refused: {one_line(said[-1].decode(errors='replace'), 200)}")
+        return self.told(reply)
+
+    def told(self, reply: str) -> list[Any]:
+        """The values in the last command's replies of one name: bytes, None for NIL, and lists of those."""
+        stack: list[list[Any]] = [[]]
+        for token in _tokens(self.untagged_responses.get(reply, [])):
+            if token == "(":
+                stack.append([])
+            elif token == ")":
+                stack[-2].append(stack.pop())
+            else:
+                stack[-1].append(token)
+        return stack[0]
+
+    def open_folder(self, name: bytes, writable: bool) -> None:
+        self.state, self.is_readonly = "AUTH", True  # Otherwise imaplib raises on a READ-ONLY reply.
+        self.ask("SELECT" if writable else "EXAMINE", name)
+        self.state = "SELECTED"
+
+    def shutdown(self) -> None:
+        """Hang up without CLOSE, which would expunge whatever the owner's own programs marked as deleted."""
+        self._replies.close()
+        with contextlib.suppress(OSError):
+            super().shutdown()
+
+    def read(self, size: int) -> bytes:
+        self._spend(size)
+        return self._replies.read(size)
+
+    def readline(self) -> bytes:
+        line = self._replies.readline(self._allowance + 1)
+        self._spend(len(line))
+        return line
+
+    def _spend(self, size: int) -> None:
+        self._allowance -= size
+        if self._allowance < 0:
+            raise NoAnswer(f"The mail server sent more than {MAX_BYTES // 10**6} MB. Ask for less.")
+
+    def _create_socket(self, timeout: float | None) -> socket.socket:
+        with socket.create_connection((self.host, self.port), self.attempt.left()) as plain:
+            self.attempt.watch(plain)
+            # imaplib sends a literal and its line end apart, which otherwise waits for a delayed ACK.
+            plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            secure = self._tls.wrap_socket(plain, server_hostname=self.host)
+        # imaplib's own reader differs between Python versions, and has no cap on a literal.
+        self._replies = secure.makefile("rb")
+        return secure
+
+    def _sign_in(self, user: str, password: str) -> None:
+        try:
+            if "AUTH=PLAIN" in self.capabilities:
+                self.authenticate("PLAIN", lambda _: f"\0{user}\0{password}".encode())
+            else:
+                self.login(user, password)
+        except imaplib.IMAP4.abort:
+            raise NoAnswer("The mail server hung up during the sign-in.") from None
+        except imaplib.IMAP4.error as error:
+            said = one_line(str(error).replace(password, "[password]"), 200)
+            raise ToolError(
+                f"The mail server refused the sign-in ({said}). Check MAIL_USER, and that MAIL_PASSWORD is an app "
+                "password rather than the account's own."
+            ) from None
+
+
+def quoted(name: bytes) -> bytes:
+    """For names in modified UTF-7, which has no line breaks."""
+    return b'"%s"' % re.sub(rb'(["\\])', rb"\\\1", name)
+
+
+def _server(setting: str) -> tuple[str, int]:
+    try:
+        address = urlsplit(f"//{setting}")
+        if address.hostname and address.netloc == setting and "@" not in setting:
+            return address.hostname, address.port or 993
+    except ValueError:
+        pass
+    raise ToolError("MAIL_HOST is not a server's name. Write it like imap.example.org or imap.example.org:993.")
+
+
+def _tokens(replies: list[Any]) -> Iterator[str | bytes | None]:
+    """Parentheses come as str, so that no value is taken for one. imaplib pairs a literal with the text before it."""
+    for reply in replies:
+        text, literal = (reply[0].rpartition(b"{")[0], reply[1]) if isinstance(reply, tuple) else (reply or b"", None)
+        for token in _TOKEN.findall(text):
+            if token in (b"(", b")"):
+                yield token.decode()
+            elif token.startswith(b'"'):
+                yield re.sub(rb"\\(.)", rb"\1", token[1:-1])
+            else:
+                yield None if token == b"NIL" else token
+        if literal is not None:
+            yield literal

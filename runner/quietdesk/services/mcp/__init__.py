@@ -1,0 +1,1 @@
+"""MCP servers, and signing in to them."""

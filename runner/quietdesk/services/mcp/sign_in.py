@@ -1,0 +1,97 @@
+"""Signing in to an MCP server, in the owner's browser."""
+
+import time
+from collections.abc import Callable, Mapping
+from contextlib import closing
+
+import anyio
+from mcp.client.oauth import (
+    AuthContext,
+    AuthorizationRequiredError,
+    Challenge,
+    InMemoryOAuthStore,
+    OAuthError,
+    PreRegistrationRequiredError,
+    StoreKey,
+    UserAuth,
+    authorize_in_browser,
+)
+
+from quietdesk.base.errors import DeskError, ToolError
+from quietdesk.base.secrets import Secrets
+from quietdesk.base.text import one_line
+from quietdesk.model.tools import Server, Tool
+from quietdesk.services.mcp.connection import McpAttempt, client
+from quietdesk.services.mcp.faults import fault, innermost
+from quietdesk.services.mcp.http_transport import Http
+from quietdesk.services.mcp.server_entry import expanded, has_own_key
+from quietdesk.services.mcp.token_store import authorizer
+from quietdesk.services.mcp.tools import McpTools
+from quietdesk.services.mcp.vault import Vault
+from quietdesk.services.toolbox import TIMEOUT
+
+
+def connect(
+    server: Server, env: Mapping[str, str], vault: Vault, show_url: Callable[[str], None], timeout: float = 300
+) -> list[Tool]:
+    """Puts a new sign-in in the vault, then proves it by listing the tools.
+
+    `show_url` is called on another thread, with a loopback address that leads to the server's sign-in page.
+    """
+    if server.command or has_own_key(server):
+        reason = "is a program" if server.command else "has an Authorization header in mcp.json"
+        raise DeskError(f"The MCP server {server.name} {reason}, so it needs no sign-in.")
+    deadline = time.monotonic() + timeout
+    secrets = Secrets(env)
+    try:
+        vault.require_secret()
+        filled = expanded(server, env)
+        record = anyio.run(_sign_in, filled, show_url, timeout)
+    except Exception as error:
+        raise _explained(server, innermost(error), secrets, timeout) from None
+    vault.put(server.name, filled.url, record)
+    try:
+        with closing(McpTools(server, env, vault, secrets, min(TIMEOUT, deadline - time.monotonic()))) as toolbox:
+            return toolbox.tools()
+    except ToolError as error:
+        raise DeskError(str(error)) from None
+
+
+async def _sign_in(server: Server, show_url: Callable[[str], None], timeout: float) -> str:
+    async def show(url: str) -> None:
+        await anyio.to_thread.run_sync(show_url, url, abandon_on_cancel=True)
+
+    store = InMemoryOAuthStore()
+    auth = authorizer(server, store)
+    with anyio.fail_after(timeout):
+        await authorize_in_browser(auth, await _challenge(server, auth), open_url=show, timeout=timeout)
+    record = await store.get(StoreKey(kind="tokens", context=AuthContext(server_url=server.url, user_id=auth.user_id)))
+    assert record
+    return record
+
+
+async def _challenge(server: Server, auth: UserAuth) -> Challenge | None:
+    """How the server turns a stranger away, which says where to sign in. Some let anyone list their tools."""
+    try:
+        async with client(Http(server, auth)) as stranger:
+            await stranger.list_tools()
+    except Exception as error:
+        refusal = innermost(error)
+        if not isinstance(refusal, AuthorizationRequiredError):
+            raise
+        return refusal.challenge
+    return None
+
+
+def _explained(server: Server, error: BaseException, secrets: Secrets, timeout: float) -> DeskError:
+    subject, again = f"The sign-in to {server.name}", f"Run `quietdesk connect {server.name}` again."
+    if isinstance(error, TimeoutError):
+        return DeskError(f"{subject} was not finished within {timeout:g} seconds.", again)
+    if isinstance(error, PreRegistrationRequiredError):
+        fix = "Give it an API key instead, as an Authorization header in mcp.json."
+        return DeskError(f"The MCP server {server.name} does not let new apps register.", fix)
+    if isinstance(error, OAuthError) and error.reason == "access_denied":
+        return DeskError(f"{subject} was declined.", again)
+    if isinstance(error, OAuthError):
+        return DeskError(f"{subject} failed: {one_line(str(error)).rstrip('.')}.", "Check its url in mcp.json.")
+    return DeskError(str(fault(server, error, McpAttempt(), secrets)))

@@ -1,0 +1,131 @@
+"""What a kind of sensor is given, and what it gives back."""
+
+import math
+import re
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from zoneinfo import ZoneInfo
+
+from quietdesk.base.errors import ToolError
+from quietdesk.base.files import Files
+from quietdesk.base.secrets import Secrets
+from quietdesk.desk.role import Role
+from quietdesk.desk.sensors import VARIABLE
+from quietdesk.model.sensors import MAX_BYTES, MAX_ITEMS, Sensor
+from quietdesk.model.tools import Arguments
+from quietdesk.services.tool_router import ToolRouter
+
+if TYPE_CHECKING:
+    from quietdesk.base.http.attempt import Attempt
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class SensorContext:
+    role: Role
+    tool_router: ToolRouter
+    env: Mapping[str, str]
+    secrets: Secrets
+    files: Files
+    """The desk."""
+    repository: str
+    """The desk's name on GitHub, or empty."""
+    now: datetime
+    zone: ZoneInfo
+
+
+@dataclass(frozen=True)
+class SourceRecord:
+    """An item as its source gives it: not yet redacted, digested or cut to size."""
+
+    id: str | None
+    """None where the source has no name for it. It is then known by its content."""
+    title: str
+    fields: Any
+    """What the digest is taken from."""
+    text: str | None = None
+    """What a run is shown, if not the fields."""
+    former: Sequence["SourceRecord"] = ()
+    """What release 0.1.0 saw in its place, where it read the source differently."""
+
+
+class SensorRequest:
+    """One reading of one sensor, held to its limits of time and size."""
+
+    def __init__(self, sensor: Sensor, context: SensorContext, timeout: float) -> None:
+        self.sensor = sensor
+        self.options = sensor.options
+        self.context = context
+        self._deadline = time.monotonic() + timeout
+        self._late = f"The source did not finish answering within {timeout:g} seconds."
+        self._bytes = 0
+        for name in sensor.variables:
+            context.secrets.add(name, context.env.get(name, ""))
+
+    def left(self) -> float:
+        """Seconds until the deadline. Raises if there are none."""
+        if (seconds := self._deadline - time.monotonic()) <= 0:
+            raise ToolError(self._late)
+        return seconds
+
+    def attempt(self, system: str) -> "Attempt":
+        """One for each request, since an attempt keeps its sockets open until it ends."""
+        from quietdesk.base.http.attempt import Attempt
+
+        return Attempt(system, math.ceil(self.left()))
+
+    def within(self, system: str, work: Callable[[], T]) -> T:
+        try:
+            return self.attempt(system).run(work)
+        except ToolError:
+            self.left()  # Whichever step was cut short, the cause reads the same.
+            raise
+
+    def spend(self, size: int) -> None:
+        self.left()
+        self._bytes += size
+        if self._bytes > MAX_BYTES:
+            raise ToolError(f"The source holds more than {MAX_BYTES // 10**6} MB. Narrow what the sensor asks for.")
+
+    def admit(self, items: int) -> None:
+        if items > MAX_ITEMS:
+            raise ToolError(f"The source holds more than {MAX_ITEMS:,} items. Narrow what the sensor asks for.")
+
+    def filled(self, value: Any) -> Any:
+        """With its variables. An empty one counts as missing: that is how Actions passes a secret never set."""
+        if isinstance(value, dict):
+            return {key: self.filled(each) for key, each in value.items()}
+        if isinstance(value, list):
+            return [self.filled(each) for each in value]
+        return VARIABLE.sub(self._variable, value) if isinstance(value, str) else value
+
+    def permit(self, tool: str, arguments: Arguments) -> None:
+        role = self.context.role
+        if not role.offers(None, tool):
+            raise ToolError(f"{role.folder}/TOOLS.md does not offer {tool}. Add it there.")
+        if denial := role.denial(None, tool, arguments, write=False):
+            raise ToolError(denial)
+        if self.context.tool_router.is_write(tool):
+            raise ToolError(f"{tool} counts as a write, and a sensor only reads. Use one of TOOLS.md's reads.")
+
+    def call(self, tool: str, arguments: Arguments) -> str:
+        self.permit(tool, arguments)
+        self.left()
+        reply = self.context.tool_router.call(tool, arguments)
+        self.spend(len(reply))
+        return reply
+
+    def _variable(self, found: re.Match[str]) -> str:
+        value: str | None = self.context.env.get(found[1], "").strip() or found[2]
+        if value is None:
+            raise ToolError(f"{found[1]} is not set. Add it as a repository secret, or set it in the environment.")
+        return value
+
+
+class SensorKind(Protocol):
+    def see(self, look: SensorRequest) -> Iterable[SourceRecord]:
+        """Everything, oldest first where there is an order. Raises ToolError rather than give a part."""

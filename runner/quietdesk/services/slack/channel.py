@@ -1,0 +1,153 @@
+"""Polling and posting. The cursor holds, for each member, the conversation's id and the ts up to which it is read."""
+
+import json
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from datetime import datetime, timedelta
+from decimal import Decimal
+from functools import partial
+from typing import TypeVar
+
+from pydantic import ValidationError
+
+from quietdesk.base.errors import ToolError
+from quietdesk.model.chat import MAX_ATTACHMENT, Address, Attachment, IncomingMessage
+from quietdesk.services.channel import LOOK_BACK, ChannelError, MessageBatch, Part, watch
+from quietdesk.services.slack.client import SlackClient, SlackRefused
+from quietdesk.services.slack.incoming import Post, SlackPage
+
+T = TypeVar("T")
+
+WATCHED = 100
+"""The newest messages of a conversation. One request shows which of them were edited or have new replies."""
+_GAP = 1.5
+"""Seconds for each request while waiting: 40 a minute, where an internal app is allowed 50."""
+
+
+class Slack:
+    name = "slack"
+    keeps: timedelta | None = None
+
+    def __init__(self, members: Sequence[str], env: Mapping[str, str]) -> None:
+        self._members = members
+        self._client = SlackClient(env, timeout=30)
+        self._conversations: dict[str, str] = {}
+        self._nothing_new: dict[tuple[str, Decimal], tuple[Decimal, Decimal]] = {}
+        """By member and thread: the stretch of time in which only the desk wrote there."""
+        self._closed = threading.Event()
+
+    def poll(self, cursor: str, now: datetime, wait: float = 0) -> MessageBatch:
+        gap = _GAP * len(self._members)
+        return _guarded(lambda: watch(lambda time: self._look(cursor, time), now, wait, gap, self._closed))
+
+    def confirm(self, batch: MessageBatch) -> None:
+        """Slack keeps its history."""
+
+    def fetch(self, attachment: Attachment) -> bytes:
+        if attachment.size > MAX_ATTACHMENT:
+            raise ChannelError(f"That file is over {MAX_ATTACHMENT // 10**6} MB.", "Send a smaller one.", lasting=True)
+        reply = _guarded(lambda: self._client.download(attachment.ref, MAX_ATTACHMENT))
+        if reply.head.status_code == 404:
+            raise ChannelError("Slack no longer has that file.", "Send it again.", lasting=True)
+        # A token that may not read files is sent to the sign-in page, or is given that page as if it were the file.
+        is_page = reply.head.headers.get("content-type", "").startswith("text/html")
+        if reply.head.status_code != 200 or (is_page and not attachment.name.lower().endswith((".html", ".htm"))):
+            fix = "Give the app the scope files:read, and install it again."
+            raise ChannelError("Slack would not hand over the file.", fix, lasting=True)
+        return reply.body
+
+    def split(self, markdown: str) -> list[Part]:
+        from quietdesk.services.slack import mrkdwn
+
+        return [{"text": text} for text in mrkdwn.split(markdown)]
+
+    def send(self, address: Address, part: Part) -> str:
+        def post(conversation: str) -> str:
+            return self._client.post(conversation, part["text"], address.topic)
+
+        return _guarded(lambda: self._with(address.chat, post))
+
+    def send_voice(self, address: Address, opus: bytes) -> None:
+        """An app cannot record a clip."""
+
+    def typing(self, address: Address) -> None:
+        """The Web API has no such sign for an ordinary conversation."""
+
+    def close(self) -> None:
+        self._closed.set()
+
+    def _look(self, cursor: str, now: datetime) -> MessageBatch:
+        stored: dict[str, list[str]] = json.loads(cursor or "{}")
+        messages, marks = [], {}
+        for member in self._members:
+            conversation, seen = stored.get(member, ["", f"{(now - LOOK_BACK).timestamp():.6f}"])
+            if conversation:
+                self._conversations.setdefault(member, conversation)
+            found, reached = self._with(member, partial(self._read, member, Decimal(seen)))
+            messages += found
+            marks[member] = [self._conversations[member], str(reached)]
+        messages.sort(key=lambda each: each.at)
+        return MessageBatch(messages, json.dumps(marks)) if messages or marks != stored else MessageBatch()
+
+    def _read(self, member: str, seen: Decimal, conversation: str) -> tuple[list[IncomingMessage], Decimal]:
+        """What the member wrote after `seen`, and how far that has now been read."""
+        pages = []
+        for page in self._pages("conversations.history", channel=conversation):
+            pages.append(page)
+            if any(post.ts <= seen for post in page):
+                break
+        posts = {post.ts: post for page in pages for post in page}
+        threads = [post for post in posts.values() if post.latest_reply > seen]
+        for thread in threads:
+            posts |= {reply.ts: reply for reply in self._replies(member, seen, conversation, thread)}
+        parents = {thread.ts: thread for thread in threads}
+        found = [
+            post.message(seen, parents.get(post.thread_ts) if post.thread_ts and post.thread_ts != post.ts else None)
+            for _, post in sorted(posts.items())
+            if post.is_from(member) and post.changed > seen
+        ]
+        # What the desk itself wrote moves the cursor only once it costs a second page, so that idling stores nothing.
+        if not found and len(pages) == 1:
+            return [], seen
+        # Only the first page shows one moment. A later request can hold a reply that is newer than an unread message.
+        return found, max([seen, *(max(post.changed, post.latest_reply) for post in pages[0])])
+
+    def _replies(self, member: str, seen: Decimal, conversation: str, thread: Post) -> list[Post]:
+        if self._nothing_new.get((member, thread.ts)) == (seen, thread.latest_reply):
+            return []
+        pages = self._pages("conversations.replies", channel=conversation, ts=str(thread.ts), oldest=str(seen))
+        replies = [post for page in pages for post in page if post.ts != thread.ts and post.is_from(member)]
+        if not replies:
+            self._nothing_new[member, thread.ts] = (seen, thread.latest_reply)
+        return replies
+
+    def _pages(self, method: str, **query: str) -> Iterator[list[Post]]:
+        while True:
+            transaction = SlackPage.model_validate(self._client.call(method, {**query, "limit": WATCHED}))
+            yield transaction.messages
+            if not transaction.response_metadata.next_cursor:
+                return
+            query["cursor"] = transaction.response_metadata.next_cursor
+
+    def _with(self, member: str, work: Callable[[str], T]) -> T:
+        """Give `work` the id of the member's conversation. One that is known goes stale if the app is replaced."""
+        if known := self._conversations.get(member):
+            try:
+                return work(known)
+            except SlackRefused as error:
+                if error.code != "channel_not_found":
+                    raise
+        self._conversations[member] = self._client.call("conversations.open", body={"users": member})["channel"]["id"]
+        return work(self._conversations[member])
+
+
+def _guarded(work: Callable[[], T]) -> T:
+    try:
+        return work()
+    except SlackRefused as error:
+        fault = ChannelError(str(error), lasting=bool(error.fix), wait=error.wait)
+    except ToolError as error:
+        fault = ChannelError(str(error))
+    except (ValidationError, KeyError):
+        fault = ChannelError("Slack's answer was not in the form that it documents.")
+    raise fault

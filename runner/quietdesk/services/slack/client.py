@@ -1,0 +1,118 @@
+"""Slack's Web API as a bot, for the tool and the chat channel alike. No call is repeated."""
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import httpx
+
+from quietdesk.base.errors import ToolError
+from quietdesk.base.http.attempt import Attempt, NoAnswer
+from quietdesk.base.http.request import HttpReply, fetch
+from quietdesk.base.text import one_line
+from quietdesk.services.toolbox import TIMEOUT
+
+Json = dict[str, Any]
+
+_FILES = httpx.URL("https://files.slack.com")
+_LARGEST_ANSWER = 20_000_000
+# A preview fetches its address, which could carry the desk's contents to a stranger.
+_PLAIN = {"parse": "none", "link_names": False, "unfurl_links": False, "unfurl_media": False}
+_PARTLY_DONE = ("internal_error", "fatal_error")
+"""Slack's reference says of these that part of the operation may have succeeded."""
+_SCOPES = {
+    "chat.postMessage": "chat:write",
+    "conversations.open": "im:write",
+    "conversations.history": "im:history",
+    "conversations.replies": "im:history",
+}
+_BAD_TOKEN = ("invalid_auth", "not_authed", "account_inactive", "token_revoked", "token_expired")
+_FIXES = {
+    "not_in_channel": "Invite the bot to the channel.",
+    "channel_not_found": "Check the name, and invite the bot if the channel is private.",
+    "messages_tab_disabled": "Turn on the Messages tab under the app's App Home.",
+    **dict.fromkeys(("user_not_found", "user_not_visible", "user_disabled"), "Check allow_user_ids under [slack]."),
+    **dict.fromkeys((*_BAD_TOKEN, "not_allowed_token_type"), "Check SLACK_BOT_TOKEN."),
+}
+
+
+class SlackRefused(ToolError):
+    """`fix` is what the owner must do before it can pass, and `wait` is the seconds that a rate limit lasts."""
+
+    def __init__(self, cause: str, fix: str = "", *, code: str = "", wait: int = 0) -> None:
+        super().__init__(f"{cause} {fix}".strip())
+        self.fix = fix
+        self.code = code
+        self.wait = wait
+
+
+class SlackClient:
+    def __init__(self, env: Mapping[str, str], timeout: float = TIMEOUT) -> None:
+        self._token = env.get("SLACK_BOT_TOKEN", "").strip()
+        self._url = (env.get("SLACK_API_URL") or "https://slack.com/api").rstrip("/")
+        self._authorities = env.get("SSL_CERT_FILE")
+        self._timeout = timeout
+
+    def post(self, channel: str, text: str, thread: str = "") -> str:
+        """Returns the message's ts. Mentions are written in angle brackets, so the caller escapes those."""
+        message = {"channel": channel, "text": text, **_PLAIN} | ({"thread_ts": thread} if thread else {})
+        return str(self.call("chat.postMessage", body=message).get("ts"))
+
+    def call(self, method: str, query: Mapping[str, str | int] | None = None, body: Json | None = None) -> Json:
+        """A read has a query, and a write has a body."""
+        attempt = Attempt("Slack", self._timeout)
+
+        def work() -> Json:
+            url = httpx.URL(f"{self._url}/{method}", params=query)
+            return _answer(method, self._request(attempt, url, _LARGEST_ANSWER, body))
+
+        return attempt.run(work)
+
+    def download(self, address: str, limit: int) -> HttpReply:
+        """A message can hold a file that lives anywhere, and the token goes only to Slack."""
+        attempt = Attempt("Slack", self._timeout)
+
+        def work() -> HttpReply:
+            url, ours = httpx.URL(address), (_FILES, httpx.URL(self._url))
+            if (url.scheme, url.netloc) not in [(each.scheme, each.netloc) for each in ours]:
+                raise SlackRefused("Slack does not hold that file.", "Upload the file itself.")
+            return self._request(attempt, url, limit, None)
+
+        return attempt.run(work)
+
+    def _request(self, attempt: Attempt, url: httpx.URL, limit: int, body: Json | None) -> HttpReply:
+        if not re.fullmatch(r"[!-~]+", self._token):
+            raise SlackRefused("SLACK_BOT_TOKEN holds no token.", "Set it to the app's bot token.")
+        kind = {"Content-Type": "application/json; charset=utf-8"} if body else {}
+        reply = fetch(
+            attempt,
+            url,
+            limit=limit,
+            authorities=self._authorities,
+            headers={"Authorization": f"Bearer {self._token}", **kind},
+            method="POST" if body else "GET",
+            json=body,
+        )
+        if reply.head.status_code == 429:
+            asked = re.fullmatch(r"[0-9]{1,6}", reply.head.headers.get("retry-after", ""))
+            wait = max(int(asked[0]), 1) if asked else 60
+            outcome = ", so nothing was posted" if body else ""
+            raise SlackRefused(f"Slack's rate limit was reached{outcome}. It lifts in {wait} seconds.", wait=wait)
+        if reply.head.status_code >= 500:
+            raise NoAnswer(f"Slack answered with HTTP {reply.head.status_code}.")
+        return reply
+
+
+def _answer(method: str, reply: HttpReply) -> Json:
+    if reply.head.status_code != 200:
+        raise SlackRefused(f"Slack answered with HTTP {reply.head.status_code}.")
+    answer: Json = json.loads(reply.body)
+    if answer["ok"]:
+        return answer
+    code = one_line(str(answer.get("error")), 100)
+    if code in _PARTLY_DONE:
+        raise NoAnswer(f"Slack answered with {code}.")
+    fixes = _FIXES | {"missing_scope": f"Give the app the scope {_SCOPES.get(method)}, and install it again."}
+    what = "the message" if method == "chat.postMessage" else method
+    raise SlackRefused(f"Slack refused {what} ({code}).", fixes.get(code, ""), code=code)

@@ -1,0 +1,121 @@
+"""What the runner needs from a client for an outside system."""
+
+import json
+from collections.abc import Callable, Mapping
+from datetime import date
+from typing import Any, Protocol, Self
+
+from quietdesk.base.errors import ToolError
+from quietdesk.model.tools import Arguments, Tool
+
+TIMEOUT = 60.0
+"""Seconds for one call, start to finish."""
+MAX_REPLY = 100_000
+"""Characters in one reply. A longer one is an error that says how to ask for less."""
+
+
+class ToolReply(str):
+    """A reply's text, with the other forms of it that sensors and the check on an action's target need."""
+
+    former: str
+    """The reply as release 0.1.0 gave it. Digests that a desk stored then are compared with this."""
+    records: str
+    """JSON that an MCP server sent beside its text, if the text does not hold it already. `former` is that text."""
+
+    def __new__(cls, text: str, former: str, records: str = "") -> Self:
+        reply = super().__new__(cls, text)
+        reply.former, reply.records = former, records
+        return reply
+
+    @classmethod
+    def of(cls, reply: str) -> "ToolReply":
+        """Return any tool's reply as a ToolReply. Most have only one form."""
+        return reply if isinstance(reply, cls) else cls(reply, reply)
+
+    def redacted(self, redact: Callable[[str], str]) -> "ToolReply":
+        return ToolReply(redact(str(self)), redact(self.former), redact(self.records))
+
+
+class Toolbox(Protocol):
+    """One outside system. It connects on first use, may be called from several threads, and never repeats a call."""
+
+    def tools(self) -> list[Tool]:
+        """Raises ToolError if the system cannot say."""
+
+    def call(self, name: str, arguments: Arguments) -> str:
+        """Perform `name`, whose arguments fit its schema. Whether it is allowed is the caller's business."""
+
+    def target(self, name: str, arguments: Arguments) -> tuple[str, Arguments] | None:
+        """The read that shows what this write would act on, if the toolbox knows of one.
+
+        That read's reply must stay the same for as long as the target does.
+        """
+
+    def describe(self, name: str, arguments: Arguments) -> str:
+        """What this write would act on, in a line for the owner; empty if the toolbox cannot say.
+
+        Raises ToolError for a write that is sure to be refused, so that it is never queued.
+        """
+
+    def close(self) -> None: ...
+
+
+Schema = dict[str, Any]
+EXCERPT = 40_000
+"""Characters of a long text in one reply. JSON's escapes can double that, and it still fits MAX_REPLY."""
+
+
+def tool(name: str, description: str, required: Schema, optional: Schema, *, writes: bool = False) -> Tool:
+    schema = {
+        "type": "object",
+        "properties": required | optional,
+        "required": list(required),
+        "additionalProperties": False,
+    }
+    return Tool(name, description, schema, read_only=not writes)
+
+
+def string(description: str, longest: int = 200) -> Schema:
+    return {"type": "string", "description": description, "minLength": 1, "maxLength": longest}
+
+
+def integer(description: str, least: int = 1, most: int = 2**31 - 1) -> Schema:
+    return {"type": "integer", "description": description, "minimum": least, "maximum": most}
+
+
+def boolean(description: str) -> Schema:
+    return {"type": "boolean", "description": description}
+
+
+def calendar_day(description: str) -> Schema:
+    return {"type": "string", "description": f"{description}, as YYYY-MM-DD.", "pattern": r"^\d{4}-\d\d-\d\d$"}
+
+
+OFFSET = integer("Where to go on in a long text: the `next_offset` of the previous reply.", least=0)
+PAGE = integer("The `next_page` of the previous reply. Default 1.")
+
+
+def day(arguments: Arguments, name: str) -> date:
+    try:
+        return date.fromisoformat(arguments[name])
+    except ValueError:
+        raise ToolError(f"`{name}` is not a day of the calendar. Write it like 2026-03-31.") from None
+
+
+def compact(reply: Mapping[str, Any]) -> str:
+    return json.dumps(filled(reply), ensure_ascii=False, separators=(",", ":"))
+
+
+def filled(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """Without the fields that are None."""
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def excerpt(text: str, arguments: Arguments) -> str:
+    """The part of `text` that `offset` asks for, and how to get the next."""
+    start = int(arguments.get("offset", 0))
+    if start and start >= len(text):
+        raise ToolError(f"The text has only {len(text)} characters. Use a smaller `offset`.")
+    end = start + EXCERPT
+    more = f"\n\n[{len(text) - end} more characters; next_offset: {end}]" if end < len(text) else ""
+    return text[start:end] + more

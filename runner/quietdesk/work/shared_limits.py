@@ -1,0 +1,58 @@
+"""What the runs of one work stage share: the money and the calls that their claims reserved."""
+
+import math
+import threading
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from quietdesk.ledger import budget
+from quietdesk.ledger.state import Claim, State
+from quietdesk.model.timeouts import LANES
+from quietdesk.rules.boundaries import Rate, Rules
+
+
+class MoneyPool:
+    def __init__(self, claims: Sequence[Claim], rules: Rules) -> None:
+        shares = [math.inf if claim.dollars is None else claim.dollars for claim in claims]
+        self._cap = budget.cap_per_run(rules)
+        self._left = sum(shares)
+        self.lanes = LANES if min(shares) >= self._cap else 1
+        """Runs go side by side only if each has its whole cap to itself."""
+
+    def for_next_run(self) -> float:
+        return self._cap if self.lanes > 1 else round(min(self._cap, self._left), 6)
+
+    def spend(self, dollars: float) -> None:
+        self._left -= dollars
+
+
+class CallTally:
+    """A read happens at once, so it draws on what the claims reserved. A write is counted again when performed."""
+
+    def __init__(self, claims: Sequence[Claim], rates: Collection[Rate], state: State, now: datetime) -> None:
+        self._reserved = {rate: sum(claim.calls.get(budget.rate_key(rate), 0) for claim in claims) for rate in rates}
+        self._unused = {rate: rate.amount - budget.count(state.asked, rate, now) for rate in rates}
+        self._lock = threading.Lock()
+
+    def take(self, rates: Collection[Rate], *, write: bool) -> str | None:
+        with self._lock:
+            for rate in rates:
+                if self._unused[rate] <= 0 or (not write and self._reserved[rate] <= 0):
+                    return rate.entry.denial()
+            for rate in rates:
+                self._unused[rate] -= 1
+                self._reserved[rate] -= 1
+        return None
+
+
+@dataclass(frozen=True)
+class CallAllowance:
+    """The tally, as it bears on one role."""
+
+    tally: CallTally
+    rates: tuple[Rate, ...]
+
+    def take(self, tool: str, *, write: bool) -> str | None:
+        """Count a call, or give the denial of the rate that it would pass."""
+        return self.tally.take([rate for rate in self.rates if rate.matches(tool)], write=write)

@@ -1,0 +1,5 @@
+"""Where the project under test is."""
+
+from pathlib import Path
+
+PROJECT = Path(__file__).parents[2]

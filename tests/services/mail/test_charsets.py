@@ -1,0 +1,98 @@
+"""Labelled bytes become the text that a browser would show, wherever they come from."""
+
+import base64
+import json
+from contextlib import closing
+
+import pytest
+
+from quietdesk.services.mail.tools import MailTools
+from quietdesk.services.web.tools import WebTools
+from rig.dovecot import Dovecot
+from rig.listener import http
+from services.test_sensors import role, served, site  # noqa: F401
+
+SAMPLES = [
+    ("It\u2019s €40", "cp1252", "iso-8859-1"),
+    ("王喆明天到", "gbk", "gb2312"),
+    ("שלום", "iso8859-8", "iso-8859-8-i"),
+    ("①髙橋", "cp932", "Shift_JIS"),
+    ("똠방각하", "cp949", "ks_c_5601-1987"),
+    ("안녕", "iso2022_kr", "iso-2022-kr"),
+    ("café", "utf-7", "utf-7"),
+    ("café", "utf-8", "us-ascii"),
+    ("café", "utf-8", "no-such-charset"),
+]
+
+
+@pytest.fixture(scope="module")
+def mailbox():
+    with Dovecot() as server:
+        yield server
+
+
+def read_mail(mailbox, raw):
+    mailbox.clear()
+    mailbox.add_raw(raw)
+    with closing(MailTools(mailbox.env)) as tools:
+        (listed,) = json.loads(tools.call("mail.search", {}))["messages"]
+        return listed, json.loads(tools.call("mail.read", {"id": listed["id"]}))
+
+
+@pytest.mark.parametrize(("text", "codec", "label"), SAMPLES)
+def test_a_mail_is_read_in_its_charset(mailbox, text, codec, label):
+    data = text.encode(codec)
+    encoded = base64.b64encode(data).decode()
+    word = f"=?{label}?b?{encoded}?="
+    escaped = "".join(f"%{byte:02X}" for byte in data)
+    raw = (
+        f"From: {word} <ana@example.org>\nSubject: Re: {word}\nContent-Type: multipart/mixed; boundary=b\n\n"
+        f"--b\nContent-Type: text/plain; charset={label}\nContent-Transfer-Encoding: base64\n\n{encoded}\n"
+        f'--b\nContent-Type: application/pdf; name="{word}"\n\n1\n'
+        f"--b\nContent-Type: application/pdf\nContent-Disposition: attachment; filename*={label}''{escaped}\n\n2\n--b--"
+    )
+    listed, mail = read_mail(mailbox, raw.encode())
+    assert (listed["preview"], mail["body"]) == (text, text)
+    assert (mail["subject"], mail["from"]) == (f"Re: {text}", f"{text} <ana@example.org>")
+    assert [attachment["name"] for attachment in mail["attachments"]] == [text, text]
+
+
+def test_raw_bytes_in_a_header_are_read_in_the_charset_of_the_body(mailbox):
+    raw = "From: ana@example.org\nSubject: Привет\nContent-Type: text/plain; charset=koi8-r\n\n" + "Пока"
+    _, mail = read_mail(mailbox, raw.encode("koi8-r"))
+    assert (mail["subject"], mail["body"]) == ("Привет", "Пока")
+
+
+@pytest.mark.parametrize("label", ["base64", "idna", "undefined", "é", ""])
+def test_a_label_that_is_no_charset_spoils_nothing(mailbox, label):
+    _, mail = read_mail(mailbox, f'Subject: Hi\nContent-Type: text/plain; charset="{label}"\n\ncafé'.encode())
+    assert mail["body"] == "café"
+
+
+def test_a_preview_that_is_cut_within_a_character_shows_no_trace_of_it(mailbox):
+    for padding in ("", "x"):
+        page = f"<p>Hello{' ' * len(padding)}</p>{'<br>' * 4350}{'é' * 2000}".encode()
+        head = b"Content-Type: text/html; charset=utf-8\nContent-Transfer-Encoding: base64\n\n"
+        listed, _ = read_mail(mailbox, head + base64.encodebytes(page))
+        assert listed["preview"].endswith("é")
+
+
+@pytest.mark.parametrize(("text", "codec", "label"), SAMPLES[:5])
+@pytest.mark.parametrize("in_header", [True, False])
+def test_a_page_and_a_feed_are_read_in_their_charset(site, served, text, codec, label, in_header):  # noqa: F811
+    parameter = f"; charset={label}" if in_header else ""
+    meta = "" if in_header else f'<meta charset="{label}">'
+    declaration = "" if in_header else f'<?xml version="1.0" encoding="{label}"?>'
+    feed = f'{declaration}<rss version="2.0"><channel><item><title>{text}</title></item></channel></rss>'
+    (entry,) = served("feed", http(feed.encode(codec), f"application/rss+xml{parameter}"))
+    (page,) = served("page", http(f"{meta}<p>{text}".encode(codec), f"text/html{parameter}"))
+    web = WebTools(lambda url: None, is_public=lambda address: address == "127.0.0.1")
+    fetched = web.call("web.fetch", {"url": f"{site.url}/"})
+    assert (entry.title, page.text, fetched.splitlines()[-1]) == (text, text, text)
+
+
+@pytest.mark.parametrize("content_type", ["text/xml; charset=iso-8859-1", "text/xml"])
+def test_a_feed_in_utf8_is_read_under_a_wrong_label(served, content_type):  # noqa: F811
+    feed = '<rss version="2.0"><channel><item><title>café €4</title></item></channel></rss>'
+    (entry,) = served("feed", http(feed.encode(), content_type))
+    assert entry.title == "café €4"

@@ -116,7 +116,7 @@ class Loops:
             receiving.note_failure(ctx, channel, error, Report())
             raise
         state = ctx.ledger.read().state
-        if batch.messages and any(task.kind == "chat" for task in state.queue):
+        if batch.messages and any(task.traits.is_conversation for task in state.queue):
             self._all["chat"].nudged.set()
         if batch.messages and (state.chat.outgoing or state.chat.pending_commands):
             self._all["post"].nudged.set()
@@ -130,7 +130,7 @@ class Loops:
 
     def _nudge_for_requests(self, ctx: Context) -> None:
         """Once for each, or one that has to wait would have the loops wake each other without end."""
-        requests = [task for task in ctx.ledger.read().state.queue if task.address and task.kind != "chat"]
+        requests = [task for task in ctx.ledger.read().state.queue if task.address and not task.traits.is_conversation]
         known, self._requests = self._requests, requests
         if any(task not in known for task in requests):
             self._all["jobs"].nudged.set()

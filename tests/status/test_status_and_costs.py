@@ -6,7 +6,6 @@ import subprocess
 import sys
 from contextlib import suppress
 from datetime import timedelta
-from typing import get_args
 
 import pytest
 
@@ -16,7 +15,8 @@ from quietdesk.ledger.state import State
 from quietdesk.model.bundle import Usage
 from quietdesk.model.run import Run, new_id
 from quietdesk.model.run_requests import RunRequests
-from quietdesk.model.task import JobKind, MessageKind, Task
+from quietdesk.model.task import Task
+from quietdesk.model.task_kinds import TASK_KINDS
 from quietdesk.status import runs
 from rig.desk import LEDGER, at, authority, bundle, job
 from rig.launcher import PROJECT
@@ -82,7 +82,7 @@ def test_why_tells_what_woke_a_run_and_what_it_read_asked_for_and_was_denied(sta
     assert "`quietdesk log` lists them" in staffed.cli("why", "nothing", code=1).stderr
 
 
-@pytest.mark.parametrize("kind", [*get_args(MessageKind), *get_args(JobKind)])
+@pytest.mark.parametrize("kind", TASK_KINDS)
 def test_why_can_tell_of_every_kind_of_task(kind):
     now, page = at("09:00"), LedgerTransaction(State(repository=""), None)
     task = Task(kind=kind, role="triage", name="question-1", due=now, text="Which label?", sender="coder")

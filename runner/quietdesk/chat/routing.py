@@ -94,7 +94,7 @@ def _turn(state: State, desk: Desk, unpacked: Unpacked, about: MessageSubject | 
 
 def _keeper(state: State, desk: Desk, message: IncomingMessage) -> str:
     """The rest of an album goes where its caption went, and a coworker's own topic is theirs."""
-    waiting = [each for each in state.queue if each.kind == "chat" and each.address == message.address]
+    waiting = [each for each in state.queue if each.traits.is_conversation and each.address == message.address]
     if message.album and waiting and abs(waiting[-1].due - message.at).total_seconds() < 10:
         return waiting[-1].role
     return next((name for name in desk.roles if _keeps(desk, name, message.address)), ASSISTANT)

@@ -99,7 +99,7 @@ class Job:
 
     def is_one_time_run(self, task: Task) -> bool:
         """Return whether `task` stands for a one-time schedule, so that no later slot would make up for its loss."""
-        return task.kind == "slot" and any(when.instant == task.due for when in self.one_times)
+        return task.traits.is_scheduled and any(when.instant == task.due for when in self.one_times)
 
     def passed(self, now: datetime) -> list[Problem]:
         """Return a warning for each one-time schedule whose time has passed, as it has if its year was mistyped."""

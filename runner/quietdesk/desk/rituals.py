@@ -4,7 +4,6 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from typing import get_args
 from zoneinfo import ZoneInfo
 
 from quietdesk.base.errors import DeskError, Problem
@@ -14,11 +13,12 @@ from quietdesk.base.schedule.once import Once
 from quietdesk.desk import hours, job_schedule
 from quietdesk.desk.hours import Hours
 from quietdesk.desk.job_schedule import JobSchedule
-from quietdesk.model.task import NEWS, MessageKind
+from quietdesk.model.task import NEWS
+from quietdesk.model.task_kinds import TASK_KINDS
 from quietdesk.rules.boundaries import RuleEntry
 from quietdesk.rules.parsing.stray_lines import strays, unmarked
 
-RESERVED = (NEWS, *get_args(MessageKind))
+RESERVED = (NEWS, *(name for name, kind in TASK_KINDS.items() if kind.origin != "job"))
 """The names of a coworker's other tasks."""
 
 _LONGEST_WHEN = 200

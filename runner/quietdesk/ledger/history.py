@@ -56,15 +56,15 @@ def record(transaction: LedgerTransaction, run: Run, now: datetime) -> Run:
     state.latest[task.key] = LatestRun(at=run.at, outcome=run.outcome, results=results, failures=failures)
     if began and not good:
         seen_items.stumble(transaction, task)
-    if task.kind == "chat" and good:
+    if task.traits.is_conversation and good:
         conversations.keep(state, run)
     # For runs that never began, the budget's notice speaks.
-    if began and task.kind != "chat":
+    if began and not task.traits.is_conversation:
         _tell(state, run)
     if good and not task.is_message:
         state.queue = [each for each in state.queue if not (each.failures and each.key == task.key)]
     # A trial read the working tree, which a later tick cannot. News that was not dealt with is simply still news.
-    again = run.outcome == "failed" and task.kind not in ("trial", "news") and task.failures < len(RETRY_GAPS)
+    again = run.outcome == "failed" and task.traits.is_retried and task.failures < len(RETRY_GAPS)
     if task.address and began:
         _tell_in_chat(transaction, run, now, again=again)
     if again:
@@ -123,7 +123,7 @@ def _tell_in_chat(transaction: LedgerTransaction, run: Run, now: datetime, *, ag
         known, trouble = transaction.state.reported.get(key := f"run:{task.key}"), transaction.state.troubles[key]
         if known and known.gist == trouble.gist:
             outbox.reply(transaction, task.address, trouble.message, now)
-    elif task.kind == "chat" and run.outcome != "done" and not (again and task.failures):
+    elif task.traits.is_conversation and run.outcome != "done" and not (again and task.failures):
         ending = "I will try again by myself." if again else "Send it again when you want me to try once more."
         words = f'I could not answer "{one_line(task.text, 60)}". {one_line(run.reason, 1000)}'
         outbox.reply(transaction, task.address, f"{words}\n\n{ending}", now)

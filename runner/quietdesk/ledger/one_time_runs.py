@@ -34,7 +34,7 @@ def due(state: State, job: OneTimeJob, now: datetime) -> list[Once]:
 def is_under_way(state: State, job: OneTimeJob, now: datetime) -> bool:
     """Return whether a scheduled run of the job is due, queued or running."""
     tasks = [*state.queue, *(claim.task for claim in state.claims.values())]
-    return bool(due(state, job, now)) or any(task.kind == "slot" and task.key == job.key for task in tasks)
+    return bool(due(state, job, now)) or any(task.traits.is_scheduled and task.key == job.key for task in tasks)
 
 
 def record(state: State, job: OneTimeJob, once: Once, now: datetime) -> None:

@@ -45,7 +45,7 @@ def enter(mirror: Mirror, batch: ActionBatch, index: int, now: datetime) -> Prec
 def _occasions(batch: ActionBatch) -> list[tuple[str, str]]:
     """What a sound ledger gives to only one run that ends well. A second run may word its actions differently."""
     task = batch.task
-    reasons = [(task.due, [task.key])] if task.kind == "slot" else []
+    reasons = [(task.due, [task.key])] if task.traits.is_scheduled else []
     reasons += [(each.at, [str(task.address), each.id, each.text]) for each in task.said]
     return [_mark(f"{at.astimezone(UTC):%Y%m%d}", at.timestamp(), *rest) for at, rest in reasons]
 

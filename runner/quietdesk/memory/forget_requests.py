@@ -75,7 +75,7 @@ def find(transaction: LedgerTransaction, task: Task, fact: Fact | None, what: st
 
 def own_words(transaction: LedgerTransaction, task: Task) -> list[str]:
     """Return what the owner wrote or said to bring `task` about, without anything that it quotes or forwards."""
-    if task.kind == "chat":
+    if task.traits.is_conversation:
         return [said.text for said in task.said]
     if task.kind == "note":
         return [task.text]
@@ -126,7 +126,7 @@ def _without_framing(subject: str) -> str:
 def _was_just_mentioned(transaction: LedgerTransaction, task: Task, target: str) -> bool:
     """Return whether the message, what it replies to, or the turn before it has half of the words of `target`."""
     run_ids = [said.about.run for said in task.said if said.about and said.about.run]
-    if task.kind == "chat":
+    if task.traits.is_conversation:
         run_ids += [
             run for thread, run in conversations.of(transaction.state, task.address).runs[-1:] if thread == task.thread
         ]

@@ -70,7 +70,7 @@ class MemoryProposals:
         revised = self._transaction.state.review(task.revises)
         if revised and any(skills.is_part(path) for each in revised.pushed for path in each.commit.paths):
             return True
-        talk = conversations.of(self._transaction.state, task.address).runs[-1:] if task.kind == "chat" else []
+        talk = conversations.of(self._transaction.state, task.address).runs[-1:] if task.traits.is_conversation else []
         before = history.runs(self._transaction, [run for thread, run in talk if thread == task.thread])
         return skills.asked_for([task.text, *(text for run in before for text in (run.task.text, run.answer))])
 

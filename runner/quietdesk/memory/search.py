@@ -93,7 +93,7 @@ def _refresh(database: sqlite3.Connection, transaction: LedgerTransaction) -> No
 
 def _add(database: sqlite3.Connection, path: str, run: Run) -> None:
     task = run.task
-    own = task.text if task.kind in ("chat", "note") else ""
+    own = task.text if task.traits.is_owners_message else ""
     outside = [each.quoted for each in task.said] + [each.title for items in task.items.values() for each in items]
     for speaker, text in (("owner", own), ("outside", "\n".join(outside)), (task.role, run.answer)):
         for passage in map(str.strip, _PASSAGE.findall(text)):

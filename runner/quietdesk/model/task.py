@@ -10,6 +10,7 @@ from quietdesk.model.chat import Address, TurnMessage
 from quietdesk.model.origins import FetchedPage
 from quietdesk.model.record import Record, RunId
 from quietdesk.model.sensors import Item
+from quietdesk.model.task_kinds import TASK_KINDS, TaskKind, TaskKindName
 
 ASSISTANT = "assistant"
 NEWS = "news"
@@ -18,12 +19,6 @@ ROUTED = "routed-news"
 """The name of the assistant's job for the news that other roles share, and that no coworker takes."""
 MAX_DEPTH = 3
 """How long a chain of hand-offs and self-wakes can grow."""
-
-MessageKind = Literal["chat", "note", "answer", "handoff", "reply", "outcome", "escalation"]
-"""The owner's chat, note and answer; a colleague's hand-off and reply; what became of the role's actions; a question
-that has gone unanswered."""
-JobKind = Literal["trial", "request", "slot", "news"]
-"""Tried from the working tree; dispatched by the owner; scheduled; woken by sensors."""
 
 
 def job_key(role: str, name: str) -> str:
@@ -42,7 +37,7 @@ class SharedCopy(Record):
 class Task(Record):
     """One reason to wake a role."""
 
-    kind: MessageKind | JobKind
+    kind: TaskKindName
     role: str
     name: str
     due: AwareDatetime
@@ -76,18 +71,23 @@ class Task(Record):
     """Whether the owner was told why it waits."""
 
     @property
+    def traits(self) -> TaskKind:
+        """How tasks of its kind are treated."""
+        return TASK_KINDS[self.kind]
+
+    @property
     def is_import(self) -> bool:
         """Whether it stands for `quietdesk import`, whose Decisions no agent wrote."""
         return self.kind == "request" and self.name.startswith("import-")
 
     @property
     def is_message(self) -> bool:
-        return self.kind not in ("trial", "request", "slot", "news")
+        return self.traits.origin != "job"
 
     @property
     def is_owners(self) -> bool:
         """Whether the owner wrote it."""
-        return self.kind in ("chat", "note", "answer")
+        return self.traits.origin == "owner"
 
     @property
     def is_routed(self) -> bool:
@@ -96,7 +96,11 @@ class Task(Record):
 
     def continues(self, other: "Task") -> bool:
         """Whether both are turns of one conversation with one role."""
-        return self.kind == other.kind == "chat" and (self.address, self.role) == (other.address, other.role)
+        return (
+            self.traits.is_conversation
+            and other.traits.is_conversation
+            and (self.address, self.role) == (other.address, other.role)
+        )
 
     @property
     def key(self) -> str:

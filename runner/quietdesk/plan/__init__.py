@@ -54,7 +54,9 @@ def plan(
 
     def due(state: State) -> list[Task]:
         return [
-            each for each in claims.due(state, desk, now) if lane in ("all", "chat" if each.kind == "chat" else "jobs")
+            each
+            for each in claims.due(state, desk, now)
+            if lane in ("all", "chat" if each.traits.is_conversation else "jobs")
         ]
 
     def advance(transaction: LedgerTransaction) -> list[Run]:

@@ -18,7 +18,6 @@ from quietdesk.plan.allowance import Allowance
 _MOST = 100
 _SPARE = timedelta(minutes=10)
 _TURN_WAITS = timedelta(minutes=20)
-_URGENCY = ("chat", "note", "answer", "trial", "request", "slot", "reply", "outcome", "handoff", "escalation", "news")
 
 
 def expire(state: State, now: datetime) -> list[Run]:
@@ -37,7 +36,7 @@ def able(
     found, keyless = [], dict[str, str]()
     for task in sorted(tasks, key=_precedence):
         if why := lacking(desk.roles[task.role], desk.job_for(task)):
-            if task.kind != "chat":  # Chat is told in place.
+            if not task.traits.is_conversation:  # Chat is told in place.
                 keyless[why.partition(".")[0]] = why
         else:
             found.append(task)
@@ -46,7 +45,7 @@ def able(
 
 def _precedence(task: Task) -> tuple[int, datetime]:
     """A turn keeps the place of its first message, or writing again would send the owner to the back."""
-    return _URGENCY.index(task.kind), task.said[0].at if task.said else task.due
+    return task.traits.priority, task.said[0].at if task.said else task.due
 
 
 def take(
@@ -75,7 +74,7 @@ def take(
         why |= {task.key: "it waits for room in the budget or the tick" for task in own}
         if reason := allowance.exhausted():
             # Messages, news and one-time runs wait, since they have no next slot.
-            dropped = [task for task in own if not task.is_message and task.kind != "news"]
+            dropped = [task for task in own if not task.traits.waits_for_budget]
             dropped = [task for task in dropped if not desk.job_for(task).is_one_time_run(task)]
             state.queue = [task for task in state.queue if task not in dropped]
             refused += [
@@ -133,15 +132,15 @@ def _due(task: Task, state: State, desk: Desk, now: datetime) -> bool:
     role, job = desk.roles.get(task.role), desk.job_of(task)
     if role is None or role.broken or not (job or task.is_message) or role.mode(job) == "off":
         return False
-    if task.kind == "slot" and any(claim.task.key == task.key for claim in state.claims.values()):
+    if task.traits.is_scheduled and any(claim.task.key == task.key for claim in state.claims.values()):
         return False
-    if task.kind == "chat" and not _has_the_floor(task, state, now):
+    if task.traits.is_conversation and not _has_the_floor(task, state, now):
         return False
     # The owner can wake a role at any hour. Colleagues cannot.
-    resting = state.chat.paused or (role.rituals.hours and not role.rituals.hours.covers(now))
-    if task.kind in ("handoff", "reply", "outcome", "escalation") and resting:
+    resting = role.rituals.hours and not role.rituals.hours.covers(now)
+    if task.traits.waits_for_hours and resting:
         return False
-    if task.kind == "slot" and state.chat.paused:
+    if task.traits.waits_while_paused and state.chat.paused:
         return False
     return (task.not_before or now) <= now
 

@@ -47,7 +47,7 @@ def _occasion(task: Task) -> str:
 
 
 def make(transaction: LedgerTransaction, desk: Desk, env: Mapping[str, str], now: datetime) -> None:
-    for task in (each for each in transaction.state.queue if each.kind == "chat" and not each.excused):
+    for task in (each for each in transaction.state.queue if each.traits.is_conversation and not each.excused):
         role = desk.roles[task.role]
         if role.broken:
             own = [each for each in desk.errors if each.file.startswith(f"{role.folder}/")]
@@ -58,7 +58,7 @@ def make(transaction: LedgerTransaction, desk: Desk, env: Mapping[str, str], now
             allowance = Allowance(transaction.state, role.rules, now, desk.settings.timezone)
             why = lacking(env, desk.settings, role, desk.job_for(task)) or allowance.exhausted()
             if not (why or allowance.runs(1)) and any(
-                each.task.kind != "chat" for each in transaction.state.claims.values()
+                not each.task.traits.is_conversation for each in transaction.state.claims.values()
             ):
                 why = "A job that is running has reserved the rest of the budget. A `Max spend per run` limits that."
         if why:

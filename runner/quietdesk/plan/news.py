@@ -123,7 +123,7 @@ def gate(
             awake.append(task)
         elif task.kind == "news" and (reason := _resting(state, desk, job, seen_now.rested, now)):
             why[job.key] = reason
-        elif task.kind in ("news", "slot") and job.role in overtaken:
+        elif task.traits.needs_news and job.role in overtaken:
             why[job.key] = "another tick has just worked on it"
         else:
             _track(job, desk, transaction, seen_now, held, now)
@@ -141,7 +141,7 @@ def gate(
         news = {name: held[paths[name]].news(items, now, rehearsing=rehearsing) for name, items in readings.items()}
         _attach(task, {name: routes.news(paths[name], items) for name, items in news.items()}, transaction, held, now)
         task.covers = routes.covers(task)
-        if task.items or task.kind in ("request", "trial"):
+        if task.items or not task.traits.needs_news:
             passed.append(task)
         elif unread := [name for name in job.sensors if name not in readings]:  # A slot goes on waiting.
             why[job.key] = f"its sensor {unread[0]} failed"

@@ -80,6 +80,6 @@ def _end(transaction: LedgerTransaction, run_id: str, claim: Claim, cost: float,
     run.task = claim.task.model_copy(update={"items": {}, "covers": []})
     transaction.append(history.day_file("runs", run_id), run.model_dump_json(exclude_defaults=True))
     # A trial read the working tree, which a later tick cannot. News that was not dealt with is still news.
-    if run.task.kind not in ("trial", "news"):
+    if run.task.traits.is_retried:
         conversations.enqueue(transaction.state, run.task)
     return run

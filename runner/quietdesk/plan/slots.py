@@ -19,7 +19,9 @@ def advance(state: State, desk: Desk, now: datetime) -> list[Run]:
     _forget_removed(state, desk)
     if state.chat.paused:
         state.slots = {}
-        state.queue = [task for task in state.queue if task.kind != "slot" or _outlasts_a_pause(state, task, desk)]
+        state.queue = [
+            task for task in state.queue if not task.traits.is_scheduled or _outlasts_a_pause(state, task, desk)
+        ]
     jobs = [] if state.chat.paused else list(desk.jobs.values())
     # All are found before any is recorded, so that two jobs with one prompt do not pass for one that was renamed.
     one_times = {job.key: one_time_runs.due(state, job, now) for job in jobs}
@@ -33,17 +35,17 @@ def advance(state: State, desk: Desk, now: datetime) -> list[Run]:
         "To count from now, switch them off for one tick."
     )
     state.set_troubles("clock", {"": message} if ahead > now + timedelta(days=1) else {}, now)
-    newest = {task.key: task for task in sorted(state.queue, key=lambda task: task.due) if task.kind == "slot"}
+    newest = {task.key: task for task in sorted(state.queue, key=lambda task: task.due) if task.traits.is_scheduled}
     missed = []
     for task in [task for task in state.queue if not task.is_message or _undeliverable(task, desk)]:
-        if task.kind == "slot" and newest[task.key] is not task:
+        if task.traits.is_scheduled and newest[task.key] is not task:
             state.queue.remove(task)
         elif reason := _too_late(task, desk, now):
             state.queue.remove(task)
             # After a failure, that is what the owner must fix. But a hand-off's sender still needs its reply.
             if not task.failures or task.kind == "handoff":
                 missed.append(Run(id=new_id(now), task=task, at=now, outcome="missed", reason=reason))
-        elif task.kind == "slot" and (span := _empty_span(state, task, desk)):
+        elif task.traits.is_scheduled and (span := _empty_span(state, task, desk)):
             state.queue.remove(task)
             missed.append(Run(id=new_id(now), task=task, at=now, outcome="quiet", reason=f"The {span} was empty."))
     return missed
@@ -134,9 +136,9 @@ def _too_late(task: Task, desk: Desk, now: datetime) -> str | None:
     if desk.is_broken(task.key):
         return None
     job = desk.job_of(task)
-    if job is None or (task.kind == "slot" and not job.schedules):
+    if job is None or (task.traits.is_scheduled and not job.schedules):
         return "The job or its role was removed or switched off while it waited."
-    if task.kind == "slot" and now - task.due > job.max_late:
+    if task.traits.is_scheduled and now - task.due > job.max_late:
         return (
             f"It was due on {schedule.local(task.due, desk.settings.timezone)} and could not start within its "
             f"max_late of {schedule.spoken(job.max_late)}. `quietdesk status` shows how often ticks really arrive."

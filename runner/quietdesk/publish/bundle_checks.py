@@ -42,7 +42,7 @@ def checked(bundle: Bundle, desk: Desk, task: Task, secrets: Secrets) -> Bundle:
         bundle = bundle.ended("blocked", f"The run put the secret {name} into a request to the runner.")
     elif name := secrets.found_in(b"\n".join(change.content or b"" for change in bundle.started_from)):
         bundle = bundle.ended("blocked", f"The run worked on a proposed file that holds the secret {name}.")
-    elif bundle.outcome == "quiet" and task.kind in ("note", "chat"):  # A message always gets its answer.
+    elif bundle.outcome == "quiet" and task.traits.is_owners_message:  # A message always gets its answer.
         bundle = bundle.model_copy(
             update={"outcome": "done", "answer": bundle.reason, "changes": [], "actions": [], "head": ""}
         )

@@ -72,7 +72,7 @@ def queue(
         pending.revises, pending.head = (revised.branch, bundle.head) if revised else ("", "")
         _leave(transaction, pending, proposal)
     run = memories.for_result(run, memories.forgotten(transaction))
-    if run.task.kind == "chat" and not (memory_items or _is_on_work(transaction.state, run)):
+    if run.task.traits.is_conversation and not (memory_items or _is_on_work(transaction.state, run)):
         for line in [f"answered: {one_line(run.task.text, 100)}", *run.remarks, *receipt]:
             transaction.state.add_highlight(role.name, run.at, f"**chat** {line}")
         return

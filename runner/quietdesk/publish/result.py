@@ -30,7 +30,7 @@ def compose(run: Run, role: Role, receipt: Sequence[str], moments: Sequence[Time
         path=f"{role.folder}/{file}",
         heading=f"{name}, {schedule.local(run.at, zone)}",
         answer=run.answer,
-        asked=run.task.text if run.task.kind in ("note", "chat") else "",
+        asked=run.task.text if run.task.traits.is_owners_message else "",
         receipt=[*run.remarks, *receipt],
         facts=_facts(run, zone),
         highlights=highlights,

@@ -23,11 +23,11 @@ def leave(
     task, now, answer = run.task, ctx.clock(), run.answer.strip()
     if task.kind == "handoff":  # The colleague who asked will pass on what matters.
         return
-    if task.kind != "chat" and len(answer) > _LONGEST_RESULT:
+    if not task.traits.is_conversation and len(answer) > _LONGEST_RESULT:
         answer = f"{closed(clip(answer, _LONGEST_RESULT))}\n\nThe rest is in the pull request."
     name = task.role if task.is_message else task.label
-    late = f", {schedule.spoken(run.lateness)} late" if run.lateness and task.kind == "slot" else ""
-    heading = "" if task.kind == "chat" and name == ASSISTANT else f"**{name}**{late}"
+    late = f", {schedule.spoken(run.lateness)} late" if run.lateness and task.traits.is_scheduled else ""
+    heading = "" if task.traits.is_conversation and name == ASSISTANT else f"**{name}**{late}"
     # A question has a message of its own.
     lines = [each for each in [*result.warnings(run), *run.remarks, *receipt] if not each.startswith("Asked question")]
     footer = outbox.vouched(one_line(line, 500) for line in abridged(lines, 20))

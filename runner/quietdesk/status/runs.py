@@ -61,19 +61,8 @@ def why(transaction: LedgerTransaction, name: str) -> dict[str, Any]:
 
 def _cause(run: Run) -> str:
     task, said = run.task, one_line(run.task.text, 300)
-    cause = {
-        "slot": f"Its schedule, for {schedule.iso(task.due)}",
-        "news": "Its sensors had news",
-        "request": "You asked for it",
-        "trial": "You ran it from the working tree",
-        "chat": f"Your message on {task.address.channel.title() if task.address else 'chat'}: {said}",
-        "note": f"Your message: {said}",
-        "answer": f"Your answer. {said}",
-        "handoff": f"A hand-off from {task.sender}: {said}",
-        "reply": f"The reply of {task.sender}. {said}",
-        "outcome": f"What became of its actions: {said}",
-        "escalation": f"An unanswered question of {task.sender}. {said}",
-    }[task.kind]
+    channel = task.address.channel.title() if task.address else "chat"
+    cause = task.traits.cause.format(text=said, sender=task.sender, channel=channel, due=schedule.iso(task.due))
     late = f" ({schedule.spoken(run.lateness)} late)" if run.lateness else ""
     return cause + late + (f" (retry {task.failures})" if task.failures else "")
 

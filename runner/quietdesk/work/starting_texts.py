@@ -17,10 +17,10 @@ def of(occasion: PromptInputs, content: WorkspaceFiles, attachments: Mapping[str
     task, transaction = occasion.task, occasion.transaction
     role = occasion.desk.roles[task.role]
     turns = [task]
-    if task.kind == "chat":
+    if task.traits.is_conversation:
         turns += [run.task for run in conversation.earlier(task, transaction)]
 
-    messages = [turn.text for turn in turns if turn.kind in ("chat", "note")]
+    messages = [turn.text for turn in turns if turn.traits.is_owners_message]
     messages += [question.answer for question in transaction.state.questions if question.answer]
 
     files = [_text(data) for path, data in content.files.items() if not _WRITTEN_BY_RUNS.match(path)]

@@ -97,7 +97,7 @@ def compose(
 
 def _opening(run: Run, actions: int, desk: Desk) -> str:
     merging = f"**Merging performs {count(actions, 'action')}**, in order" if actions else "Merge to accept this"
-    who = run.task.role if run.task.kind == "chat" else run.task.label
+    who = run.task.role if run.task.traits.is_conversation else run.task.label
     when = schedule.local(run.at, desk.settings.timezone)
     return f"{merging}. Closing rejects it for good. **{who}** proposed it on {when}, and it expires in seven days."
 

@@ -72,10 +72,12 @@ class PromptInputs:
 def parts(given: PromptInputs, offered: Mapping[str, Tool], systems: Mapping[str, str]) -> list[PromptPart]:
     desk, task, role_memory, transaction, now = given.desk, given.task, given.role_memory, given.transaction, given.now
     role, job, zone = desk.roles[task.role], desk.job_for(task), desk.settings.timezone
-    talking = task.kind in ("chat", "note")
+    talking = task.traits.is_owners_message
     news = list(_news(job, task))
     asked = list(conversation.turn(task, transaction, zone)) if task.said else [job.prompt]
-    lately = [run.task.text for run in conversation.earlier(task, transaction)[-2:]] if task.kind == "chat" else []
+    lately = (
+        [run.task.text for run in conversation.earlier(task, transaction)[-2:]] if task.traits.is_conversation else []
+    )
     titles = [item.title for items in task.items.values() for item in items]
     subject = "\n".join(
         [task.text if task.said else job.prompt, *titles, *(asked[1:] if task.said else []), *lately, *news[1:]]
@@ -138,14 +140,7 @@ def _docs(role: Role) -> Iterator[str]:
 
 def _occasion(task: Task, mode: Mode, now: datetime, zone: ZoneInfo) -> str:
     due = schedule.local(task.due, zone)
-    why = {
-        "slot": f"This is the job {task.name}, which was due on {due}.",
-        "news": f"Your sensors have news for the job {task.name}.",
-        "request": f"The owner asked for the job {task.name} to be run now.",
-        "trial": f"The owner asked for the job {task.name} to be run now.",
-        "chat": "The owner has written to you.",
-        "note": f"The owner sent you the message below on {due}.",
-    }.get(task.kind, f"The {task.kind} below came on {due}.")
+    why = task.traits.prompt_sentence.format(name=task.name, kind=task.kind, due=due)
     time = f"{now.astimezone(zone):%A %d %B %Y, %H:%M} in {zone.key}"
     return f"It is {time}. You are {task.role}, in {mode} mode. {why}"
 

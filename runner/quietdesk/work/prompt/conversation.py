@@ -46,7 +46,9 @@ def earlier(task: Task, transaction: LedgerTransaction) -> list[Run]:
 
 def files(task: Task, transaction: LedgerTransaction) -> dict[str, StoredAttachment]:
     """By path in the agent's copy: what came with this turn, and with the few before it."""
-    turns = [*(run.task for run in earlier(task, transaction)[-_FILES_LAST:]), task] if task.kind == "chat" else []
+    turns = (
+        [*(run.task for run in earlier(task, transaction)[-_FILES_LAST:]), task] if task.traits.is_conversation else []
+    )
     found = (each for turn in turns for said in turn.said for each in said.attachments if each.kind != "voice")
     return {_path(each): each for each in found if each.ref in transaction.state.chat.stored_attachments}
 
@@ -66,7 +68,7 @@ def background(task: Task, transaction: LedgerTransaction, now: datetime, zone: 
         lines.append(f"{outgoing.number}, {schedule.local(outgoing.due, zone)}: {words}")
     yield from listing("# Reminders that are set\n\nThe owner ends one with /cancel N.", lines)
     room, turns = _TURNS_ROOM, list[str]()
-    for run in reversed(earlier(task, transaction) if task.kind == "chat" else []):
+    for run in reversed(earlier(task, transaction) if task.traits.is_conversation else []):
         said = clip("\n".join(_brief(each) for each in run.task.said), 4_000)
         reply = f"{run.task.role}:\n{fenced(clip(run.answer, 4_000))}"
         turn = f"The owner, {schedule.local(run.task.due, zone)}:\n{said}\n\n{reply}"

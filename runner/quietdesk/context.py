@@ -56,15 +56,9 @@ class Context(ExitStack):
         local = Remote(str(self.checkout.git_dir))
         self._remote = Remote(origin, env.get("GITHUB_TOKEN", "")) if self.github else local
         self._desks: dict[str, Desk] = {}
-        self._latest: Desk | None = None
-        self.woken: set[str] = set()
-        """The jobs that news has woken in this tick. A backlog drains a batch a tick."""
+        self._latest = ""
         self.trials: dict[str, Desk] = {}
         """By run: the working tree's desk, where that run is a trial of it."""
-        self.polled: dict[str, datetime] = {}
-        """By channel: when this tick read it."""
-        self.spoke: set[str] = set()
-        """The channels on which this tick has replied to the owner."""
         self.closing = threading.Event()
         """Set to start no more runs."""
         self.stop = threading.Event()
@@ -106,9 +100,22 @@ class Context(ExitStack):
         return self.checkout.git_dir / "quietdesk"
 
     @property
+    def base(self) -> str:
+        """The commit of the default branch that was read last."""
+        return self._latest or self.committed()[0]
+
+    @property
+    def desk(self) -> Desk:
+        """The desk on the default branch, as it was read last."""
+        return self._desks[self.base]
+
+    def refresh_desk(self) -> None:
+        self.committed()
+
+    @property
     def settings(self) -> Settings:
         """As this tick last read them."""
-        return (self._latest or self.committed()[1]).settings
+        return self.desk.settings
 
     @cached_property
     def default_ref(self) -> str:
@@ -125,7 +132,7 @@ class Context(ExitStack):
                 raise DeskError(f"The default branch could not be read. {error.message}", fix) from None
         if commit not in self._desks:
             self._desks[commit] = self.read(self._content.files(commit))
-        self._latest = self._desks[commit] if latest else self._latest
+        self._latest = commit if latest else self._latest
         return commit, self._desks[commit]
 
     def versions(self, commit: str) -> Mapping[str, str]:

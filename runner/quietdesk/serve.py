@@ -11,6 +11,7 @@ from quietdesk.context import Context
 from quietdesk.deliver.deliveries import deliver, pending
 from quietdesk.model.report import Report
 from quietdesk.model.task import Task, Ticket
+from quietdesk.plan.scope import CHAT_ONLY, JOBS_ONLY
 from quietdesk.services.channel import ChannelError
 from quietdesk.tick import tick
 
@@ -68,13 +69,13 @@ class Loops:
         return any(loop.is_alive() and not loop.polling for loop in list(self._all.values()))
 
     def _jobs(self, ctx: Context) -> float:
-        self.tell(tick(ctx, "jobs"))
+        self.tell(tick(ctx, JOBS_ONLY))
         self._nudge_for_later(ctx)
         # Just after the minute, which is when jobs fall due.
         return self._every - ctx.clock().timestamp() % self._every + 0.1
 
     def _chat(self, ctx: Context) -> float:
-        self.tell(tick(ctx, "chat", partial(_typing, ctx)))
+        self.tell(tick(ctx, CHAT_ONLY, partial(_typing, ctx)))
         self._nudge_for_later(ctx)
         self._nudge_for_requests(ctx)
         return self._every

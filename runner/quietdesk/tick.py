@@ -1,50 +1,107 @@
-"""A whole tick in one process. The workflow runs the same stages, a job each."""
+"""The tick: receive, plan, deliver, work and publish, until nothing more is due.
+
+`quietdesk tick` and `serve` run it in one process. The workflow runs the same stages, a job each.
+"""
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from itertools import count
 
+from quietdesk.chat import issue_answers, receiving
 from quietdesk.context import Context
-from quietdesk.deliver.deliveries import deliver
+from quietdesk.deliver.deliveries import deliver, pending
+from quietdesk.deliver.pull_requests import lifecycle, rebuilding
 from quietdesk.ledger.lease_files import LeaseFile
+from quietdesk.memory import forgetting
 from quietdesk.model.report import Report
-from quietdesk.model.task import Ticket
-from quietdesk.plan import Lane, plan, recovery, requested_tasks, trial
+from quietdesk.model.task import Task, Ticket
+from quietdesk.plan import plan, recovery, requested_tasks, trials
+from quietdesk.plan.scope import EVERYTHING, Scope
 from quietdesk.services.local_forge import LocalForge
-from quietdesk.status import page
+from quietdesk.status import page as status_page
+
+WhileWorking = Callable[[Sequence[Ticket]], AbstractContextManager[object]]
+"""Surrounds each spell of work, to show progress or that the desk is typing."""
 
 
-def tick(
-    ctx: Context,
-    lane: Lane = "all",
-    during: Callable[[Sequence[Ticket]], AbstractContextManager[object]] = nullcontext,
-) -> Report:
-    """`during` surrounds each spell of work."""
-    report, began = Report(), ctx.clock()
+def tick(ctx: Context, scope: Scope = EVERYTHING, while_working: WhileWorking = nullcontext) -> Report:
+    report = Report()
+    began = ctx.clock()
     with recovery.claiming(ctx, report) as lease_file:
-        for turn in count():
-            tickets = [] if ctx.closing.is_set() else plan(ctx, report, lane=lane, lease_file=lease_file)
-            # Not before: a tick that is offline must not pass for one that read the chat.
-            if lane != "chat" and not turn:
-                LocalForge(ctx.checkout).woke(began)
-            deliver(ctx, report)
-            if not tickets:
-                break
-            _work_and_publish(ctx, report, tickets, lease_file, during(tickets))
-    page.refresh(ctx, report)
+        tickets = plan_stage(ctx, report, scope, lease_file=lease_file)
+        if scope.runs_jobs:  # Only now, since a tick that is offline must not pass for one that read the chat.
+            LocalForge(ctx.checkout).woke(began)
+        while tickets:
+            _work_and_publish(ctx, report, tickets, lease_file, while_working(tickets))
+            tickets = plan_stage(ctx, report, scope, lease_file=lease_file)
+    status_page.refresh(ctx, report)
     return report
 
 
-def run(ctx: Context, name: str) -> Report:
+def plan_stage(
+    ctx: Context,
+    report: Report,
+    scope: Scope = EVERYTHING,
+    *,
+    requested: Sequence[Task] = (),
+    lease_file: LeaseFile | None = None,
+    on_claimed: Callable[[Sequence[Ticket]], None] = lambda tickets: None,
+) -> list[Ticket]:
+    """Take in what has happened, claim what is due, and deliver what is pending. Return the claims' tickets."""
+    tickets = []
+    if not ctx.closing.is_set():
+        ctx.refresh_desk()
+        receive(ctx, report, scope)
+        tickets = plan(ctx, report, scope, requested, lease_file)
+    on_claimed(tickets)
+    if tickets:
+        lifecycle.catch_up(ctx, report)  # A run is told of the owner's verdicts. An idle tick does not ask for them.
+    elif pending(ctx, ctx.ledger.read().state):
+        ctx.refuse_public(ctx.desk)
+    deliver(ctx, report)
+    return tickets
+
+
+def receive(ctx: Context, report: Report, scope: Scope) -> None:
+    """Bring into the ledger what the owner has done: force-pushes, answers, messages, commands and merges."""
+    rebuilding.mark_outdated(ctx, ctx.base)
+    if scope.runs_jobs:
+        issue_answers.take_in(ctx, report)
+    if scope.reads_channels:
+        receiving.collect(ctx, ctx.desk, report)
+    if ctx.ledger.read().state.chat.pending_commands:
+        deliver(ctx, report)
+        ctx.refresh_desk()  # A command may have merged a job.
+    if _awaits_a_verdict(ctx):
+        lifecycle.catch_up(ctx, report)
+
+
+def publish_stage(ctx: Context, report: Report, tickets: Sequence[Ticket], bundles: dict[str, bytes]) -> None:
+    """Record the runs that another machine performed, and deliver what they gave rise to."""
+    from quietdesk.publish import publish
+
+    publish(ctx, report, tickets, bundles)
+    deliver(ctx, report)
+
+
+def try_job(ctx: Context, name: str) -> Report:
     """Run one job now, as it stands in the working tree, whether or not it is switched on."""
-    report, desk = Report(), ctx.on_disk()
+    report = Report()
+    desk = ctx.on_disk()
     # `report` tells of this job alone, so runs that are taken back go into another.
     with recovery.claiming(ctx, Report()) as lease_file:
-        if tickets := trial(ctx, report, desk, requested_tasks.job(ctx, name, desk), lease_file):
+        task = requested_tasks.job(ctx, name, desk)
+        if tickets := trials.claim(ctx, report, desk, task, lease_file):
             _work_and_publish(ctx, report, tickets, lease_file, nullcontext())
     deliver(ctx, report)
-    page.refresh(ctx, report)
+    status_page.refresh(ctx, report)
     return report
+
+
+def _awaits_a_verdict(ctx: Context) -> bool:
+    """Return whether a merge or a close would change what is planned: by approving actions, or ending a forgetting."""
+    transaction = ctx.ledger.read()
+    has_waiting_actions = any(batch.stage == "waiting" for batch in transaction.state.action_batches)
+    return has_waiting_actions or forgetting.awaits_verdict(transaction)
 
 
 def _work_and_publish(
@@ -52,15 +109,16 @@ def _work_and_publish(
     report: Report,
     tickets: Sequence[Ticket],
     lease_file: LeaseFile,
-    during: AbstractContextManager[object],
+    while_working: AbstractContextManager[object],
 ) -> None:
+    """Perform the runs, and record those that ended even if the process is being stopped."""
     # An idle tick never gets here, and so never pays for these imports.
     from quietdesk.publish import publish
     from quietdesk.work import work
 
     bundles: dict[str, bytes] = {}
     try:
-        with during:
+        with while_working:
             work(ctx, tickets, bundles.__setitem__, lease_file)
     except KeyboardInterrupt:
         unfinished = {ticket.run: lease_file.spent(ticket.run) for ticket in tickets if ticket.run not in bundles}

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from quietdesk.admin.scaffold import Owner, create, manifest
+from quietdesk.admin.scaffold import OwnerProfile, create, manifest
 from quietdesk.base.errors import DeskError
 from quietdesk.base.git import git
 from rig.checkout import PROJECT
@@ -45,7 +45,7 @@ def test_the_frozen_starter_is_up_to_date():
 
 def test_a_new_desk_is_the_template_without_the_projects_checks(folder, monkeypatch):
     monkeypatch.setattr(sys, "platform", "linux")
-    create(folder, Owner())
+    create(folder, OwnerProfile())
 
     present = {name for name in listed(PROJECT, "-co", "--exclude-standard") if (PROJECT / name).exists()}
     template = {name for name in present if not name.startswith(NOT_IN_A_DESK)}
@@ -62,7 +62,7 @@ def test_one_commit_on_main_whatever_git_is_configured_to_do(folder, tmp_path, m
         f"[init]\ndefaultBranch = trunk\n[user]\nuseConfigOnly = true\n[core]\nexcludesFile = {tmp_path}/ignore\n"
     )
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "config"))
-    create(folder, Owner())
+    create(folder, OwnerProfile())
 
     assert git(folder, "branch", "--format=%(refname:short)") == "main"
     assert git(folder, "rev-list", "--count", "main") == "1"
@@ -72,7 +72,7 @@ def test_one_commit_on_main_whatever_git_is_configured_to_do(folder, tmp_path, m
 
 def test_the_owners_answers_go_into_the_plan_and_the_settings(folder):
     priorities = ("Ship v2 by 1 March", r"Clear C:\1\new")
-    create(folder, Owner("asia/kolkata", "codex", "Zoë", "_Not set yet._ is my motto", priorities))
+    create(folder, OwnerProfile("asia/kolkata", "codex", "Zoë", "_Not set yet._ is my motto", priorities))
 
     assert (settings(folder)["timezone"], settings(folder)["backend"]) == ("Asia/Kolkata", "codex")
     assert section(folder, "About me") == "Call me Zoë."
@@ -82,14 +82,18 @@ def test_the_owners_answers_go_into_the_plan_and_the_settings(folder):
 
 
 def test_a_skipped_answer_leaves_its_own_section_unset(folder):
-    create(folder, Owner(priorities=("Sleep",)))
+    create(folder, OwnerProfile(priorities=("Sleep",)))
     assert section(folder, "About me") == section(folder, "North star") == "_Not set yet._"
     assert section(folder, "Priorities") == "1. Sleep"
 
 
 @pytest.mark.parametrize(
     ("platform", "owner", "isolation"),
-    [("linux", Owner(), "sandbox"), ("linux", Owner(isolation="host"), "host"), ("darwin", Owner(), "host")],
+    [
+        ("linux", OwnerProfile(), "sandbox"),
+        ("linux", OwnerProfile(isolation="host"), "host"),
+        ("darwin", OwnerProfile(), "host"),
+    ],
 )
 def test_isolation_suits_the_machine_and_the_owner(folder, monkeypatch, platform, owner, isolation):
     monkeypatch.setattr(sys, "platform", platform)
@@ -99,7 +103,7 @@ def test_isolation_suits_the_machine_and_the_owner(folder, monkeypatch, platform
 
 @pytest.mark.parametrize(
     ("owner", "message"),
-    [(Owner(timezone="Mars/Olympus"), "not a time zone"), (Owner(backend="eliza"), "claude or codex")],
+    [(OwnerProfile(timezone="Mars/Olympus"), "not a time zone"), (OwnerProfile(backend="eliza"), "claude or codex")],
 )
 def test_a_bad_answer_makes_nothing(folder, owner, message):
     with pytest.raises(DeskError, match=message):
@@ -111,17 +115,17 @@ def test_a_folder_that_is_in_use_is_left_alone(folder):
     folder.mkdir()
     (folder / ".notes").write_text("mine")
     with pytest.raises(DeskError, match="is not empty"):
-        create(folder, Owner())
+        create(folder, OwnerProfile())
     for path in (folder / ".notes", folder / ".notes/desk"):
         with pytest.raises(DeskError, match="Cannot make a desk"):
-            create(path, Owner())
+            create(path, OwnerProfile())
     assert {path.name: path.read_text() for path in folder.iterdir()} == {".notes": "mine"}
 
 
 def test_the_current_folder_can_become_the_desk(folder, monkeypatch):
     folder.mkdir()
     monkeypatch.chdir(folder)
-    create(Path(), Owner())
+    create(Path(), OwnerProfile())
     assert Path("jobs/daily-focus.md").is_file()
 
 
@@ -131,7 +135,7 @@ def test_a_failure_at_the_last_step_undoes_everything(folder, tmp_path, monkeypa
     folder.mkdir()
     for target in (folder, folder / "new/parents/desk"):
         with pytest.raises(DeskError, match="sign"):
-            create(target, Owner())
+            create(target, OwnerProfile())
         assert list(folder.iterdir()) == []
 
 

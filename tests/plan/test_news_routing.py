@@ -9,7 +9,7 @@ from quietdesk.base.git.mirror import Commit
 from quietdesk.model.action import Action
 from quietdesk.model.report import Report
 from quietdesk.model.run_requests import RunRequests
-from quietdesk.plan import requested_tasks, trial
+from quietdesk.plan import requested_tasks, trials
 from rig.desk import authority, bundle
 from rig.listener import Site, http
 from rig.tracker import Tracker
@@ -236,7 +236,7 @@ def test_running_a_coworker_by_hand_gives_it_only_its_own_items(desk, site):
     site.show("bill", "x")
     with desk.office() as office:
         team = office.committed()[1]
-        (ticket,) = trial(office, Report(), team, requested_tasks.job(office, "money", team))
+        (ticket,) = trials.claim(office, Report(), team, requested_tasks.job(office, "money", team))
     assert [item["id"] for item in desk.state()["claims"][ticket.run]["task"]["items"]["things"]] == ["bill"]
 
 

@@ -17,7 +17,7 @@ from pathlib import Path
 
 import pytest
 
-from quietdesk.admin.scaffold import Owner, create, manifest
+from quietdesk.admin.scaffold import OwnerProfile, create, manifest
 from quietdesk.base.git import git, identity
 from rig.launcher import BIN, PROJECT, launcher_env
 from rig.machine import REAL_ENV, need
@@ -60,7 +60,7 @@ def bin_of(folder, **programs):
 
 @pytest.fixture
 def fresh(tmp_path):
-    create(tmp_path / "fresh", Owner())
+    create(tmp_path / "fresh", OwnerProfile())
     return tmp_path / "fresh"
 
 
@@ -68,7 +68,7 @@ def fresh(tmp_path):
 def lived_in(tmp_path):
     """A desk whose owner has written in every starter file, added files of their own and deleted the jobs."""
     desk = tmp_path / "lived-in"
-    create(desk, Owner("Europe/Paris", "codex", north_star=PRIVATE))
+    create(desk, OwnerProfile("Europe/Paris", "codex", north_star=PRIVATE))
     added = ["assistant/context/health.md", "assistant/results/a/b.md", "docs/diary.md", "notes.md", ".env"]
     for name in [*manifest.STARTER, *added]:
         (desk / name).parent.mkdir(parents=True, exist_ok=True)

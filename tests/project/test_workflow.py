@@ -9,7 +9,7 @@ import sys
 import pytest
 import yaml
 
-from quietdesk.admin.scaffold import Owner, create
+from quietdesk.admin.scaffold import OwnerProfile, create
 from quietdesk.base.git import git
 from quietdesk.desk.workflow_secrets import passed, passing
 from rig import shards
@@ -31,7 +31,7 @@ CLAUDE_JOB = PUSH_JOB.replace('"codex"', '"claude"')
 @pytest.fixture
 def repo(hub, tmp_path):
     """A new desk, pushed to a private repository."""
-    create(tmp_path / "desk", Owner())
+    create(tmp_path / "desk", OwnerProfile())
     repo = hub.create("owner/desk")
     repo.bare.git("fetch", "--quiet", str(tmp_path / "desk"), "main:main")
     return repo

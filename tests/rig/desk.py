@@ -16,8 +16,8 @@ from quietdesk.deliver.deliveries import deliver
 from quietdesk.desk.load import load
 from quietdesk.model.bundle import Bundle, Change
 from quietdesk.model.report import Report
-from quietdesk.plan import plan
 from quietdesk.publish import publish
+from quietdesk.tick import plan_stage
 from rig import warm
 
 ANTHROPIC_KEY = "sk-ant-made-up-4f9a1c77e2"
@@ -209,9 +209,7 @@ class Desk:
     def plan(self, time, asked=()):
         with self.office(time) as office:
             self.report = Report()
-            tickets = plan(office, self.report, asked)
-            deliver(office, self.report)
-            return tickets
+            return plan_stage(office, self.report, requested=asked)
 
     def publish(self, time, tickets, bundles, delivering=True):
         with self.office(time) as office:

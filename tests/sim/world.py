@@ -16,10 +16,10 @@ from quietdesk.base.errors import DeskError
 from quietdesk.context import Context
 from quietdesk.deliver.deliveries import deliver
 from quietdesk.model.report import Report
-from quietdesk.plan import plan
+from quietdesk.plan.scope import WORKFLOW
 from quietdesk.publish import publish
 from quietdesk.status import page
-from quietdesk.tick import tick
+from quietdesk.tick import plan_stage, tick
 from quietdesk.work import work
 from rig import todo
 from rig.desk import ANTHROPIC_KEY, TODO_TOOL, Desk, authority, job
@@ -144,10 +144,12 @@ class World(ExitStack):
         return self._run(Process("tick", **luck), lambda office, report: report.warnings.extend(tick(office).warnings))
 
     def plan(self, **luck):
+        def issue(tickets):
+            flow.tickets = tickets
+            self.issued |= {each.run for each in tickets}
+
         def stage(office, report):
-            flow.tickets = plan(office, report, sharded=True)
-            self.issued |= {each.run for each in flow.tickets}
-            deliver(office, report)
+            plan_stage(office, report, WORKFLOW, on_claimed=issue)
             if not flow.tickets:
                 page.refresh(office, report)
 

@@ -55,7 +55,7 @@ def run(desk, monkeypatch):
 
         monkeypatch.setattr(Agent, "ask", ask)
         with desk.office() as office:
-            (ended,) = tick.run(office, "brief").runs
+            (ended,) = tick.try_job(office, "brief").runs
         assert ended.outcome == "done", ended.reason
         return ended
 
@@ -116,7 +116,7 @@ def test_a_brief_that_searches_and_follows_links_needs_no_approval(staffed, mode
     fetches = [desk_tool("claude", "web_fetch", url=url) for url in [front, *stories, web.page("/summarised")]]
     model.script([search, {"found": [front], "text": f"See {web.link('/summarised')}"}, *fetches, DONE])
     with staffed.office() as office:
-        (ended,) = tick.run(office, "brief").runs
+        (ended,) = tick.try_job(office, "brief").runs
     assert web.paths == ["/front", *(f"/story/{number}" for number in range(5))]
     assert len(ended.asked) == 1 and ended.remarks == []
 
@@ -128,7 +128,7 @@ def test_codex_searches_only_the_index_and_may_fetch_what_it_found(staffed, mode
     fetches = [desk_tool("codex", "web_fetch", url=url) for url in (found, echoed)]
     model.script([{"tool": {"name": "exec", "input": script}}, {"found": [found, echoed]}, *fetches, DONE])
     with staffed.office() as office:
-        tick.run(office, "brief")
+        tick.try_job(office, "brief")
     assert model.requests[1]["body"]["settings"]["external_web_access"] is False
     assert web.paths == ["/found"]
 
@@ -138,7 +138,7 @@ def test_the_search_inside_an_openai_request_is_held_to_the_index(staffed, model
     call = {"name": "web_fetch", "namespace": "mcp__desk", "input": {"url": web.page("/found")}}
     model.script([{"found": [web.link("/found")], "tool": call}, DONE])
     with staffed.office() as office:
-        tick.run(office, "brief")
+        tick.try_job(office, "brief")
     tools = model.requests[0]["body"]["tools"]
     assert [tool["external_web_access"] for tool in tools if tool["type"] == "web_search"] == [False]
     assert web.paths == ["/found"]

@@ -140,6 +140,6 @@ def test_a_signed_in_codex_pays_for_cached_tokens_as_such_and_for_no_long_prompt
 
 def test_neither_an_idle_tick_nor_the_gate_loads_the_prices(desk):
     imports = desk.cli("tick", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
-    gate = [sys.executable, "-X", "importtime", "-c", "import quietdesk.cli.gate, quietdesk.gate"]
+    gate = [sys.executable, "-X", "importtime", "-c", "import quietdesk.cli.gate, quietdesk.rules.gate"]
     imports += subprocess.run(gate, env=desk.environment(), capture_output=True, text=True, check=True).stderr
     assert "quietdesk.plan" in imports and "genai_prices" not in imports

@@ -224,7 +224,7 @@ def test_a_slow_tool_is_an_error_that_the_agent_reads(staffed, model, tmp_path, 
     monkeypatch.setattr(CommandTools.__init__, "__defaults__", (1.0,))  # Instead of a minute.
     model.script([desk_tool("claude", "slow_list", args=[]), DONE])
     with staffed.office() as office:
-        assert [run.outcome for run in tick.run(office, "brief").runs] == ["done"]
+        assert [run.outcome for run in tick.try_job(office, "brief").runs] == ["done"]
     assert "second" in tool_outputs(model)[0]
 
 

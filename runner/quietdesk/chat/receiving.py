@@ -24,7 +24,10 @@ def collect(ctx: Context, desk: Desk, report: Report) -> None:
         try:
             for _ in range(_ROUNDS):
                 batch = poll(ctx, channel)
+                read_at = ctx.clock()
                 take(ctx, desk, channel, batch)
+                if channel.keeps:
+                    report.channels_read[channel.name] = read_at
                 if not batch.more:
                     break
         except ChannelError as error:
@@ -46,9 +49,9 @@ def begin(ctx: Context, text: str) -> bool:
     return True
 
 
-def mark_time(ctx: Context, state: State) -> None:
+def note_read_times(ctx: Context, report: Report, state: State) -> None:
     """For a commit that is being made anyway: note how far each channel has been read."""
-    state.chat.polled |= ctx.polled
+    state.chat.polled |= report.channels_read
     if "github" in ctx.channels and "github" not in state.chat.cursors:
         from quietdesk.services.github.channel import first_cursor
 
@@ -98,7 +101,6 @@ def take(ctx: Context, desk: Desk, channel: Channel, batch: MessageBatch) -> Non
         ctx.refuse_public(desk)
         unpacked = [unpacking.unpack(ctx, channel, each) for each in fresh]
         ctx.ledger.update("Take in messages", lambda transaction: enter(transaction, unpacked))
-    ctx.polled |= {name: now} if channel.keeps else {}
     if batch.receipt:
         channel.confirm(batch)
 

@@ -75,7 +75,7 @@ def send(ctx: Context, lease: DeliveryLease, outgoing: OutgoingMessage, report: 
     if last := outgoing.sent + 1 >= len(parts):
         report.delivered.append(f"Sent a {'reminder' if outgoing.reminder else 'message'} to {to.channel.title()}.")
     if outgoing.invited and not outgoing.reminder:
-        ctx.spoke.add(to.channel)
+        report.channels_replied_on.add(to.channel)
     if last and outgoing.speech:
         try:
             channel.send_voice(to, stored_attachments.load(ctx.attachment_store, outgoing.speech))

@@ -5,7 +5,6 @@ from datetime import datetime
 
 import click
 
-from quietdesk import plan
 from quietdesk.base import schedule
 from quietdesk.base.errors import DeskError
 from quietdesk.base.text import one_line
@@ -20,7 +19,7 @@ from quietdesk.memory.role_memory import RoleMemory
 from quietdesk.model.report import Report
 from quietdesk.model.task import Task
 from quietdesk.model.timeouts import PROMPT
-from quietdesk.plan import requested_tasks
+from quietdesk.plan import requested_tasks, trials
 
 _words = click.argument("words", nargs=-1, required=True)
 _HEADINGS = {
@@ -47,7 +46,7 @@ def prompt(name: str, message: str, now: datetime | None, as_json: bool) -> None
     else:
         job = desk.job(name)
         task = Task(kind="trial", role=job.role, name=job.name, due=ctx.clock())
-    parts = preview(ctx, desk, plan.rehearse(ctx, desk, task))
+    parts = preview(ctx, desk, trials.with_news(ctx, desk, task))
     rows = [asdict(each) | {"size": len(each.text), "budget": PROMPT[each.name]} for each in parts]
     if as_json:
         options.print_json({"parts": rows})

@@ -4,7 +4,6 @@ from datetime import datetime
 
 import click
 
-from quietdesk import plan
 from quietdesk import tick as ticking
 from quietdesk.base.text import count
 from quietdesk.cli import display, github_actions, options, reporting
@@ -18,7 +17,9 @@ from quietdesk.plan import requested_tasks
 def tick(now: datetime | None, as_json: bool, why: bool) -> None:
     """Run whatever is due on the committed default branch."""
     ctx = reporting.office(now)
-    report = ticking.tick(ctx, during=lambda tickets: display.progress(f"Working on {count(len(tickets), 'task')}"))
+    report = ticking.tick(
+        ctx, while_working=lambda tickets: display.progress(f"Working on {count(len(tickets), 'task')}")
+    )
     reporting.tell(ctx, report, as_json=as_json, why=why)
 
 
@@ -30,7 +31,7 @@ def run(name: str, now: datetime | None, as_json: bool) -> None:
     """Run a job, or a coworker on its news, now, as it stands in the working tree."""
     ctx = reporting.office(now)
     with display.progress(f"Running {name}"):
-        report = ticking.run(ctx, name)
+        report = ticking.try_job(ctx, name)
     reporting.tell(ctx, report, as_json=as_json)
 
 
@@ -41,7 +42,7 @@ def run(name: str, now: datetime | None, as_json: bool) -> None:
 def note(message: str, to: str, now: datetime | None) -> None:
     """Leave a message for the next tick."""
     ctx = reporting.office(now)
-    plan.leave(ctx, requested_tasks.note(ctx, message, to))
+    requested_tasks.queue(ctx, requested_tasks.note(ctx, message, to))
     github_actions.say("Noted. The next tick will answer it.")
 
 
@@ -52,4 +53,4 @@ def note(message: str, to: str, now: datetime | None) -> None:
 def answer(number: int, text: tuple[str, ...], now: datetime | None) -> None:
     """Answer a role's numbered question."""
     ctx = reporting.office(now)
-    github_actions.say(plan.answer(ctx, number, requested_tasks.words(ctx, " ".join(text))))
+    github_actions.say(requested_tasks.answer(ctx, number, requested_tasks.words(ctx, " ".join(text))))

@@ -1,8 +1,10 @@
 """The tick's stages one at a time, as the workflow's jobs run them."""
 
 import threading
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from urllib.parse import quote, unquote
 
@@ -14,15 +16,15 @@ from quietdesk.base.text import count
 from quietdesk.chat import receiving
 from quietdesk.cli import github_actions, options, reporting
 from quietdesk.context import Context
-from quietdesk.deliver.deliveries import deliver
 from quietdesk.ledger.state import Claim
 from quietdesk.model.bundle import MAX_BUNDLE, Bundle
 from quietdesk.model.report import Report
 from quietdesk.model.task import ASSISTANT, Task, Ticket, Tickets
-from quietdesk.plan import plan as planning
 from quietdesk.plan import requested_tasks
 from quietdesk.plan.linger import linger
+from quietdesk.plan.scope import WORKFLOW
 from quietdesk.status import page
+from quietdesk.tick import plan_stage, publish_stage
 
 
 def _parse(context: click.Context, option: click.Parameter, text: str) -> list[Ticket]:
@@ -43,6 +45,17 @@ def _to_install(ctx: Context, claims: list[Claim]) -> set[str]:
     if has_recordings and (engine := ctx.settings.voice.engine) != "off":
         needed.add("local-speech" if engine == "local" else "voice")
     return needed
+
+
+def _tell_the_work_job(ctx: Context, report: Report, tickets: Sequence[Ticket]) -> None:
+    """Write the step's outputs. That comes before delivering, which may fail."""
+    claims = [ctx.ledger.read().state.claims[ticket.run] for ticket in tickets]
+    # GitHub drops an output that holds any line of a secret, and a secret in JSON has "{" for a line.
+    encoded = quote(Tickets(tickets=list(tickets)).model_dump_json(), safe='":,')
+    github_actions.output("tickets", encoded if tickets else "")
+    github_actions.output("shards", str(sorted({ticket.shard for ticket in tickets})) if tickets else "")
+    github_actions.output("backends", " ".join(sorted(_to_install(ctx, claims))))
+    report.delivered += [f"Starting {claim.task.label}." for claim in claims]
 
 
 def _list_what_is_missing(ctx: Context) -> None:
@@ -87,14 +100,7 @@ def plan(job: str, message: str, role: str, now: datetime | None) -> None:
     ctx, report = reporting.office(now), Report()
     asked, mistake = requested_tasks.dispatched(ctx, job, message, role)
     asked = [each for each in asked if not (each.kind == "note" and receiving.begin(ctx, _addressed(each)))]
-    tickets = planning(ctx, report, asked, sharded=True)
-    claims = [ctx.ledger.read().state.claims[ticket.run] for ticket in tickets]
-    # GitHub drops an output that holds any line of a secret, and a secret in JSON has "{" for a line.
-    github_actions.output("tickets", quote(Tickets(tickets=tickets).model_dump_json(), safe='":,') if tickets else "")
-    github_actions.output("shards", str(sorted({ticket.shard for ticket in tickets})) if tickets else "")
-    github_actions.output("backends", " ".join(sorted(_to_install(ctx, claims))))
-    report.delivered += [f"Starting {claim.task.label}." for claim in claims]
-    deliver(ctx, report)
+    tickets = plan_stage(ctx, report, WORKFLOW, requested=asked, on_claimed=partial(_tell_the_work_job, ctx, report))
     _list_what_is_missing(ctx)
     if not tickets:
         linger(ctx, report)
@@ -135,16 +141,13 @@ def work(tickets: list[Ticket], bundles: Path, shard: int | None, now: datetime 
 @options.at_time
 def publish(tickets: list[Ticket], bundles: Path, now: datetime | None) -> None:
     """Check and record the bundles, then deliver."""
-    from quietdesk.publish import publish as publishing
-
     sent = {}
     for ticket in tickets:
         if (path := bundles / f"{ticket.run}.json").is_file() and not path.is_symlink():
             with path.open("rb") as file:
                 sent[ticket.run] = file.read(MAX_BUNDLE + 1)
     ctx, report = reporting.office(now), Report()
-    publishing(ctx, report, tickets, sent)
-    deliver(ctx, report)
+    publish_stage(ctx, report, tickets, sent)
     linger(ctx, report)
     page.refresh(ctx, report)
     reporting.tell(ctx, report, idle="These runs were already published.")

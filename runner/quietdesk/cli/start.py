@@ -47,7 +47,7 @@ def start(context: click.Context, directory: Path) -> None:
         create(directory, owner if keyed else replace(owner, isolation="host"))
     github_actions.say(f"Running daily-focus in {directory}, with the real model.")
     with Context(directory, os.environ, options.clock()) as ctx:
-        report = tick.run(ctx, "daily-focus")
+        report = tick.try_job(ctx, "daily-focus")
         reporting.tell(ctx, report)
         if report.runs[0].outcome in ("failed", "blocked"):
             sys.exit(1)

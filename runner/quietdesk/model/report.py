@@ -1,6 +1,7 @@
 """What a command did, for the terminal, the JSON and the job summary."""
 
 from dataclasses import dataclass, field
+from datetime import datetime
 
 from quietdesk.model.run import Run
 
@@ -15,3 +16,8 @@ class Report:
     """By role: why it did or did not wake."""
     unheard: bool = False
     """Something is wrong and the owner could not be told, so the command must fail."""
+    claimed_jobs: set[str] = field(default_factory=set)
+    """The keys of the tasks that were claimed. News wakes none of them again, so a backlog drains a batch a tick."""
+    channels_read: dict[str, datetime] = field(default_factory=dict)
+    """By channel that drops old messages: when it was read."""
+    channels_replied_on: set[str] = field(default_factory=set)

@@ -17,6 +17,8 @@ NEWS = "news"
 """The name of the job that a role's sensors wake, unless another job names them."""
 ROUTED = "routed-news"
 """The name of the assistant's job for the news that other roles share, and that no coworker takes."""
+MAX_NOTE = 20_000
+"""The most characters of a note, or of an answer that comes from outside chat."""
 MAX_DEPTH = 3
 """How long a chain of hand-offs and self-wakes can grow."""
 

@@ -13,7 +13,7 @@ from quietdesk.plan.allowance import Allowance
 from quietdesk.plan.model_keys import lacking
 
 
-def explain(state: State, desk: Desk, woken: Sequence[Task], held_back: Mapping[str, str]) -> dict[str, str]:
+def why_each_role_woke(state: State, desk: Desk, woken: Sequence[Task], held_back: Mapping[str, str]) -> dict[str, str]:
     """`held_back` has a reason for each job, or message, that could have run and did not."""
     lines = {}
     for name, role in desk.roles.items():
@@ -46,7 +46,9 @@ def _occasion(task: Task) -> str:
     return f"{task.name} ({items})" if task.items else task.name
 
 
-def make(transaction: LedgerTransaction, desk: Desk, env: Mapping[str, str], now: datetime) -> None:
+def reply_to_waiting_messages(
+    transaction: LedgerTransaction, desk: Desk, env: Mapping[str, str], now: datetime
+) -> None:
     for task in (each for each in transaction.state.queue if each.traits.is_conversation and not each.excused):
         role = desk.roles[task.role]
         if role.broken:

@@ -12,11 +12,11 @@ from quietdesk.services.channel import ChannelError
 
 
 def linger(ctx: Context, report: Report) -> None:
-    if not (ctx.github and ctx.spoke):
+    if not (ctx.github and report.channels_replied_on):
         return
     desk = ctx.committed()[1]
     # A comment on GitHub starts a run by itself.
-    channels = [ctx.channels[name] for name in sorted(ctx.spoke - {"github"})]
+    channels = [ctx.channels[name] for name in sorted(report.channels_replied_on - {"github"})]
     end = time.monotonic() + desk.settings.chat.linger
 
     def is_wanted() -> bool:

@@ -38,15 +38,20 @@ class SensorReadings:
 
 
 def look(
-    ctx: Context, desk: Desk, state: State, tasks: list[Task], now: datetime, team: Desk | None = None
+    ctx: Context,
+    desk: Desk,
+    state: State,
+    tasks: list[Task],
+    now: datetime,
+    team: Desk | None = None,
+    rested: frozenset[str] = frozenset(),
 ) -> SensorReadings:
     """Read the sensors of the jobs that could run now: those among `tasks`, and those that wait for news.
 
-    Where `desk` is cut down to one job, `team` is the whole of it.
+    Where `desk` is cut down to one job, `team` is the whole of it. News wakes no job in `rested`.
     """
     router = NewsRouter(team or desk, ctx.github)
     asked = {task.key for task in tasks}
-    rested = frozenset(ctx.woken)
     jobs = [
         job
         for job in desk.jobs.values()

@@ -6,9 +6,8 @@ from quietdesk.base.errors import DeskError
 from quietdesk.base.text import code, printable
 from quietdesk.context import Context
 from quietdesk.desk.load import Desk
-from quietdesk.model.task import ASSISTANT, Task
-
-MAX_NOTE = 20_000
+from quietdesk.ledger import questions
+from quietdesk.model.task import ASSISTANT, MAX_NOTE, Task
 
 
 def words(ctx: Context, message: str) -> str:
@@ -47,3 +46,16 @@ def dispatched(ctx: Context, name: str, message: str, role: str) -> tuple[list[T
         except DeskError as error:
             mistake = error
     return asked, mistake
+
+
+def queue(ctx: Context, task: Task) -> None:
+    """Queue a task for the next tick."""
+    ctx.refuse_public(ctx.committed()[1])
+    ctx.ledger.update("Take a note", lambda transaction: transaction.state.queue.append(task))
+
+
+def answer(ctx: Context, number: int, text: str) -> str:
+    """Enter the owner's answer to a question, and return the reply."""
+    return ctx.ledger.update(
+        "Take an answer", lambda transaction: questions.take_answer(transaction, number, text, ctx.clock())
+    )

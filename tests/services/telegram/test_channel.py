@@ -78,7 +78,7 @@ def test_an_idle_poll_is_one_request_with_nothing_to_store(line, channel):
 
 
 def test_connecting_loads_no_markdown_parser():
-    code = "import sys, quietdesk.channels.telegram; print(*sys.modules)"
+    code = "import sys, quietdesk.services.telegram; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], cwd=Path(quietdesk.__file__).parents[1], text=True)
     assert "quietdesk.services.telegram" in loaded.split()
     assert "quietdesk.base.markdown.rendering" not in loaded.split()

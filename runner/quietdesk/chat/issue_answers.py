@@ -8,7 +8,7 @@ from quietdesk.context import Context
 from quietdesk.ledger import questions
 from quietdesk.ledger.branch import LedgerTransaction
 from quietdesk.model.report import Report
-from quietdesk.plan.requested_tasks import MAX_NOTE
+from quietdesk.model.task import MAX_NOTE
 
 
 def take_in(ctx: Context, report: Report) -> None:

@@ -1,0 +1,120 @@
+"""Deciding what runs now. Everything is given, and all that changes is the transaction, so it can be repeated."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
+
+from quietdesk.desk.load import Desk
+from quietdesk.ledger import history
+from quietdesk.ledger.branch import LedgerTransaction
+from quietdesk.ledger.state import State
+from quietdesk.map.graph import Graph
+from quietdesk.model.run import Run
+from quietdesk.model.task import Task, Ticket
+from quietdesk.plan import claims, escalation, explain, fact_checks, file_errors, news, slots
+from quietdesk.plan.model_keys import lacking
+from quietdesk.plan.news import SensorReadings
+from quietdesk.plan.scope import Scope
+
+
+@dataclass(frozen=True, kw_only=True)
+class Situation:
+    """What a plan rests on, besides the ledger and the sensors."""
+
+    desk: Desk
+    base: str
+    """The commit that `desk` was read from."""
+    file_versions: Mapping[str, str]
+    env: Mapping[str, str]
+    now: datetime
+    scope: Scope
+    requested: Sequence[Task]
+    escalation_paths: Graph | None
+
+
+@dataclass(frozen=True)
+class Plan:
+    tickets: list[Ticket]
+    claimed_tasks: list[Task]
+    ended_runs: list[Run]
+    """Runs that were lost, missed, or refused by a budget."""
+    explanations: dict[str, str]
+    """By role: why it did or did not wake."""
+
+
+def decide(transaction: LedgerTransaction, situation: Situation, readings: SensorReadings) -> Plan:
+    state = transaction.state
+    desk, now = situation.desk, situation.now
+    held_back: dict[str, str] = {}  # By task: why it could have run and did not.
+
+    ended_runs = queue_what_is_due(transaction, situation)
+    news.note_failures(state, desk, readings, now)
+    tasks = due_tasks(state, situation)
+    if situation.scope.runs_jobs:
+        tasks = news.gate(transaction, desk, readings, tasks, now, held_back)
+    tasks = _with_keys(state, situation, tasks)
+    refused_runs, tickets = _claim(state, situation, tasks, held_back)
+
+    explain.reply_to_waiting_messages(transaction, desk, situation.env, now)
+    _detach_news(state.queue)
+    _ask_about_facts_and_tidy(transaction, situation)
+
+    claimed_tasks = [state.claims[ticket.run].task for ticket in tickets]
+    explanations = explain.why_each_role_woke(state, desk, claimed_tasks, held_back)
+    ended_runs += [history.record(transaction, run, now) for run in refused_runs]
+    return Plan(tickets, claimed_tasks, ended_runs, explanations)
+
+
+def queue_what_is_due(transaction: LedgerTransaction, situation: Situation) -> list[Run]:
+    """Bring the queue up to the present, and return the runs that were lost or missed on the way."""
+    state = transaction.state
+    desk, now = situation.desk, situation.now
+    state.queue += [task.model_copy() for task in situation.requested]
+    file_errors.record(state, desk.errors, situation.file_versions, now)
+    state.told_public = False  # A plan is saved only once the repository has been found private.
+    escalation.climb(state, desk, situation.escalation_paths, now)
+    lost = [history.record(transaction, run, run.at) for run in claims.expire(state, now)]
+    missed = [history.record(transaction, run, now) for run in slots.advance(state, desk, now)]
+    return lost + missed
+
+
+def due_tasks(state: State, situation: Situation) -> list[Task]:
+    return [task for task in claims.due(state, situation.desk, situation.now) if situation.scope.handles(task)]
+
+
+def _with_keys(state: State, situation: Situation, tasks: Sequence[Task]) -> list[Task]:
+    """Return the tasks that this host has the keys for, most urgent first, and note what the others lack."""
+    lacks = partial(lacking, situation.env, situation.desk.settings)
+    runnable, missing_keys = claims.able(situation.desk, tasks, lacks)
+    if situation.scope.runs_jobs:
+        state.set_troubles("key:", missing_keys, situation.now)
+    return runnable
+
+
+def _claim(
+    state: State, situation: Situation, tasks: Sequence[Task], held_back: dict[str, str]
+) -> tuple[list[Run], list[Ticket]]:
+    desk, scope = situation.desk, situation.scope
+    workers = desk.settings.workers if scope.shares_out_work else 1
+    return claims.take(
+        state, desk, situation.base, situation.now, tasks, held_back, brief=not scope.runs_jobs, workers=workers
+    )
+
+
+def _detach_news(queue: Sequence[Task]) -> None:
+    """A task that stays queued is given its news afresh by the plan that claims it."""
+    for task in queue:
+        task.items = {}
+        task.backlog = 0
+        task.covers = []
+
+
+def _ask_about_facts_and_tidy(transaction: LedgerTransaction, situation: Situation) -> None:
+    state, now = transaction.state, situation.now
+    fact_scan = state.fact_scan
+    if situation.scope.runs_jobs:
+        fact_scan = fact_checks.ask(transaction, situation.desk, situation.file_versions, now)
+    if transaction.changed:  # Never by itself, or an idle tick would make a commit.
+        state.fact_scan = fact_scan
+        state.troubles = {key: trouble for key, trouble in state.troubles.items() if (trouble.until or now) >= now}

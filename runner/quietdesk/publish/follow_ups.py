@@ -8,6 +8,7 @@ from quietdesk.desk.load import Desk
 from quietdesk.ledger import outbox, questions, seen_items
 from quietdesk.ledger.branch import LedgerTransaction
 from quietdesk.ledger.state import PACES, Claim, PaceChoice, TimedLine
+from quietdesk.model import remarks
 from quietdesk.model.action import strictest
 from quietdesk.model.chat import MessageSubject
 from quietdesk.model.run import Run
@@ -31,7 +32,7 @@ def enter(
         state.add_highlight(task.role, run.at, f"**{task.name}** thought: {one_line(thought.text)}")
     for text in requests.questions:
         if question := questions.ask(state, task, text, now):
-            lines.append(f"Asked question {question.number}: {one_line(text)}")
+            lines.append(remarks.question_asked(question.number, text))
     for reminder in requests.reminders:
         when, words = schedule.local(reminder.at, desk.settings.timezone), one_line(reminder.text, 100)
         if why := outbox.objection_to_reminder(state, task, reminder.at):

@@ -9,6 +9,7 @@ from quietdesk.context import Context
 from quietdesk.desk.load import Desk
 from quietdesk.ledger import outbox, stored_attachments
 from quietdesk.ledger.branch import LedgerTransaction
+from quietdesk.model import remarks
 from quietdesk.model.chat import MessageSubject
 from quietdesk.model.run import Run
 from quietdesk.model.task import ASSISTANT
@@ -29,7 +30,7 @@ def leave(
     late = f", {schedule.spoken(run.lateness)} late" if run.lateness and task.traits.is_scheduled else ""
     heading = "" if task.traits.is_conversation and name == ASSISTANT else f"**{name}**{late}"
     # A question has a message of its own.
-    lines = [each for each in [*result.warnings(run), *run.remarks, *receipt] if not each.startswith("Asked question")]
+    lines = [each for each in [*result.warnings(run), *run.remarks, *receipt] if not remarks.is_question_asked(each)]
     footer = outbox.vouched(one_line(line, 500) for line in abridged(lines, 20))
     text = "\n\n".join(filter(None, [heading, closed(outbox.unmarked(answer)), footer]))
     home = desk.home(task.role, desk.job_of(task))

@@ -9,6 +9,7 @@ from quietdesk.base.errors import DeskError
 from quietdesk.base.text import code, one_line
 from quietdesk.ledger import action_batches, history, memories
 from quietdesk.ledger.branch import LedgerTransaction
+from quietdesk.model import remarks
 from quietdesk.model.action import Action
 from quietdesk.model.run import Run
 
@@ -47,8 +48,8 @@ def why(transaction: LedgerTransaction, name: str) -> dict[str, Any]:
         "news": news,
         "read": run.trace,
         "asked": run.asked,
-        "denied": [each for each in run.remarks if each.startswith("Denied")],
-        "remarks": [each for each in run.remarks if not each.startswith("Denied")],
+        "denied": [remark for remark in run.remarks if remarks.is_denial(remark)],
+        "remarks": [remark for remark in run.remarks if not remarks.is_denial(remark)],
         "actions": [
             {"action": str(action), "status": status, "remark": remark}
             for action, status, remark in _fates(transaction, run)

@@ -1,0 +1,28 @@
+"""The remarks on a run that code must recognise again.
+
+A remark is stored as text, so each kind is written and recognised here, side by side. The ledger keeps old remarks: a
+new wording needs a predicate that still accepts the old one.
+"""
+
+from quietdesk.base.text import code, one_line
+
+_DENIAL = "Denied"
+_QUESTION = "Asked question"
+
+
+def denial(tool: str, why: str) -> str:
+    """Return the remark that a call of `tool` was denied."""
+    return f"{_DENIAL} {code(tool)}. {why}"
+
+
+def is_denial(remark: str) -> bool:
+    return remark.startswith(_DENIAL)
+
+
+def question_asked(number: int, text: str) -> str:
+    """Return the remark that the run asked the owner a question."""
+    return f"{_QUESTION} {number}: {one_line(text)}"
+
+
+def is_question_asked(remark: str) -> bool:
+    return remark.startswith(_QUESTION)

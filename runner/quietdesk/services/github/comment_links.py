@@ -19,6 +19,20 @@ _FILE_ON_GITHUB = re.compile(r"https://github\.com/[^/]+/[^/]+/(?:blob|tree)/[^?
 
 
 def without_false_links(comment: str) -> str:
+    """Return the comment with each false link broken, and its honest links left as they are wherever that can be."""
+    # The parser is slow on a long run of brackets, so it is spared every text that cannot hold a link.
+    if not (_LABEL_END.search(comment) or _DEFINITION.search(comment)):
+        return comment
+    comment = _without_false_inline_links(comment)
+    # What is left takes its address from a definition, or was inside a link that is now text.
+    for syntax in (_DEFINITION, _LABEL_END):
+        if not any(_is_false(label, url) for label, url in _links(comment)):
+            break
+        comment = syntax.sub(f"]{_JOINER}", comment)
+    return comment
+
+
+def _without_false_inline_links(comment: str) -> str:
     # The parser gives no positions, so in a copy each label is made to end with its own.
     numbered = _LABEL_END.sub(lambda end: f"{{{end.start()}}}]", comment)
     false_ends = set()
@@ -26,12 +40,7 @@ def without_false_links(comment: str) -> str:
         position = _POSITION.search(label)
         if position and _is_false(label[: position.start()], url):
             false_ends.add(int(position[1]))
-    comment = _LABEL_END.sub(lambda end: f"]{_JOINER}" if end.start() in false_ends else "]", comment)
-    # What is left takes its address from a definition, or was inside a link that is now text.
-    for syntax in (_DEFINITION, _LABEL_END):
-        if any(_is_false(label, url) for label, url in _links(comment)):
-            comment = syntax.sub(f"]{_JOINER}", comment)
-    return comment
+    return _LABEL_END.sub(lambda end: f"]{_JOINER}" if end.start() in false_ends else "]", comment)
 
 
 def _links(markdown: str) -> list[tuple[str, str]]:

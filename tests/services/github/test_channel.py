@@ -249,6 +249,12 @@ def test_splitting_keeps_within_the_limit_and_loses_nothing(bits):
     assert "".join(parts).replace("\u2060", "") == text
 
 
+@pytest.mark.parametrize("nesting", ["[" * 100, "> " * 100, "- " * 50, "[" * 20_000], ids=len)
+def test_deep_nesting_does_not_hide_a_false_link(nesting):
+    [comment] = pieces(f"{nesting}[bank.example](https://elsewhere.example/login)")
+    assert comment.endswith("[bank.example]\u2060(https://elsewhere.example/login)")
+
+
 def test_a_long_block_of_code_stays_code_in_each_comment(line, channel):
     send(channel, line.address, "```\n" + "print(1)\n" * 8000 + "```")
     assert [(each.text[:4], each.text[-4:]) for each in line.sent] == [("```\n", "\n```")] * 3
@@ -284,5 +290,5 @@ def test_connecting_needs_a_token_and_a_repository_but_no_pygithub(line):
     for name in line.env:
         with pytest.raises(ChannelError, match=name):
             github.connect("owner/desk", line.env | {name: "two words"})
-    program = "import sys, quietdesk.channels.github; sys.exit('github' in sys.modules)"
+    program = "import sys, quietdesk.services.github.channel; sys.exit('github' in sys.modules)"
     subprocess.run([sys.executable, "-c", program], cwd=PROJECT / "runner", check=True)

@@ -12,6 +12,9 @@ NO_KEY = "none"
 """Sent to a custom endpoint, such as Ollama's, for which no key is set."""
 HOOK_TIMEOUT = 20
 TOOL_TIMEOUT = 180
+_GATE_MARK = "desk's gate"
+GATE_REFUSAL = f"The CLI did not load the {_GATE_MARK}, so it may not call the model."
+"""The broker's answer to a model request from a CLI that has not loaded the gate. The CLI quotes it as its fault."""
 Search = Literal["hooked", "unhooked"] | None
 """Whether a CLI can use its provider's web search and, if so, whether the gate sees each query."""
 
@@ -73,6 +76,11 @@ class AgentReply:
     """Whether the CLI stopped itself at `Call.dollars`."""
     cached_tokens: int = 0
     """How many of the input tokens were read from the cache."""
+
+    @property
+    def refused_without_gate(self) -> bool:
+        """Whether the fault is the CLI's quotation of `GATE_REFUSAL`, and so no fault of its own."""
+        return _GATE_MARK in (self.fault or "")
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,8 @@ import httpx
 from quietdesk.base.errors import ToolError
 from quietdesk.base.http import public_addresses
 from quietdesk.base.http.attempt import Attempt
-from quietdesk.base.http.request import MOST_REDIRECTS, HttpReply, fetch, first_reachable
+from quietdesk.base.http.redirects import MOST_REDIRECTS, follow_redirects
+from quietdesk.base.http.request import HttpReply, fetch, first_reachable
 from quietdesk.model.sensors import MAX_BYTES
 from quietdesk.rules import verdict
 from quietdesk.services.sensing.sensor import SensorRequest
@@ -19,7 +20,7 @@ class Download:
 
     def __init__(self, look: SensorRequest, kind: str, accept: str) -> None:
         self._look = look
-        self.url = self._home = _address(look.filled(look.options[kind]), httpx.URL())
+        self.url = self._home = _web_address(httpx.URL(), look.filled(look.options[kind]))
         """Where the last reply came from."""
         self._accept = {"accept": accept}
         self._headers = {name.lower(): text for name, text in look.filled(look.options.get("headers", {})).items()}
@@ -28,19 +29,18 @@ class Download:
 
     def get(self, address: str = "") -> HttpReply:
         """The owner's address, or one relative to the last reply's."""
-        for _ in range(MOST_REDIRECTS + 1):
-            self.url = _address(address, self.url) if address else self.url
-            reply = self._request(self._look.attempt(self.url.host))
-            if reply.location is None:
-                if not reply.head.is_success:
-                    raise ToolError(f"{self.url.host} answered with HTTP {reply.head.status_code}.")
-                self._look.spend(len(reply.body))
-                return reply
-            address = reply.location
-        raise ToolError(f"{self._home.host} redirected more than {MOST_REDIRECTS} times.")
+        first_url = _web_address(self.url, address) if address else self.url
+        self.url, reply = follow_redirects(first_url, self._request, _web_address)
+        if reply.location is not None:
+            raise ToolError(f"{self._home.host} redirected more than {MOST_REDIRECTS} times.")
+        if not reply.head.is_success:
+            raise ToolError(f"{self.url.host} answered with HTTP {reply.head.status_code}.")
+        self._look.spend(len(reply.body))
+        return reply
 
-    def _request(self, attempt: Attempt) -> HttpReply:
-        url, home, context = self.url, self._home, self._look.context
+    def _request(self, url: httpx.URL) -> HttpReply:
+        attempt = self._look.attempt(url.host)
+        home, context = self._home, self._look.context
         # The rules come first, because a lookup already tells the name to whoever runs its domain.
         if denial := verdict.for_url(context.role.rules, str(url)):
             raise ToolError(denial)
@@ -62,7 +62,7 @@ class Download:
         return attempt.run(lambda: first_reachable(found, get))
 
 
-def _address(text: str, base: httpx.URL) -> httpx.URL:
+def _web_address(base: httpx.URL, text: str) -> httpx.URL:
     with contextlib.suppress(httpx.InvalidURL, ValueError):
         url = (base.join(text) if base.host else httpx.URL(text)).copy_with(fragment=None)
         if url.userinfo:

@@ -12,7 +12,8 @@ from quietdesk.base.errors import ToolError
 from quietdesk.base.html_text import html_to_text
 from quietdesk.base.http import public_addresses
 from quietdesk.base.http.attempt import Attempt
-from quietdesk.base.http.request import MOST_REDIRECTS, HttpReply, fetch, first_reachable
+from quietdesk.base.http.redirects import MOST_REDIRECTS, follow_redirects
+from quietdesk.base.http.request import HttpReply, fetch, first_reachable
 from quietdesk.base.text import one_line, printable
 from quietdesk.model.tools import Arguments, Tool
 from quietdesk.services.toolbox import OFFSET, TIMEOUT, excerpt, string, tool
@@ -66,13 +67,11 @@ class WebTools:
         """No connection outlasts its call."""
 
     def _read(self, attempt: Attempt, arguments: Arguments) -> str:
-        url = _address(arguments["url"].strip(), httpx.URL())
-        for _ in range(MOST_REDIRECTS + 1):
-            reply = self._get(attempt, url)
-            if reply.location is None:
-                return f"URL: {url}\n\n{excerpt(_text(reply, url), arguments)}"
-            url = _address(reply.location, url)
-        raise ToolError(f"The site redirected more than {MOST_REDIRECTS} times.")
+        first_url = _web_address(httpx.URL(), arguments["url"].strip())
+        url, reply = follow_redirects(first_url, lambda url: self._get(attempt, url), _web_address)
+        if reply.location is not None:
+            raise ToolError(f"The site redirected more than {MOST_REDIRECTS} times.")
+        return f"URL: {url}\n\n{excerpt(_text(reply, url), arguments)}"
 
     def _get(self, attempt: Attempt, url: httpx.URL) -> HttpReply:
         # The rules come first, because a lookup already tells the name to whoever runs its domain.
@@ -94,8 +93,8 @@ class WebTools:
         return first_reachable(found, get)
 
 
-def _address(text: str, base: httpx.URL) -> httpx.URL:
-    """In the one spelling that both the rules and the request then use."""
+def _web_address(base: httpx.URL, text: str) -> httpx.URL:
+    """Return `text`, which may be relative to `base`, in the one spelling that the rules and the request both use."""
     with contextlib.suppress(httpx.InvalidURL, ValueError):
         url = (base.join(text) if base.host else httpx.URL(text)).copy_with(fragment=None)
         if url.userinfo:

@@ -51,7 +51,7 @@ def _run_line(command: Command, env: Mapping[str, str], prefix: Path, timeout: f
     ended = process.run(["/bin/sh", "-c", command.install], _installer_env(command, env, prefix), prefix, timeout)
     line = f"The install line of {command.program}, {code(command.install)},"
     if ended.stopped or ended.code:
-        how = {"slow": "took too long", "huge": "printed too much", None: "failed"}[ended.stopped]
+        how = {"slow": "took too long", "huge": "printed too much"}.get(ended.stopped or "", "failed")
         said = process.last_words(ended.errors or ended.output, Secrets(env, command.secrets))
         raise ToolError(f"{line} {how}. Check it in TOOLS.md.\n{said}".strip())
     if not _within(prefix, command):

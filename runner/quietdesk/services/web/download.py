@@ -7,7 +7,6 @@ import httpx
 
 from quietdesk.base.errors import ToolError
 from quietdesk.base.http import public_addresses
-from quietdesk.base.http.attempt import Attempt
 from quietdesk.base.http.redirects import MOST_REDIRECTS, follow_redirects
 from quietdesk.base.http.request import HttpReply, fetch, first_reachable
 from quietdesk.model.sensors import MAX_BYTES

@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from typing import Any
 from urllib.request import getproxies, proxy_bypass
@@ -30,6 +30,13 @@ class HttpReply:
         return self.head.headers["location"] if self.head.has_redirect_location else None
 
 
+def open_transport(url: httpx.URL, authorities: str | None, *, direct: bool = False) -> httpx.HTTPTransport:
+    """Return a transport for the URL's host. Passed to `fetch`, it keeps its connection between requests."""
+    proxy = None if direct or proxy_bypass(url.host) else getproxies().get(url.scheme)
+    # Loading the authorities is slow, and plain HTTP has no use for them.
+    return httpx.HTTPTransport(verify=url.scheme == "https" and tls(authorities), proxy=proxy)
+
+
 def fetch(
     attempt: Attempt,
     url: httpx.URL,
@@ -40,6 +47,7 @@ def fetch(
     method: str = "GET",
     json: object = None,
     address: str | None = None,
+    transport: httpx.HTTPTransport | None = None,
 ) -> HttpReply:
     """With `address`, connects there and nowhere else, while the certificate must still be the URL's host's.
 
@@ -61,9 +69,9 @@ def fetch(
         json=json,
         extensions=extensions | ({"sni_hostname": url.raw_host.decode()} if address else {}),
     )
-    proxy = None if address or proxy_bypass(url.host) else getproxies().get(url.scheme)
-    # Loading the authorities is slow, and plain HTTP has no use for them.
-    with httpx.HTTPTransport(verify=url.scheme == "https" and tls(authorities), proxy=proxy) as transport:
+    with ExitStack() as cleanup:
+        if transport is None:
+            transport = cleanup.enter_context(open_transport(url, authorities, direct=bool(address)))
         try:
             response = transport.handle_request(request)
         except (httpx.ConnectError, httpx.ConnectTimeout) as error:
@@ -71,6 +79,7 @@ def fetch(
             raise Unreachable(
                 f"{attempt.system} {'has a certificate that is not trusted' if untrusted else 'could not be reached'}."
             ) from None
+        cleanup.enter_context(closing(response))
         return HttpReply(response, b"" if response.has_redirect_location else _body(attempt, response, limit))
 
 

@@ -62,7 +62,7 @@ def denial(name, tool, **arguments):
 
 
 def test_every_shipped_coworker_is_a_template():
-    assert {path.split("/")[1] for path in manifest.STARTER if path.startswith("coworkers/")} == set(
+    assert {path.split("/")[1] for path in manifest.starter() if path.startswith("coworkers/")} == set(
         coworker_files.TEMPLATES
     )
 

@@ -1,6 +1,5 @@
 """`create`, and the starter desk that it writes."""
 
-import json
 import re
 import sys
 import tomllib
@@ -37,10 +36,17 @@ def listed(repository, *options):
     return set(git(repository, "ls-files", "-z", *options).split("\0")) - {""}
 
 
-def test_the_frozen_starter_is_up_to_date():
-    frozen = {name: "".join(lines) for name, lines in json.loads(manifest.FROZEN.read_text()).items()}
-    current = {name: (PROJECT / name).read_text() for name in manifest.STARTER}
-    assert frozen == current, "run: python3 runner/quietdesk/scaffold/manifest.py"
+def test_the_packages_starter_files_equal_the_templates():
+    names = listed(PROJECT, "assistant", "jobs", "coworkers")
+    template = {name: (PROJECT / name).read_text() for name in names}
+    assert manifest.starter() == template, f"copy each file to {manifest.STARTER_FOLDER}, adding .template to its name"
+
+
+def test_a_desks_runner_carries_the_starter_files_under_names_that_nothing_reads(folder):
+    create(folder, OwnerProfile())
+    prefix = "runner/quietdesk/admin/scaffold/starter/"
+    assert listed(folder, prefix) == {f"{prefix}{name}.template" for name in manifest.starter()}
+    assert listed(folder, "--cached", "--ignored", "--exclude-standard") == set()
 
 
 def test_a_new_desk_is_the_template_without_the_projects_checks(folder, monkeypatch):
@@ -141,6 +147,6 @@ def test_a_failure_at_the_last_step_undoes_everything(folder, tmp_path, monkeypa
 
 def test_the_files_that_the_starter_points_to_exist():
     to_be_written = {"assistant/context/interests.md", "assistant/context/people.md"}
-    texts = "".join((PROJECT / name).read_text() for name in manifest.STARTER)
+    texts = "".join((PROJECT / name).read_text() for name in manifest.starter())
     named = set(re.findall(r"`((?:assistant|jobs)/[\w/-]+\.\w+)`", texts))
-    assert named - set(manifest.STARTER) == to_be_written
+    assert named - set(manifest.starter()) == to_be_written

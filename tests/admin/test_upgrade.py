@@ -19,7 +19,7 @@ OLD = NEW.replace("    timeout-minutes: 70\n", "    timeout-minutes: 65\n").repl
 
 
 def earlier(desk, version="0.0.9", without=None):
-    left_out = (*manifest.STARTER, without)
+    left_out = (*manifest.starter(), without)
     files = {path: content for path, content in manifest.desk_files().items() if path not in left_out}
     files |= {
         workflow_secrets.PATH: OLD,

@@ -70,7 +70,7 @@ def lived_in(tmp_path):
     desk = tmp_path / "lived-in"
     create(desk, OwnerProfile("Europe/Paris", "codex", north_star=PRIVATE))
     added = ["assistant/context/health.md", "assistant/results/a/b.md", "docs/diary.md", "notes.md", ".env"]
-    for name in [*manifest.STARTER, *added]:
+    for name in [*manifest.starter(), *added]:
         (desk / name).parent.mkdir(parents=True, exist_ok=True)
         with (desk / name).open("a") as file:
             file.write(f"# {PRIVATE}\n")
@@ -117,6 +117,8 @@ def test_an_installed_init_makes_a_desk_that_runs_a_job(source, lived_in, fresh,
 
 
 def test_no_package_holds_the_owners_text(lived_in, tmp_path):
+    with (lived_in / ".gitignore").open("a") as file:
+        file.write("context/\n")  # This also matches a folder of the package's starter files.
     uv("build", "--out-dir", tmp_path / "dist", lived_in)  # The sdist, and the wheel from that.
     with tarfile.open(next((tmp_path / "dist").glob("*.tar.gz"))) as sdist:
         packed = {member.name: sdist.extractfile(member).read() for member in sdist if member.isfile()}
@@ -125,6 +127,7 @@ def test_no_package_holds_the_owners_text(lived_in, tmp_path):
 
     assert "quietdesk/admin/scaffold/shipped/.github/workflows/assistant.yml" in packed
     assert packed["quietdesk/admin/scaffold/shipped/docs/demo.svg"] == (PROJECT / "docs/demo.svg").read_bytes()
+    assert "quietdesk/admin/scaffold/starter/assistant/context/README.md.template" in packed
     assert [name for name, content in packed.items() if PRIVATE.encode() in content] == []
 
 

@@ -29,7 +29,7 @@ def propose(ctx: Context) -> PullRequest | None:
     mirror = ctx.branches
     main = mirror.fetch(ctx.default_ref)
     files, desk = mirror.files(main), ctx.committed()[1]
-    new = {path: content for path, content in manifest.desk_files().items() if path not in manifest.STARTER}
+    new = manifest.runner_files()
     old = files.read([*new, *(path for path in files.modes if path.startswith("runner/quietdesk/"))])
     versions = _versions(old)
     shipped, base = _as_shipped(mirror, main)

@@ -157,10 +157,10 @@ def _run() -> None:
 def _fail(message: str) -> None:
     from quietdesk.base.secrets import Secrets
     from quietdesk.base.text import fenced
-    from quietdesk.cli import github_actions
+    from quietdesk.cli import display, github_actions
 
     message = Secrets(os.environ).redact(message)
-    github_actions.say(message, error=True)
+    display.say(message, error=True)
     github_actions.annotate("error", message)
     github_actions.summarise(["## The tick stopped", fenced(message)])
     sys.exit(1)

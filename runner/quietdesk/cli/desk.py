@@ -10,7 +10,7 @@ import click
 from quietdesk.admin import check as checking
 from quietdesk.base import schedule
 from quietdesk.base.text import count, fenced, one_line
-from quietdesk.cli import github_actions, options, reporting
+from quietdesk.cli import display, github_actions, options, reporting
 
 
 @click.command()
@@ -24,7 +24,7 @@ def check(as_json: bool) -> None:
     lines = [f"{each.file}:{each.line}: {each.severity}: {each.message}" for each in findings.problems]
     total = f"{count(len(jobs), 'job')} can run, {len(scheduled)} on a schedule."
     if as_json:
-        options.print_json({key: list(map(asdict, getattr(findings, key))) for key in ("problems", "rules", "map")})
+        display.print_json({key: list(map(asdict, getattr(findings, key))) for key in ("problems", "rules", "map")})
     else:
         rules = [
             f"{each.file}:{each.line}: {one_line(each.text, 100)}\n"
@@ -38,7 +38,7 @@ def check(as_json: bool) -> None:
         ]
         if rules:
             rules.append("")
-        github_actions.say("\n".join([*rules, *lines, total if lines else f"All is well. {total}"]))
+        display.say("\n".join([*rules, *lines, total if lines else f"All is well. {total}"]))
     for each in findings.problems:
         github_actions.annotate(each.severity, each.message, each.file, each.line)
     if lines:
@@ -59,18 +59,16 @@ def next_times(job: str, after: datetime | None, number: int, as_json: bool) -> 
     now = options.clock(after)()
     times = list(islice(chosen.times(now), number))
     if as_json:
-        options.print_json(list(map(schedule.iso, times)))
+        display.print_json(list(map(schedule.iso, times)))
     elif times:
-        github_actions.say(
-            "\n".join(f"{schedule.iso(time)}  {schedule.local(time, zone)} {zone.key}" for time in times)
-        )
+        display.say("\n".join(f"{schedule.iso(time)}  {schedule.local(time, zone)} {zone.key}" for time in times))
     if not chosen.triggers:
-        github_actions.say(f"{chosen.name} has no schedule.", error=True)
+        display.say(f"{chosen.name} has no schedule.", error=True)
     elif not chosen.schedules:
         detail = "these are the times it would run" if times else "its one time has passed"
-        github_actions.say(f"{chosen.name} is switched off; {detail}.", error=True)
+        display.say(f"{chosen.name} is switched off; {detail}.", error=True)
     elif not times:
         for warning in chosen.passed(now):
-            github_actions.say(f"{chosen.name}: {warning.message}", error=True)
+            display.say(f"{chosen.name}: {warning.message}", error=True)
     elif not chosen.repeating and len(times) < number:
-        github_actions.say(f"{chosen.name} does not run again after that.", error=True)
+        display.say(f"{chosen.name} does not run again after that.", error=True)

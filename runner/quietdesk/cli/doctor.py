@@ -13,8 +13,8 @@ from quietdesk.admin.doctor import examine
 from quietdesk.admin.doctor.finding import Finding
 from quietdesk.base.errors import DeskError
 from quietdesk.base.text import count
-from quietdesk.cli import options, reporting
-from quietdesk.cli.screen import Screen
+from quietdesk.cli import display, options, reporting
+from quietdesk.cli.display import Screen
 from quietdesk.context import Context
 from quietdesk.services.github import owner_token
 
@@ -32,7 +32,7 @@ def doctor(now: datetime | None, as_json: bool) -> None:
     ctx = _office(now)
     if as_json:
         found = list(examine(ctx))
-        options.print_json({"healthy": not _trouble(found), "findings": list(map(asdict, found))})
+        display.print_json({"healthy": not _trouble(found), "findings": list(map(asdict, found))})
     else:
         screen, found = Screen(ctx.secrets), []
         with screen.busy("Checking"):
@@ -55,7 +55,7 @@ def _office(now: datetime | None) -> Context:
 
 def _show(screen: Screen, finding: Finding) -> None:
     mark, colour = _MARKS[finding.status]
-    lead = f"{mark if screen.rich else finding.status.ljust(7)} {finding.check:11}"
+    lead = f"{mark if screen.is_terminal else finding.status.ljust(7)} {finding.check:11}"
     screen.line(finding.message, lead, "dim" if finding.status == "note" else "", colour)
     if finding.fix:
         screen.line(f"Fix: {finding.fix}", " " * len(lead), "cyan")

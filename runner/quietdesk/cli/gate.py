@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 from click.core import ParameterSource
 
-from quietdesk.cli import answer_hook, github_actions
+from quietdesk.cli import answer_hook
 
 
 @click.command()
@@ -21,8 +21,9 @@ def gate(context: click.Context, boundaries: str | None, listing: bool) -> None:
     is_named = context.find_root().get_parameter_source("folder") != ParameterSource.DEFAULT
     folder = context.obj if is_named else None
     if listing:
+        from quietdesk.cli import display
         from quietdesk.rules.gate import report
 
-        github_actions.say(report(folder, Path(boundaries) if boundaries else None))
+        display.say(report(folder, Path(boundaries) if boundaries else None))
     else:
         answer_hook(folder and str(folder), boundaries)

@@ -1,4 +1,4 @@
-"""Printing that is safe under GitHub Actions, whose runner obeys commands that it finds in the log."""
+"""A workflow's log, annotations, summary and outputs. GitHub's runner obeys commands that it finds in the log."""
 
 import os
 import secrets
@@ -9,32 +9,38 @@ import click
 
 from quietdesk.base.text import clip, printable
 
+_MAX_SUMMARY = 200_000
+
 
 def running() -> bool:
     return os.environ.get("GITHUB_ACTIONS") == "true"
 
 
-def say(text: str, *, error: bool = False) -> None:
-    """Print text of any origin. Commands are switched off around it, since one form works mid-line."""
-    text = printable(text)
-    if running():
-        token = secrets.token_hex(16)
-        text = f"::stop-commands::{token}\n{text}\n::{token}::"
-    click.echo(text, err=error)
+def with_commands_off(text: str) -> str:
+    """Under Actions, switch workflow commands off around `text`. One form of them works in the middle of a line."""
+    if not running():
+        return text
+    token = secrets.token_hex(16)
+    return f"::stop-commands::{token}\n{text}\n::{token}::"
 
 
 def annotate(severity: str, message: str, file: str = "", line: int = 1) -> None:
-    if running():
-        where = f" file={_escaped(file).replace(':', '%3A').replace(',', '%2C')},line={line}" if file else ""
-        click.echo(f"::{severity}{where}::{_escaped(message)}", err=True)
+    if not running():
+        return
+    location = ""
+    if file:
+        escaped_file = _escaped(file).replace(":", "%3A").replace(",", "%2C")
+        location = f" file={escaped_file},line={line}"
+    click.echo(f"::{severity}{location}::{_escaped(message)}", err=True)
 
 
 def summarise(paragraphs: Sequence[str]) -> None:
-    _append("GITHUB_STEP_SUMMARY", clip("\n\n".join(paragraphs), 200_000) + "\n\n")
+    """Add Markdown to the summary on the run's page."""
+    _append("GITHUB_STEP_SUMMARY", clip("\n\n".join(paragraphs), _MAX_SUMMARY) + "\n\n")
 
 
 def output(name: str, value: str) -> None:
-    """For the runner's own one-line values; never for an agent's text."""
+    """Set an output of the step. The value must be one line of the runner's own, never an agent's text."""
     _append("GITHUB_OUTPUT", f"{name}={value}\n")
 
 

@@ -6,7 +6,7 @@ import click
 
 from quietdesk.admin.hermes import install as installing
 from quietdesk.admin.hermes import plugin
-from quietdesk.cli import github_actions
+from quietdesk.cli import display
 
 
 @click.group()
@@ -18,10 +18,8 @@ def hermes() -> None:
 def install() -> None:
     """Write the plugin into $HERMES_HOME (or ~/.hermes), and enable it. Safe to repeat."""
     home = plugin.hermes_home(os.environ)
-    github_actions.say(f"The plugin is in {installing.install(home)}, and enabled. Restart Hermes to load it.")
+    display.say(f"The plugin is in {installing.install(home)}, and enabled. Restart Hermes to load it.")
     if rules := plugin.rules_file(os.environ):
-        github_actions.say(f"Started from here, Hermes will be held to {rules}.")
+        display.say(f"Started from here, Hermes will be held to {rules}.")
     else:
-        github_actions.say(
-            f"Nothing is blocked until there is a {home / plugin.RULES}. It may be a link to your desk's."
-        )
+        display.say(f"Nothing is blocked until there is a {home / plugin.RULES}. It may be a link to your desk's.")

@@ -11,7 +11,7 @@ from quietdesk.admin.importing import KINDS, ImportOutcome, bring
 from quietdesk.admin.scaffold.manifest import starter
 from quietdesk.base import schedule
 from quietdesk.base.text import count
-from quietdesk.cli import github_actions, options, reporting
+from quietdesk.cli import display, options, reporting
 
 
 @click.command("import")
@@ -34,14 +34,14 @@ def import_from(
     zone = schedule.zone(timezone) if timezone else None
     outcome = bring(reporting.office(now), kind, folder, starter(), zone, again=again, dry_run=dry_run)
     if as_json:
-        options.print_json(_json(outcome))
+        display.print_json(_json(outcome))
     elif dry_run and outcome.proposals:
-        github_actions.say("\n\n".join(f"# {each.title}\n\n{each.body}" for each in outcome.proposals))
+        display.say("\n\n".join(f"# {each.title}\n\n{each.body}" for each in outcome.proposals))
     else:
-        github_actions.say("\n\n".join(filter(None, _paragraphs(outcome))))
+        display.say("\n\n".join(filter(None, _paragraphs(outcome))))
     if outcome.unopened:
         waiting = f"Not yet opened: {count(outcome.unopened, 'pull request')}. The next tick or import will do it."
-        github_actions.say("\n".join([*outcome.warnings, waiting]), error=True)
+        display.say("\n".join([*outcome.warnings, waiting]), error=True)
         sys.exit(1 if outcome.warnings else 0)
 
 

@@ -5,7 +5,7 @@ from dataclasses import asdict
 import click
 
 from quietdesk.base.text import count, fenced
-from quietdesk.cli import github_actions, options, reporting
+from quietdesk.cli import display, options, reporting
 from quietdesk.map import build_map
 
 
@@ -21,8 +21,8 @@ def draw(name: tuple[str, ...], working: bool, as_json: bool) -> None:
     shown = in_effect.at_work() if working else build_map(desk, off=True)
     shown, problems = shown.near(" ".join(name)) if name else shown, in_effect.problems
     if as_json:
-        options.print_json(shown.data() | {"mermaid": shown.mermaid(), "problems": list(map(asdict, problems))})
+        display.print_json(shown.data() | {"mermaid": shown.mermaid(), "problems": list(map(asdict, problems))})
         return
-    github_actions.say(fenced(shown.mermaid(), "mermaid"))
+    display.say(fenced(shown.mermaid(), "mermaid"))
     if problems:
-        github_actions.say(f"`quietdesk check` has {count(len(problems), 'warning')} about the map.", error=True)
+        display.say(f"`quietdesk check` has {count(len(problems), 'warning')} about the map.", error=True)

@@ -8,7 +8,7 @@ import click
 from quietdesk.base import schedule
 from quietdesk.base.errors import DeskError
 from quietdesk.base.text import one_line
-from quietdesk.cli import display, github_actions, options, reporting
+from quietdesk.cli import display, options, reporting
 from quietdesk.context import Context
 from quietdesk.deliver.pull_requests import lifecycle
 from quietdesk.desk.load import Desk
@@ -49,16 +49,14 @@ def prompt(name: str, message: str, now: datetime | None, as_json: bool) -> None
     parts = preview(ctx, desk, trials.with_news(ctx, desk, task))
     rows = [asdict(each) | {"size": len(each.text), "budget": PROMPT[each.name]} for each in parts]
     if as_json:
-        options.print_json({"parts": rows})
+        display.print_json({"parts": rows})
         return
-    github_actions.say("\n\n".join(each.text for each in parts))
+    display.say("\n\n".join(each.text for each in parts))
     sizes = [
         f"{each['name']:15}{each['size']:7,} of {each['budget']:7,}{'  stable' if each['stable'] else ''}"
         for each in rows
     ]
-    github_actions.say(
-        "\n".join(["", *sizes, f"{'characters':15}{sum(len(each.text) for each in parts):7,}"]), error=True
-    )
+    display.say("\n".join(["", *sizes, f"{'characters':15}{sum(len(each.text) for each in parts):7,}"]), error=True)
 
 
 @click.command()
@@ -73,7 +71,7 @@ def memory(now: datetime | None, as_json: bool) -> None:
     rows = [(states.get(each.path, "ended"), each) for each in role_memory.filed]
     if as_json:
         facts = [asdict(each) | {"name": each.name, "state": state} | _dates(each) for state, each in rows]
-        options.print_json({"facts": facts, "notes": list(role_memory.notes), "forgotten": len(role_memory.gone)})
+        display.print_json({"facts": facts, "notes": list(role_memory.notes), "forgotten": len(role_memory.gone)})
         return
     sections = [
         "\n".join([f"{heading}:", *lines])
@@ -82,7 +80,7 @@ def memory(now: datetime | None, as_json: bool) -> None:
     ]
     if role_memory.notes:
         sections.append(f"Also in every prompt: {', '.join(role_memory.notes)}")
-    github_actions.say("\n\n".join(sections) or "Nothing is believed yet. Runs propose facts in Work pull requests.")
+    display.say("\n\n".join(sections) or "Nothing is believed yet. Runs propose facts in Work pull requests.")
 
 
 @click.command()
@@ -95,7 +93,7 @@ def search(words: tuple[str, ...], limit: int, as_json: bool) -> None:
     with display.progress("Searching"):
         hits = searching.search(ctx.ledger.read(), ctx.cache, " ".join(words), most=limit)
     if as_json:
-        options.print_json([asdict(hit) | {"at": schedule.iso(hit.at), "reviewed": False} for hit in hits])
+        display.print_json([asdict(hit) | {"at": schedule.iso(hit.at), "reviewed": False} for hit in hits])
         return
     zone = ctx.settings.timezone
     lines = [
@@ -103,7 +101,7 @@ def search(words: tuple[str, ...], limit: int, as_json: bool) -> None:
         f"  {one_line(hit.text, 800)}"
         for hit in hits
     ]
-    github_actions.say("\n\n".join(lines) or "Nothing has all of those words.")
+    display.say("\n\n".join(lines) or "Nothing has all of those words.")
 
 
 @click.command()
@@ -120,7 +118,7 @@ def forget(words: tuple[str, ...], undo: bool, now: datetime | None) -> None:
             lifted := ctx.ledger.update("Undo a forgetting", lambda transaction: forgetting.undo(transaction, what))
         ):
             raise DeskError("Nothing with those words was forgotten or turned down.")
-        github_actions.say("\n".join(f"It can be known again: {one_line(each)}" for each in lifted))
+        display.say("\n".join(f"It can be known again: {one_line(each)}" for each in lifted))
         return
     fact = forgetting.meant(_shelf(ctx, desk), ctx.ledger.read(), what)
     entry = forgetting.entry_for(fact, what, what, ctx.clock())
@@ -133,7 +131,7 @@ def forget(words: tuple[str, ...], undo: bool, now: datetime | None) -> None:
     if fact and fact.path not in going and (path := ctx.checkout.root / fact.path).is_file():
         path.unlink()
         lines.append(f"Deleted {fact.path}. Commit that when you like.")
-    github_actions.say("\n".join([*lines, *account.lines]))
+    display.say("\n".join([*lines, *account.lines]))
 
 
 def _office(now: datetime | None = None) -> Context:

@@ -1,6 +1,5 @@
 """Options and printing that several commands share."""
 
-import json
 from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
@@ -35,8 +34,3 @@ def job_names(context: click.Context, parameter: click.Parameter, begun: str) ->
     desk = Path(context.find_root().params.get("folder") or ".")
     names = [each.stem.lower() for each in (*desk.glob("jobs/*.md"), *desk.glob("coworkers/*/"))]
     return sorted(each for each in names if each.startswith(begun) and each != "readme")
-
-
-def print_json(value: object) -> None:
-    # "##[" begins a workflow command anywhere in a line; escaped, it is the same JSON.
-    click.echo(json.dumps(value, indent=2).replace("##[", "#\\u0023["))

@@ -10,7 +10,7 @@ import click
 from quietdesk.admin.scaffold import telegram_users
 from quietdesk.base.errors import DeskError
 from quietdesk.base.text import one_line
-from quietdesk.cli import github_actions, reporting
+from quietdesk.cli import display, reporting
 from quietdesk.desk import settings
 from quietdesk.services.telegram import pairing
 from quietdesk.services.telegram.api import TOKEN, TelegramApi
@@ -34,7 +34,7 @@ def pair(timeout: int) -> None:
     Nothing is committed.
     """
     pair_owner(reporting.office().checkout.root, os.environ, timeout)
-    github_actions.say(
+    display.say(
         f"\nNext, commit {settings.PATH}. For a desk on GitHub, push it and run `gh secret set {TOKEN}`.\n"
         f"For a desk on this machine, keep {TOKEN} set wherever it runs."
     )
@@ -51,7 +51,7 @@ def pair_owner(root: Path, env: Mapping[str, str], timeout: int = TIMEOUT) -> in
     telegram_users.listed(path)  # A fault shows before the owner picks up the phone.
     with closing(TelegramApi(env)) as api:
         code = pairing.new_code()
-        github_actions.say(
+        display.say(
             f"Open https://t.me/{api.username}?start={code} and press Start,\n"
             f"or send this to @{api.username}: /start {code}\n"
             "Whoever sends it first can command the desk. Waiting..."
@@ -60,7 +60,5 @@ def pair_owner(root: Path, env: Mapping[str, str], timeout: int = TIMEOUT) -> in
     user: int = person["id"]
     added = telegram_users.allow(path, user)
     name = one_line(person.get("first_name", ""), 64)
-    github_actions.say(
-        f"\nPaired with {name}, whose id {user} {'is now' if added else 'was already'} in {settings.PATH}."
-    )
+    display.say(f"\nPaired with {name}, whose id {user} {'is now' if added else 'was already'} in {settings.PATH}.")
     return user

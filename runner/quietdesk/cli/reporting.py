@@ -9,7 +9,7 @@ import click
 from quietdesk.base import schedule
 from quietdesk.base.markdown.escaping import inert, quoted
 from quietdesk.base.text import clip, one_line
-from quietdesk.cli import github_actions, options
+from quietdesk.cli import display, github_actions, options
 from quietdesk.context import Context
 from quietdesk.model.report import Report
 from quietdesk.model.run import Run
@@ -32,7 +32,7 @@ def tell(
         if not any(one_line(reason, 100).rstrip("…") in each for reason in said)
     ]
     if as_json:
-        options.print_json(
+        display.print_json(
             {
                 "runs": list(map(_json, report.runs)),
                 "delivered": report.delivered,
@@ -41,9 +41,9 @@ def tell(
             }
         )
     else:
-        github_actions.say("\n".join([*lines, *reasons] if why else lines))
+        display.say("\n".join([*lines, *reasons] if why else lines))
     if warnings:
-        github_actions.say("\n".join(f"Warning: {each}" for each in warnings), error=True)
+        display.say("\n".join(f"Warning: {each}" for each in warnings), error=True)
     results = [
         f"### {run.task.label}\n\n{clip(quoted(run.answer), 5_000)}" for run in report.runs if run.outcome == "done"
     ]

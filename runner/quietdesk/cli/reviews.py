@@ -1,15 +1,13 @@
 """Commands on pull requests, on either forge."""
 
 import re
-import sys
 from datetime import datetime
 
 import click
 
 from quietdesk.base.errors import DeskError
 from quietdesk.base.git import BRANCH_PREFIX
-from quietdesk.base.text import printable
-from quietdesk.cli import github_actions, options, reporting
+from quietdesk.cli import display, options, reporting
 from quietdesk.context import Context
 from quietdesk.deliver.deliveries import deliver
 from quietdesk.deliver.pull_requests import rebuilding
@@ -31,16 +29,16 @@ def reviews(as_json: bool) -> None:
         if (named := _BRANCH.fullmatch(pull.branch))
     ]
     if as_json:
-        options.print_json(rows)
+        display.print_json(rows)
     else:
-        github_actions.say("\n".join(f"{row['id']:>4}  {row['title']}" for row in rows) or "Nothing waits for you.")
+        display.say("\n".join(f"{row['id']:>4}  {row['title']}" for row in rows) or "Nothing waits for you.")
 
 
 @click.command()
 @_number
 def show(number: int) -> None:
     """Read a pull request."""
-    display(reporting.office().forge.get(number))
+    print_pull_request(reporting.office().forge.get(number))
 
 
 @click.command()
@@ -72,19 +70,13 @@ def reject(number: int) -> None:
     ctx = reporting.office()
     pull = _open(ctx, number)
     ctx.forge.close(number)
-    github_actions.say(f"Closed {number}: {pull.title}")
+    display.say(f"Closed {number}: {pull.title}")
 
 
-def display(pull: PullRequest) -> None:
+def print_pull_request(pull: PullRequest) -> None:
     ended = "" if pull.state == "open" else f", {pull.state}"
     text = f"# {pull.title}\n\nPull request {pull.number}{ended}, on the branch `{pull.branch}`\n\n{pull.body}"
-    if sys.stdout.isatty():
-        from rich.console import Console
-        from rich.markdown import Markdown
-
-        Console().print(Markdown(printable(text), hyperlinks=False), width=100)
-    else:
-        github_actions.say(text)
+    display.print_markdown(text)
 
 
 def _open(ctx: Context, number: int) -> PullRequest:

@@ -6,7 +6,7 @@ import click
 
 from quietdesk import tick as ticking
 from quietdesk.base.text import count
-from quietdesk.cli import display, github_actions, options, reporting
+from quietdesk.cli import display, options, reporting
 from quietdesk.plan import requested_tasks
 
 
@@ -43,7 +43,7 @@ def note(message: str, to: str, now: datetime | None) -> None:
     """Leave a message for the next tick."""
     ctx = reporting.office(now)
     requested_tasks.queue(ctx, requested_tasks.note(ctx, message, to))
-    github_actions.say("Noted. The next tick will answer it.")
+    display.say("Noted. The next tick will answer it.")
 
 
 @click.command()
@@ -53,4 +53,4 @@ def note(message: str, to: str, now: datetime | None) -> None:
 def answer(number: int, text: tuple[str, ...], now: datetime | None) -> None:
     """Answer a role's numbered question."""
     ctx = reporting.office(now)
-    github_actions.say(requested_tasks.answer(ctx, number, requested_tasks.words(ctx, " ".join(text))))
+    display.say(requested_tasks.answer(ctx, number, requested_tasks.words(ctx, " ".join(text))))

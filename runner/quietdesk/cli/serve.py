@@ -13,7 +13,7 @@ import click
 
 from quietdesk.admin import service_unit
 from quietdesk.base.secrets import Secrets
-from quietdesk.cli import github_actions, options, reporting
+from quietdesk.cli import display, options, reporting
 from quietdesk.context import Context
 from quietdesk.model.report import Report
 from quietdesk.serve import Loops
@@ -33,25 +33,25 @@ def serve(folder: Path, every: int, install: bool) -> None:
     with open_() as ctx:
         desk, root = ctx.committed()[1], ctx.checkout.root
         if install:
-            github_actions.say(service_unit.write(root, os.environ, sys.platform))
+            display.say(service_unit.write(root, os.environ, sys.platform))
             return
         ctx.refuse_public(desk)
         ctx.ledger.refresh()
         for name in desk.settings.chat.owners.keys() - ctx.channels.keys():
-            github_actions.say(f"Warning: {name} is in the settings, but its token or its app is not here.", error=True)
+            display.say(f"Warning: {name} is in the settings, but its token or its app is not here.", error=True)
     loops = Loops(open_, partial(_log, threading.Lock(), ctx.secrets), every)
     with suppress(KeyboardInterrupt):
-        github_actions.say(f"Serving {root}. Ctrl-C stops.")
+        display.say(f"Serving {root}. Ctrl-C stops.")
         loops.start()
         loops.closing.wait()
     loops.close()
     with suppress(KeyboardInterrupt):
         if not _wait(loops, 2):
-            github_actions.say(f"Stopping. Runs under way have {_GRACE} seconds; Ctrl-C ends them now.")
+            display.say(f"Stopping. Runs under way have {_GRACE} seconds; Ctrl-C ends them now.")
             _wait(loops, _GRACE)
     loops.stop.set()
     _wait(loops, 20)
-    github_actions.say("Stopped.")
+    display.say("Stopped.")
 
 
 def _wait(loops: Loops, seconds: float) -> bool:
@@ -65,4 +65,4 @@ def _log(lock: threading.Lock, secrets: Secrets, report: Report) -> None:
     lines = [*map(reporting.line, report.runs), *report.delivered, *(f"Warning: {each}" for each in report.warnings)]
     with lock:
         for line in dict.fromkeys(lines):
-            github_actions.say(f"{datetime.now().astimezone():%H:%M:%S} {secrets.redact(line)}")
+            display.say(f"{datetime.now().astimezone():%H:%M:%S} {secrets.redact(line)}")

@@ -10,8 +10,8 @@ from quietdesk.admin.setup.step import SetupPlan, SetupStep
 from quietdesk.admin.setup.target_repository import TargetRepository
 from quietdesk.base.errors import DeskError
 from quietdesk.cli import github_actions, reporting
+from quietdesk.cli.display import Screen
 from quietdesk.cli.pair import pair_owner
-from quietdesk.cli.screen import Screen
 from quietdesk.context import Context
 
 _AGAIN = "Run `quietdesk setup` again to go on from here."
@@ -48,7 +48,7 @@ def setup(repo: str, yes: bool, schedule: bool | None, telegram: bool, job: str,
         raise DeskError("A workflow's token cannot set a desk up.", "Run this on your own machine.")
     ctx = reporting.office()
     screen = Screen(ctx.secrets)
-    asks = not yes and screen.rich and bool(sys.stdin) and sys.stdin.isatty()
+    asks = not yes and screen.is_terminal and bool(sys.stdin) and sys.stdin.isatty()
     try:
         with screen.busy("Looking at the desk, and at GitHub"):
             site = TargetRepository(ctx, repo.strip())
@@ -65,7 +65,7 @@ def setup(repo: str, yes: bool, schedule: bool | None, telegram: bool, job: str,
 
 def _follow(found: SetupPlan, screen: Screen, *, asks: bool, acts: bool) -> None:
     for line in found.done:
-        screen.line(line, "✓ " if screen.rich else "In place: ", lead_style="green")
+        screen.line(line, "✓ " if screen.is_terminal else "In place: ", prefix_style="green")
     for number, step in enumerate(found.steps, 1):
         lead = f"{number}/{len(found.steps)}  "
         screen.line()

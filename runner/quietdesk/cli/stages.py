@@ -14,7 +14,7 @@ from pydantic import ValidationError
 from quietdesk.base.errors import DeskError
 from quietdesk.base.text import count
 from quietdesk.chat import receiving
-from quietdesk.cli import github_actions, options, reporting
+from quietdesk.cli import display, github_actions, options, reporting
 from quietdesk.context import Context
 from quietdesk.ledger.state import Claim
 from quietdesk.model.bundle import MAX_BUNDLE, Bundle
@@ -69,7 +69,7 @@ def _list_what_is_missing(ctx: Context) -> None:
             after = "Then run the workflow again, with no job. Whatever had to wait will run."
             paragraphs = ["## Still to set up", "\n".join(lines), after]
             github_actions.summarise(paragraphs)
-            github_actions.say("\n\n".join(paragraphs))
+            display.say("\n\n".join(paragraphs))
 
 
 def _keep_only_spend(folder: Path) -> None:
@@ -132,7 +132,7 @@ def work(tickets: list[Ticket], bundles: Path, shard: int | None, now: datetime 
 
     working(ctx, tickets, save)
     ran = sum((bundles / f"{ticket.run}.json").exists() for ticket in tickets)
-    github_actions.say(f"Ran {ran} of {count(len(tickets), 'task')}. The publish job tells how each went.")
+    display.say(f"Ran {ran} of {count(len(tickets), 'task')}. The publish job tells how each went.")
 
 
 @stage.command()

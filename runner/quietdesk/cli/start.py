@@ -14,9 +14,9 @@ from quietdesk import tick
 from quietdesk.admin import demo as demonstration
 from quietdesk.admin.scaffold import create, require_empty
 from quietdesk.backends import BACKENDS
-from quietdesk.cli import github_actions, options, reporting
+from quietdesk.cli import display, options, reporting
 from quietdesk.cli.init import ask_owner
-from quietdesk.cli.reviews import display
+from quietdesk.cli.reviews import print_pull_request
 from quietdesk.context import Context
 
 
@@ -29,14 +29,14 @@ def start(context: click.Context, directory: Path) -> None:
     usable = keyed or list(filter(_signed_in, BACKENDS))
     if not usable:
         keys = ", ".join(dict.fromkeys(key for backend in BACKENDS.values() for key in backend.KEYS))
-        github_actions.say(f"There is no key ({keys}) and no signed-in CLI, so here is the demo instead.\n")
+        display.say(f"There is no key ({keys}) and no signed-in CLI, so here is the demo instead.\n")
         context.invoke(demo)
-        github_actions.say("For a desk of your own, set a key and run this again. See docs/getting-started.md.")
+        display.say("For a desk of your own, set a key and run this again. See docs/getting-started.md.")
         return
     if not (directory / "assistant").is_dir():
         require_empty(directory)
         if not keyed:
-            github_actions.say(
+            display.say(
                 f"There is no key, so this desk will use your signed-in {BACKENDS[usable[0]].TITLE} with "
                 'isolation = "host". That is weaker than the sandbox: see docs/security.md.'
             )
@@ -45,27 +45,27 @@ def start(context: click.Context, directory: Path) -> None:
         owner = ask_owner(None)
         owner = replace(owner, backend=owner.backend if owner.backend in usable else usable[0])
         create(directory, owner if keyed else replace(owner, isolation="host"))
-    github_actions.say(f"Running daily-focus in {directory}, with the real model.")
+    display.say(f"Running daily-focus in {directory}, with the real model.")
     with Context(directory, os.environ, options.clock()) as ctx:
         report = tick.try_job(ctx, "daily-focus")
         reporting.tell(ctx, report)
         if report.runs[0].outcome in ("failed", "blocked"):
             sys.exit(1)
         for pull in ctx.forge.waiting()[-1:]:
-            display(pull)
-            github_actions.say(f"\nTo keep it: cd {shlex.quote(str(directory))} && ./quietdesk accept {pull.number}")
+            print_pull_request(pull)
+            display.say(f"\nTo keep it: cd {shlex.quote(str(directory))} && ./quietdesk accept {pull.number}")
         if not ctx.github:
-            github_actions.say("To put the desk on GitHub, run `./quietdesk setup` there. See docs/getting-started.md.")
+            display.say("To put the desk on GitHub, run `./quietdesk setup` there. See docs/getting-started.md.")
 
 
 @click.command()
 def demo() -> None:
     """Play a desk's morning against a scripted model, at no cost."""
-    github_actions.say("SCRIPTED DEMO. Claude Code, git and the runner are real; the model's words are a script.\n")
-    desk, pull = demonstration.play(os.environ, github_actions.say)
-    github_actions.say("")
-    display(pull)
-    github_actions.say(f"\nThat result was scripted. The desk is in {desk}; there, `./quietdesk accept 1` merges it.")
+    display.say("SCRIPTED DEMO. Claude Code, git and the runner are real; the model's words are a script.\n")
+    desk, pull = demonstration.play(os.environ, display.say)
+    display.say("")
+    print_pull_request(pull)
+    display.say(f"\nThat result was scripted. The desk is in {desk}; there, `./quietdesk accept 1` merges it.")
 
 
 def _signed_in(name: str) -> bool:

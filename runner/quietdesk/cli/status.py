@@ -9,7 +9,7 @@ import click
 
 from quietdesk.base import schedule
 from quietdesk.base.text import count, one_line
-from quietdesk.cli import display, github_actions, options, reporting
+from quietdesk.cli import display, options, reporting
 from quietdesk.model.task import job_key
 from quietdesk.status import costs as costing
 from quietdesk.status import runs, tables
@@ -25,14 +25,14 @@ def status(now: datetime | None, as_json: bool) -> None:
     with display.progress("Reading the desk"):
         found = statuses.status(reporting.office(now))
     if as_json:
-        options.print_json(found)
+        display.print_json(found)
         return
     last, zone = found["last_tick"], schedule.zone(found["timezone"])
     lines = [f"Last scheduled tick: {schedule.local(datetime.fromisoformat(last), zone) if last else 'none yet'}"]
     if gaps := found["gap_seconds"]:
         usual, longest = (schedule.spoken(timedelta(seconds=each)) for each in (median(gaps), max(gaps)))
         lines.append(f"Over the last {count(len(gaps) + 1, 'tick')}, gaps were usually {usual} and at most {longest}.")
-    display.show([*tables.of_status(found), StatusTable("Ticks", (), [[each] for each in lines])])
+    display.print_tables([*tables.of_status(found), StatusTable("Ticks", (), [[each] for each in lines])])
 
 
 @click.command()
@@ -45,7 +45,7 @@ def log(name: str, limit: int, as_json: bool) -> None:
     with display.progress("Reading the ledger"):
         found = list(islice(runs.latest(ctx.ledger.read(), name.lower()), limit))
     if as_json:
-        options.print_json(list(map(runs.brief, found)))
+        display.print_json(list(map(runs.brief, found)))
     elif found:
         zone = ctx.settings.timezone
         rows = [
@@ -59,9 +59,11 @@ def log(name: str, limit: int, as_json: bool) -> None:
             )
             for run in found
         ]
-        display.show([StatusTable("Runs, the newest first", ("Run", "When", "Task", "Outcome", "Cost", "Said"), rows)])
+        display.print_tables(
+            [StatusTable("Runs, the newest first", ("Run", "When", "Task", "Outcome", "Cost", "Said"), rows)]
+        )
     else:
-        github_actions.say(f"No job or role named {name} has run." if name else "Nothing has run yet.")
+        display.say(f"No job or role named {name} has run." if name else "Nothing has run yet.")
 
 
 @click.command()
@@ -73,7 +75,7 @@ def why(run: str, as_json: bool) -> None:
     with display.progress("Reading the ledger"):
         found = runs.why(ctx.ledger.read(), run)
     if as_json:
-        options.print_json(found)
+        display.print_json(found)
         return
     when = schedule.local(datetime.fromisoformat(found["at"]), ctx.settings.timezone)
     used = f"{found['input_tokens'] + found['output_tokens']:,} tokens, {dollars(found['cost'])}, {found['seconds']} s"
@@ -89,7 +91,7 @@ def why(run: str, as_json: bool) -> None:
         "denied": "It was denied",
         "remarks": "Also",
     }
-    display.show(
+    display.print_tables(
         [
             StatusTable(f"{job_key(found['role'], found['task'])}, {when}", (), [*facts, ("Used", used)]),
             *(StatusTable(title, (), [[each] for each in found[key]]) for key, title in titles.items()),
@@ -112,7 +114,7 @@ def costs(days: int | None, now: datetime | None, as_json: bool) -> None:
     with display.progress("Reading the ledger"):
         found = costing.costs(reporting.office(now), days)
     if as_json:
-        options.print_json(found)
+        display.print_json(found)
         return
     shown = [StatusTable("The model", (), [[f"{dollars(found['total'])} since {found['since']}, at list prices."]])]
     shown += [
@@ -125,13 +127,13 @@ def costs(days: int | None, now: datetime | None, as_json: bool) -> None:
         shown.append(
             StatusTable(f"Actions: an estimate for all of {bill['month']}", ("Job", "Minutes", "Cost"), [*rows, total])
         )
-    display.show(shown)
+    display.print_tables(shown)
 
 
 @click.command()
 def adopt() -> None:
     """Keep the ledger after renaming or moving the repository."""
-    github_actions.say(f"The ledger, which named {reporting.office().ledger.adopt()}, now belongs to this desk.")
+    display.say(f"The ledger, which named {reporting.office().ledger.adopt()}, now belongs to this desk.")
 
 
 def _cost(row: dict[str, Any]) -> tuple[str, ...]:

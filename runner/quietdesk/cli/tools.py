@@ -9,7 +9,7 @@ import click
 from quietdesk.base.errors import DeskError, ToolError
 from quietdesk.base.git.checkout import WorkingTree
 from quietdesk.base.text import count
-from quietdesk.cli import github_actions, options, reporting
+from quietdesk.cli import display, options, reporting
 from quietdesk.desk import mcp_servers, reads_and_writes, workflow_secrets
 from quietdesk.desk.fields import decode
 from quietdesk.desk.role import Role
@@ -38,10 +38,10 @@ def tools(name: str, as_json: bool) -> None:
                 rows.append({"name": system.name, "kind": "unavailable", "reason": str(error)})
     ctx.keep(vault)
     if as_json:
-        options.print_json(rows)
+        display.print_json(rows)
     else:
         lines = [f"{row['kind']:5}  {row['name']}  {row.get('reason', '')}".rstrip() for row in rows]
-        github_actions.say("\n".join(lines) or f"{role.folder}/TOOLS.md offers no tools.")
+        display.say("\n".join(lines) or f"{role.folder}/TOOLS.md offers no tools.")
 
 
 def _row(role: Role, system: System, tool: Tool) -> dict[str, str]:
@@ -76,9 +76,7 @@ def secrets() -> None:
     (ctx.checkout.root / workflow_secrets.PATH).write_text(text, "utf-8")
     lines = [f"  {name}{' (if needed)' if name in optional else ''}, for {user}" for name, user in sorted(used.items())]
     advice = "Commit it, and add these under Settings, Secrets and variables, Actions:" if lines else ""
-    github_actions.say(
-        "\n".join([f"The workflow now passes {count(len(lines), 'tool secret')}. {advice}".rstrip(), *lines])
-    )
+    display.say("\n".join([f"The workflow now passes {count(len(lines), 'tool secret')}. {advice}".rstrip(), *lines]))
 
 
 @click.command()
@@ -100,16 +98,16 @@ def connect(server: str) -> None:
     vault = Vault(key := secret or new_secret(), sealed)
 
     def show(url: str) -> None:
-        github_actions.say(f"Sign in at {url}")
+        display.say(f"Sign in at {url}")
         webbrowser.open(url)
 
     found = sign_in(known.usable[name], os.environ, vault, show)
     ctx.keep(vault)
-    github_actions.say(
+    display.say(
         f"Signed in to {name}, which has {count(len(found), 'tool')}. List mcp.{name} in TOOLS.md to offer them."
     )
     if not secret:
-        github_actions.say(
+        display.say(
             "\nThe sign-in is in the ledger, encrypted under a new key that is shown only now. Keep it in your "
             f"environment or, on GitHub, as an Actions secret, and run `quietdesk secrets`.\n\n  {VAULT_KEY}={key}"
         )

@@ -3,7 +3,7 @@
 import click
 from click.shell_completion import get_completion_class
 
-from quietdesk.cli import display, github_actions, reporting
+from quietdesk.cli import display, reporting
 
 
 @click.command()
@@ -17,7 +17,7 @@ def upgrade() -> None:
         "The desk already has this version. Its own ./quietdesk always does, "
         "so run a newer copy: `path/to/newer/quietdesk -C path/to/desk upgrade`."
     )
-    github_actions.say(
+    display.say(
         f"{pull.body}\n\nRead it at `{pull.url}`, and take it with `quietdesk accept {pull.number}`." if pull else same
     )
 

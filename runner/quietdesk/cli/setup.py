@@ -5,7 +5,7 @@ import sys
 import click
 
 from quietdesk.admin.needs import CHAT_TOKENS
-from quietdesk.admin.setup.planning import Choices, plan
+from quietdesk.admin.setup.planning import SetupOptions, plan_setup
 from quietdesk.admin.setup.step import SetupPlan, SetupStep
 from quietdesk.admin.setup.target_repository import TargetRepository
 from quietdesk.base.errors import DeskError
@@ -14,14 +14,18 @@ from quietdesk.cli.display import Screen
 from quietdesk.cli.pair import pair_owner
 from quietdesk.context import Context
 
-_AGAIN = "Run `quietdesk setup` again to go on from here."
+_RUN_AGAIN = "Run `quietdesk setup` again to go on from here."
 
 
-class _Owner:
+class _TerminalDialog:
+    """Setup's OwnerDialog. Unless `asks`, every question counts as skipped."""
+
     def __init__(self, ctx: Context, screen: Screen, asks: bool) -> None:
-        self._ctx, self._screen, self._asks = ctx, screen, asks
+        self._ctx = ctx
+        self._screen = screen
+        self._asks = asks
 
-    def secret(self, question: str) -> str:
+    def ask_secret(self, question: str) -> str:
         if not self._asks:
             return ""
         with self._screen.paused():
@@ -49,46 +53,49 @@ def setup(repo: str, yes: bool, schedule: bool | None, telegram: bool, job: str,
     ctx = reporting.office()
     screen = Screen(ctx.secrets)
     asks = not yes and screen.is_terminal and bool(sys.stdin) and sys.stdin.isatty()
+    dialog = _TerminalDialog(ctx, screen, asks)
     try:
         with screen.busy("Looking at the desk, and at GitHub"):
-            site = TargetRepository(ctx, repo.strip())
-            found = plan(ctx, site, _Owner(ctx, screen, asks), Choices(job, schedule, telegram, replace_secrets))
-        _follow(found, screen, asks=asks, acts=yes or asks)
+            target = TargetRepository(ctx, repo.strip())
+            plan = plan_setup(ctx, target, dialog, SetupOptions(job, schedule, telegram, replace_secrets))
+        _carry_out(plan, screen, asks=asks, acts=yes or asks)
     except DeskError as error:  # A secret that was typed, or came from `gh`, is known only here.
         raise DeskError(ctx.secrets.redact(str(error))) from None
-    closing = "`quietdesk doctor` checks it." if found.steps else "There was nothing to do."
+    closing = "`quietdesk doctor` checks it." if plan.steps else "There was nothing to do."
     screen.line()
-    screen.line(f"The desk is at {site.admin.repository.pages.home}", style="bold")
-    for note in [closing, *found.notes]:
+    screen.line(f"The desk is at {target.admin.repository.pages.home}", style="bold")
+    for note in [closing, *plan.notes]:
         screen.line(note, "  - ")
 
 
-def _follow(found: SetupPlan, screen: Screen, *, asks: bool, acts: bool) -> None:
-    for line in found.done:
-        screen.line(line, "✓ " if screen.is_terminal else "In place: ", prefix_style="green")
-    for number, step in enumerate(found.steps, 1):
-        lead = f"{number}/{len(found.steps)}  "
+def _carry_out(plan: SetupPlan, screen: Screen, *, asks: bool, acts: bool) -> None:
+    """Show each step of the plan. With `acts`, also perform it; with `asks`, only if the owner agrees."""
+    done_mark = "✓ " if screen.is_terminal else "In place: "
+    for line in plan.done:
+        screen.line(line, done_mark, prefix_style="green")
+    for number, step in enumerate(plan.steps, 1):
+        counter = f"{number}/{len(plan.steps)}  "
+        indent = " " * len(counter)
         screen.line()
-        screen.line(step.title, lead, "bold", "cyan")
+        screen.line(step.title, counter, "bold", "cyan")
         for detail in step.details:
-            screen.line(detail, " " * len(lead))
+            screen.line(detail, indent)
         if not acts:
             continue
-        if not asks or click.confirm(f"{' ' * len(lead)}Go ahead?", default=step.presumed):
-            _do(step, screen, " " * len(lead))
+        if not asks or click.confirm(f"{indent}Go ahead?", default=step.default_answer):
+            result = _perform(step, screen)
+            screen.line(f"Done. {result or ''}", indent, "green")
         elif not step.optional:
-            raise DeskError("Stopped, since the rest needs that step.", _AGAIN)
-    if found.steps and not acts:
+            raise DeskError("Stopped, since the rest needs that step.", _RUN_AGAIN)
+    if plan.steps and not acts:
         raise DeskError("\nNothing was done, since there is no terminal to ask on.", "To do all of it, add --yes.")
 
 
-def _do(step: SetupStep, screen: Screen, lead: str) -> None:
+def _perform(step: SetupStep, screen: Screen) -> str | None:
     try:
-        if step.talks:
-            said = step.do()
-        else:
-            with screen.busy("Working"):
-                said = step.do()
+        if step.prints_progress:
+            return step.perform()
+        with screen.busy("Working"):
+            return step.perform()
     except DeskError as error:
-        raise DeskError(str(error), f"\n{_AGAIN}") from None
-    screen.line(f"Done. {said or ''}", lead, "green")
+        raise DeskError(str(error), f"\n{_RUN_AGAIN}") from None

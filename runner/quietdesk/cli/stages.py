@@ -62,10 +62,10 @@ def _list_what_is_missing(ctx: Context) -> None:
     """Only for a manual run, whose page the owner is looking at."""
     if not ctx.github or ctx.env.get("GITHUB_EVENT_NAME") != "workflow_dispatch":
         return
-    from quietdesk.admin.setup.checklist import missing
+    from quietdesk.admin.setup.checklist import remaining_steps
 
     with suppress(DeskError):  # Advice must not cost what was claimed.
-        if lines := [f"{number}. {line}" for number, line in enumerate(missing(ctx), 1)]:
+        if lines := [f"{number}. {line}" for number, line in enumerate(remaining_steps(ctx), 1)]:
             after = "Then run the workflow again, with no job. Whatever had to wait will run."
             paragraphs = ["## Still to set up", "\n".join(lines), after]
             github_actions.summarise(paragraphs)

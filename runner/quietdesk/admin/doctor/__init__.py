@@ -1,12 +1,12 @@
 """Checks all that a run depends on. It calls no model, takes no message, and writes nothing to the desk."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from quietdesk.admin import needs
 from quietdesk.admin.doctor import chat, desk_files, machine, systems, ticks
 from quietdesk.admin.doctor.finding import Finding, failed
+from quietdesk.admin.readiness import ScheduleSwitch
 from quietdesk.base.errors import DeskError
 from quietdesk.base.git import succeeds
 from quietdesk.context import Context
@@ -15,67 +15,66 @@ from quietdesk.ledger.branch import BRANCH
 from quietdesk.ledger.state import State
 
 if TYPE_CHECKING:
-    from quietdesk.admin.doctor.hosting import Hosting
+    from quietdesk.admin.doctor.hosting import HostingChecks
 
 
 def examine(ctx: Context) -> Iterator[Finding]:
-    """Each finding as soon as it is known, and once."""
+    """Yield each finding as soon as it is known, once, and with no secret in it."""
     seen = set()
-    for each in _examine(ctx):
-        if each not in seen:
-            seen.add(each)
-            yield replace(each, message=ctx.secrets.redact(each.message), fix=ctx.secrets.redact(each.fix))
+    for finding in _run_checks(ctx):
+        if finding not in seen:
+            seen.add(finding)
+            yield replace(finding, message=ctx.secrets.redact(finding.message), fix=ctx.secrets.redact(finding.fix))
 
 
-def _examine(ctx: Context) -> Iterator[Finding]:
-    hosting: Hosting | None = None
+def _run_checks(ctx: Context) -> Iterator[Finding]:
+    """Run the checks in order. One that fails becomes a finding, and the rest go on with what is known."""
+    hosting = None
     try:
-        if ctx.github:
-            from quietdesk.admin.doctor import hosting as github  # PyGithub is slow to import.
-
-            hosting = github.Hosting(ctx)
+        hosting = _hosting_checks(ctx)
         commit, desk = ctx.committed()
     except DeskError as error:
-        commit, desk = "", ctx.on_disk()
+        commit = ""
+        desk = ctx.on_disk()
         yield failed("repository", error)
-    yield from _guarded("files", lambda: desk_files.files(ctx, desk, commit))
-    yield from _machine(ctx, desk)
-    state = None
     try:
-        state = _state(ctx) if commit else None
+        yield from desk_files.check_files(ctx, desk, commit)
     except DeskError as error:
-        yield failed("ledger", error)
+        yield failed("files", error)
+    yield from machine.check_machine(ctx, desk)
+    state = None
+    if commit:
+        try:
+            state = _read_state(ctx)
+        except DeskError as error:
+            yield failed("ledger", error)
     yield from systems.tools(ctx, desk, state)
     yield from chat.channels(ctx, desk)
     if hosting:
         yield from hosting.examine(desk, state)
     if state:
-        yield from desk_files.ledger(state, ctx.clock())
+        yield from desk_files.check_ledger(state, ctx.clock())
     if commit:
-        yield from _guarded("schedule", lambda: ticks.gaps(ctx, desk, hosting.schedule if hosting else None))
+        yield _check_ticks(ctx, desk, hosting)
 
 
-def _machine(ctx: Context, desk: Desk) -> Iterator[Finding]:
-    """A desk on GitHub does not depend on this machine, unless the owner also runs it here."""
-    yield from machine.isolation(desk)
-    held = needs.held(ctx.env)
-    if ctx.github and not any(model.runs_with(held) for model in needs.models(desk)):
-        yield Finding("key", "note", "This shell has no key, so the CLI and the sandbox here were not tried.")
-        return
-    for part in (machine.clis, machine.keys, machine.sandbox):
-        for each in part(desk, ctx.env):
-            local = bool(ctx.github) and each.status == "error"
-            yield replace(each, status="warning", message=f"On this machine: {each.message}") if local else each
+def _hosting_checks(ctx: Context) -> "HostingChecks | None":
+    if not ctx.github:
+        return None
+    from quietdesk.admin.doctor.hosting import HostingChecks  # PyGithub is slow to import.
+
+    return HostingChecks(ctx)
 
 
-def _state(ctx: Context) -> State:
+def _read_state(ctx: Context) -> State:
     if ctx.github or succeeds(ctx.checkout.root, "show-ref", "--verify", f"refs/heads/{BRANCH}"):
         return ctx.ledger.refresh()
     return State(repository="")  # Opening a local ledger would give the desk its name.
 
 
-def _guarded(check: str, part: Callable[[], Iterable[Finding]]) -> Iterator[Finding]:
+def _check_ticks(ctx: Context, desk: Desk, hosting: "HostingChecks | None") -> Finding:
+    switch = hosting.schedule_switch() if hosting else ScheduleSwitch.UNKNOWN
     try:
-        yield from part()
+        return ticks.check_ticks(ctx, desk, switch)
     except DeskError as error:
-        yield failed(check, error)
+        return failed("schedule", error)

@@ -18,6 +18,8 @@ class Finding:
 
 
 def failed(check: str, error: DeskError, fix: str = "Try again later.", status: Status = "error") -> Finding:
-    """`fix` is for an error that has none of its own."""
+    """Return the finding for a check that raised `error`. `fix` is used if the error has none of its own."""
     cause = error.message.removesuffix(error.fix).strip()
-    return Finding(check, status, f"{error.file}:{error.line}: {cause}" if error.file else cause, error.fix or fix)
+    if error.file:
+        cause = f"{error.file}:{error.line}: {cause}"
+    return Finding(check, status, cause, error.fix or fix)

@@ -1,4 +1,4 @@
-"""What a run needs of this machine: the CLI, a key and the sandbox. Nothing is installed and no model is called."""
+"""Doctor's checks of this machine: the CLI, a key and the sandbox. Nothing is installed and no model is called."""
 
 import re
 import shutil
@@ -6,56 +6,132 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
-from quietdesk.admin import needs
+from quietdesk.admin import needs, readiness
 from quietdesk.admin.doctor.finding import Finding, failed
 from quietdesk.backends import BACKENDS, codex, install, probe
-from quietdesk.backends.base import Backend, Package
+from quietdesk.backends.base import Backend, Package, Upstream
 from quietdesk.base.errors import DeskError
 from quietdesk.base.paths import cache_dir
 from quietdesk.base.text import one_line
+from quietdesk.context import Context
 from quietdesk.desk import settings
 from quietdesk.desk.load import Desk
 from quietdesk.work.sandbox import bubblewrap
 
 Env = Mapping[str, str]
 
+_NO_SANDBOX = Finding(
+    "sandbox",
+    "warning",
+    'isolation = "host" is weaker than the sandbox: the agent can read your files and sign-ins, and a write '
+    "through one of your CLI's own connectors is not queued for review.",
+    f'On Linux or GitHub, set a key, and isolation = "sandbox" in {settings.PATH}. See docs/security.md.',
+)
 
-def clis(desk: Desk, env: Env) -> Iterator[Finding]:
+
+def check_machine(ctx: Context, desk: Desk) -> Iterator[Finding]:
+    """Yield the findings about this machine.
+
+    A desk on GitHub depends on it only if the owner also runs the desk here. So for such a desk nothing is tried
+    without a key, and an error counts as a warning.
+    """
+    if readiness.runs_unsandboxed(desk):
+        yield _NO_SANDBOX
+    held = needs.held(ctx.env)
+    if ctx.github and not any(model.runs_with(held) for model in needs.models(desk)):
+        yield Finding("key", "note", "This shell has no key, so the CLI and the sandbox here were not tried.")
+        return
+    for finding in chain(_check_clis(desk, ctx.env), _check_keys(desk, ctx.env), _check_sandbox(desk, ctx.env)):
+        if ctx.github and finding.status == "error":
+            yield replace(finding, status="warning", message=f"On this machine: {finding.message}")
+        else:
+            yield finding
+
+
+def _check_clis(desk: Desk, env: Env) -> Iterator[Finding]:
     for name in dict.fromkeys(model.backend for model in needs.models(desk)):
         try:
-            yield _cli(BACKENDS[name], env)
+            yield _check_cli(BACKENDS[name], env)
         except DeskError as error:
             yield failed("cli", error)
 
 
-def keys(desk: Desk, env: Env) -> Iterator[Finding]:
+def _check_cli(backend: Backend, env: Env) -> Finding:
+    package = backend.PACKAGE
+    install.require_node(package, env)
+    program = _installed_program(package, env)
+    if program:
+        return _check_version(backend, program, env)
+    if _is_on_path("npm", env):
+        return Finding("cli", "ok", f"{backend.TITLE} {package.version} will be installed by the first run.")
+    return Finding("cli", "error", f"{backend.TITLE} is not installed, and there is no npm.", "Install Node.js.")
+
+
+def _check_version(backend: Backend, program: Path, env: Env) -> Finding:
+    tested = backend.PACKAGE.version
+    reinstall = f"npm install -g {backend.PACKAGE.name}@{tested}"
+    with tempfile.TemporaryDirectory(prefix="quietdesk-doctor-") as home:
+        status, output = _run([str(program), "--version"], {"PATH": env.get("PATH", ""), "HOME": home})
+    match = re.search(r"\d+\.\d+\.\d+", output)
+    if status or not match:
+        message = f"{backend.TITLE} at {program} does not start ({one_line(output, 200) or 'it says nothing'})."
+        return Finding("cli", "error", message, f"Remove it, or run `{reinstall}`.")
+    version = match[0]
+    if version == tested:
+        return Finding("cli", "ok", f"{backend.TITLE} {version}, the tested version.")
+    message = f"{backend.TITLE} is {version}, and its hooks and failures were tested with {tested}."
+    if _version_numbers(version) > _version_numbers(tested):
+        return Finding("cli", "note", message, f"If runs fail, take it off PATH or run `{reinstall}`.")
+    fix = f"Take it off PATH, so that the desk installs its own, or run `{reinstall}`."
+    return Finding("cli", "warning", message, fix)
+
+
+def _check_keys(desk: Desk, env: Env) -> Iterator[Finding]:
     tried = set()
     for model in needs.models(desk):
         backend = BACKENDS[model.backend]
-        upstream, fix = backend.upstream(env, model.name), f"Set {' or '.join(model.keys)}."
-        if upstream is None and desk.settings.isolation == "host":
-            yield _sign_in(backend, env, fix)
+        upstream = backend.upstream(env, model.name)
+        set_a_key = f"Set {' or '.join(model.keys)}."
+        if upstream is None and readiness.runs_unsandboxed(desk):
+            yield _check_sign_in(backend, env, set_a_key)
         elif upstream is None:
-            yield Finding("key", "error", f"There is no key for {model.title}.", fix)
+            yield Finding("key", "error", f"There is no key for {model.title}.", set_a_key)
         elif upstream not in tried:
             tried.add(upstream)
-            what = upstream.key_name if env.get(upstream.key_name) else needs.ENDPOINTS[upstream.key_name]
-            try:
-                if probe.accepts(upstream, env):
-                    yield Finding("key", "ok", f"{what} works.")
-                else:
-                    yield Finding("key", "note", f"{what} is set. Only a run can show whether it works.")
-            except DeskError as error:
-                yield failed("key", error)
+            yield _check_key(upstream, env)
 
 
-def sandbox(desk: Desk, env: Env) -> Iterator[Finding]:
-    if desk.settings.isolation == "host":
+def _check_key(upstream: Upstream, env: Env) -> Finding:
+    variable = upstream.key_name
+    if not env.get(variable):  # An endpoint may need no key.
+        variable = needs.ENDPOINTS[variable]
+    try:
+        if probe.accepts(upstream, env):
+            return Finding("key", "ok", f"{variable} works.")
+    except DeskError as error:
+        return failed("key", error)
+    return Finding("key", "note", f"{variable} is set. Only a run can show whether it works.")
+
+
+def _check_sign_in(backend: Backend, env: Env, set_a_key: str) -> Finding:
+    if not backend.SIGNED_IN or not (program := _installed_program(backend.PACKAGE, env)):
+        return Finding("key", "note", f"There is no key, so {backend.TITLE} has to be signed in.")
+    status, _ = _run([str(program), *backend.SIGNED_IN], env)
+    if status:
+        message = f"There is no key, and {backend.TITLE} is not signed in."
+        return Finding("key", "error", message, f"{set_a_key} Or run `{backend.PACKAGE.program}`, and sign in.")
+    return Finding("key", "ok", f"{backend.TITLE} is signed in.")
+
+
+def _check_sandbox(desk: Desk, env: Env) -> Iterator[Finding]:
+    if readiness.runs_unsandboxed(desk):
         return
-    if sys.platform == "linux" and not (shutil.which("bwrap", path=env.get("PATH")) or _is_cached(codex.PACKAGE)):
-        if shutil.which("npm", path=env.get("PATH")):
+    if sys.platform == "linux" and not (_is_on_path("bwrap", env) or _is_cached(codex.PACKAGE)):
+        if _is_on_path("npm", env):
             yield Finding("sandbox", "note", "bubblewrap is not installed, so the first run fetches Codex's copy.")
         else:
             yield Finding("sandbox", "error", "bubblewrap is not installed.", "Install the package bubblewrap.")
@@ -67,63 +143,29 @@ def sandbox(desk: Desk, env: Env) -> Iterator[Finding]:
         yield failed("sandbox", error)
 
 
-def isolation(desk: Desk) -> Iterator[Finding]:
-    if desk.settings.isolation == "host":
-        yield Finding(
-            "sandbox",
-            "warning",
-            'isolation = "host" is weaker than the sandbox: the agent can read your files and sign-ins, and a write '
-            "through one of your CLI's own connectors is not queued for review.",
-            f'On Linux or GitHub, set a key, and isolation = "sandbox" in {settings.PATH}. See docs/security.md.',
-        )
+def _installed_program(package: Package, env: Env) -> Path | None:
+    """Return the program that a run would use, or None if a run would first have to install it."""
+    if _is_on_path(package.program, env) or _is_cached(package):
+        return install.program(package, env)
+    return None
 
 
-def _cli(backend: Backend, env: Env) -> Finding:
-    package = backend.PACKAGE
-    install.require_node(package, env)
-    pin = f"npm install -g {package.name}@{package.version}"
-    if not (program := _installed(package, env)):
-        if shutil.which("npm", path=env.get("PATH")):
-            return Finding("cli", "ok", f"{backend.TITLE} {package.version} will be installed by the first run.")
-        return Finding("cli", "error", f"{backend.TITLE} is not installed, and there is no npm.", "Install Node.js.")
-    with tempfile.TemporaryDirectory(prefix="quietdesk-doctor-") as home:
-        code, said = _ask([str(program), "--version"], {"PATH": env.get("PATH", ""), "HOME": home})
-    if code or not (version := re.search(r"\d+\.\d+\.\d+", said)):
-        message = f"{backend.TITLE} at {program} does not start ({one_line(said, 200) or 'it says nothing'})."
-        return Finding("cli", "error", message, f"Remove it, or run `{pin}`.")
-    if version[0] == package.version:
-        return Finding("cli", "ok", f"{backend.TITLE} {version[0]}, the tested version.")
-    message = f"{backend.TITLE} is {version[0]}, and its hooks and failures were tested with {package.version}."
-    if _numbers(version[0]) > _numbers(package.version):
-        return Finding("cli", "note", message, f"If runs fail, take it off PATH or run `{pin}`.")
-    return Finding("cli", "warning", message, f"Take it off PATH, so that the desk installs its own, or run `{pin}`.")
-
-
-def _sign_in(backend: Backend, env: Env, fix: str) -> Finding:
-    if not (backend.SIGNED_IN and (program := _installed(backend.PACKAGE, env))):
-        return Finding("key", "note", f"There is no key, so {backend.TITLE} has to be signed in.")
-    if _ask([str(program), *backend.SIGNED_IN], env)[0]:
-        message = f"There is no key, and {backend.TITLE} is not signed in."
-        return Finding("key", "error", message, f"{fix} Or run `{backend.PACKAGE.program}`, and sign in.")
-    return Finding("key", "ok", f"{backend.TITLE} is signed in.")
-
-
-def _installed(package: Package, env: Env) -> Path | None:
-    there = shutil.which(package.program, path=env.get("PATH")) or _is_cached(package)
-    return install.program(package, env) if there else None
+def _is_on_path(program: str, env: Env) -> bool:
+    return shutil.which(program, path=env.get("PATH")) is not None
 
 
 def _is_cached(package: Package) -> bool:
     return (cache_dir() / f"{package.program}-{package.version}" / "ready").exists()
 
 
-def _ask(command: list[str], env: Env) -> tuple[int, str]:
+def _run(command: list[str], env: Env) -> tuple[int, str]:
+    """Return a command's exit status and all that it printed. One that cannot start or hangs has status 1."""
     try:
-        done = subprocess.run(command, env=env, input=b"", capture_output=True, timeout=30, check=False)
+        process = subprocess.run(command, env=env, input=b"", capture_output=True, timeout=30, check=False)
     except (OSError, subprocess.TimeoutExpired) as error:
         return 1, str(error)
-    return done.returncode, (done.stdout + done.stderr).decode(errors="replace")
+    return process.returncode, (process.stdout + process.stderr).decode(errors="replace")
 
 
-def _numbers(version: str) -> list[int]:
+def _version_numbers(version: str) -> list[int]:
     return [int(part) for part in version.split(".")]

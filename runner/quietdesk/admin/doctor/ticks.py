@@ -1,11 +1,12 @@
-"""Whether anything wakes the desk, and how long it has really been left between ticks."""
+"""Doctor's check of whether anything wakes the desk, and of how long it has really been left between ticks."""
 
-from collections.abc import Iterator
-from datetime import timedelta
+from datetime import datetime, timedelta
 from itertools import pairwise
 from statistics import median
 
+from quietdesk.admin import readiness
 from quietdesk.admin.doctor.finding import Finding
+from quietdesk.admin.readiness import ScheduleSwitch
 from quietdesk.base import schedule
 from quietdesk.base.text import abridged, count
 from quietdesk.context import Context
@@ -15,48 +16,63 @@ from quietdesk.services.local_forge import LocalForge
 from quietdesk.services.telegram import Telegram
 
 _RECENT = timedelta(days=7)
-_SILENT = timedelta(days=1)
+_LONGEST_SILENCE = timedelta(days=1)
 _SERVE = "Run `quietdesk serve`, or tick from cron (docs/running.md)."
+_FIX_ON_GITHUB = f"GitHub delays and drops scheduled runs, and stops them when the allowance is spent. {_SERVE}"
+_FIX_ON_THIS_MACHINE = "Keep the machine awake, and `quietdesk serve` running."
 
 
-def gaps(ctx: Context, desk: Desk, switch: str | None) -> Iterator[Finding]:
-    """`switch` is the schedule's variable on GitHub, where that is known."""
-    now, roles = ctx.clock(), {role.name for role in desk.working}
-    jobs = [job for job in desk.jobs.values() if (job.schedules or job.watches) and job.role in roles]
-    if not (jobs or desk.settings.chat.home):
+def check_ticks(ctx: Context, desk: Desk, switch: ScheduleSwitch) -> Finding:
+    """Judge whether ticks come, and often enough. A switch on GitHub that cannot be read is taken to be on."""
+    now = ctx.clock()
+    if not readiness.needs_ticks(desk):
         fix = "Set `enabled: true` in a file under jobs/, and commit."
-        yield Finding("schedule", "note", "No job is switched on, so the desk works only when asked.", fix)
-        return
-    here = LocalForge(ctx.checkout).wakeups() if ctx.cache.exists() else []
-    ticks = sorted({*here, *(ctx.forge.wakeups() if ctx.github else ())})
-    scheduled = bool(ctx.github) and (switch is None or workflow_schedule.is_on(switch))
-    if not scheduled and not (here and now - here[-1] <= _SILENT):
-        if ctx.github:
-            message = f"The schedule is off ({workflow_schedule.SWITCH} is not `on`), and nothing here ticks."
-            yield Finding("schedule", "warning", message, f"Run `quietdesk setup --schedule`. Or: {_SERVE}")
-        else:
-            since = f"for {schedule.spoken(now - ticks[-1])}" if ticks else "yet"
-            yield Finding("schedule", "warning", f"Nothing has ticked this desk {since}.", _SERVE)
-        return
+        return Finding("schedule", "note", "No job is switched on, so the desk works only when asked.", fix)
+    local_ticks = LocalForge(ctx.checkout).wakeups() if ctx.cache.exists() else []
+    ticks = set(local_ticks)
+    if ctx.github:
+        ticks.update(ctx.forge.wakeups())
+    if ctx.github and switch in (ScheduleSwitch.ON, ScheduleSwitch.UNKNOWN):
+        return _check_gaps(desk, sorted(ticks), now, _FIX_ON_GITHUB)
+    if local_ticks and now - local_ticks[-1] <= _LONGEST_SILENCE:
+        return _check_gaps(desk, sorted(ticks), now, _FIX_ON_THIS_MACHINE)
+    if ctx.github:
+        message = f"The schedule is off ({workflow_schedule.SWITCH} is not `on`), and nothing here ticks."
+        return Finding("schedule", "warning", message, f"Run `quietdesk setup --schedule`. Or: {_SERVE}")
+    since = f"for {schedule.spoken(now - max(ticks))}" if ticks else "yet"
+    return Finding("schedule", "warning", f"Nothing has ticked this desk {since}.", _SERVE)
+
+
+def _check_gaps(desk: Desk, ticks: list[datetime], now: datetime, fix: str) -> Finding:
+    """Judge the recent gaps between ticks against how long a job, or a Telegram message, can wait."""
     if not ticks:
-        yield Finding("schedule", "note", "No scheduled run has come yet. GitHub's first can take hours.")
-        return
-    fix = f"GitHub delays and drops scheduled runs, and stops them when the allowance is spent. {_SERVE}"
-    fix = fix if scheduled else "Keep the machine awake, and `quietdesk serve` running."
-    if now - ticks[-1] > _SILENT:
-        yield Finding("schedule", "warning", f"The last tick was {schedule.spoken(now - ticks[-1])} ago.", fix)
-        return
-    spans = [later - earlier for earlier, later in pairwise(ticks) if now - later <= _RECENT]
-    longest = max([*spans, now - ticks[-1]])
-    said = f"The last tick was {schedule.spoken(max(now - ticks[-1], timedelta()))} ago."
-    if spans:
-        usual = timedelta(seconds=median(each.total_seconds() for each in spans))
-        said += f" Of {count(len(spans), 'gap')}, the usual was {schedule.spoken(usual)}"
-        said += f" and the longest {schedule.spoken(longest)}."
-    if at_risk := [job.key for job in jobs if job.schedules and job.max_late < longest]:
-        message = f"{said} That is more than the max_late of {', '.join(abridged(at_risk, 5))}, which can be missed."
-        yield Finding("schedule", "warning", message, f"Raise max_late. {fix}")
-    elif desk.settings.telegram_user_ids and Telegram.keeps and longest > Telegram.keeps:
-        yield Finding("schedule", "warning", f"{said} Telegram drops a message after 24 hours.", fix)
-    else:
-        yield Finding("schedule", "ok", said)
+        return Finding("schedule", "note", "No scheduled run has come yet. GitHub's first can take hours.")
+    silence = now - ticks[-1]
+    if silence > _LONGEST_SILENCE:
+        return Finding("schedule", "warning", f"The last tick was {schedule.spoken(silence)} ago.", fix)
+    gaps = [later - earlier for earlier, later in pairwise(ticks) if now - later <= _RECENT]
+    longest = max([*gaps, silence])
+    summary = _describe_gaps(silence, gaps, longest)
+    at_risk = [job.key for job in readiness.enabled_jobs(desk) if job.schedules and job.max_late < longest]
+    if at_risk:
+        names = ", ".join(abridged(at_risk, 5))
+        message = f"{summary} That is more than the max_late of {names}, which can be missed."
+        return Finding("schedule", "warning", message, f"Raise max_late. {fix}")
+    if _telegram_drops_messages(desk, longest):
+        return Finding("schedule", "warning", f"{summary} Telegram drops a message after 24 hours.", fix)
+    return Finding("schedule", "ok", summary)
+
+
+def _describe_gaps(silence: timedelta, gaps: list[timedelta], longest: timedelta) -> str:
+    last = f"The last tick was {schedule.spoken(max(silence, timedelta()))} ago."
+    if not gaps:
+        return last
+    usual = timedelta(seconds=median(gap.total_seconds() for gap in gaps))
+    return (
+        f"{last} Of {count(len(gaps), 'gap')}, the usual was {schedule.spoken(usual)} "
+        f"and the longest {schedule.spoken(longest)}."
+    )
+
+
+def _telegram_drops_messages(desk: Desk, gap: timedelta) -> bool:
+    return bool(desk.settings.telegram_user_ids and Telegram.keeps and gap > Telegram.keeps)

@@ -1,9 +1,10 @@
 """What a desk still lacks, as far as its own workflow can see. It guides an owner who has only a browser."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from urllib.parse import quote
 
-from quietdesk.admin import needs
+from quietdesk.admin import needs, readiness
+from quietdesk.admin.readiness import ScheduleSwitch
 from quietdesk.base.text import code
 from quietdesk.context import Context
 from quietdesk.desk import settings, workflow_schedule, workflow_secrets
@@ -11,62 +12,84 @@ from quietdesk.desk.load import Desk
 from quietdesk.ledger.state import State
 from quietdesk.services.github.settings_pages import PULL_REQUEST_SWITCH, Pages
 
-_REFUSED = "does not let workflows open pull requests"
+_PULL_REQUESTS_FORBIDDEN = "does not let workflows open pull requests"
+"""Part of the forge's error. The ledger keeps a trouble's message, and nothing else that tells its cause."""
 
 
-def missing(ctx: Context) -> list[str]:
-    """A line of Markdown for each."""
-    desk, state = ctx.committed()[1], ctx.ledger.read().state
-    pages = Pages(f"{ctx.env.get('GITHUB_SERVER_URL') or 'https://github.com'}/{ctx.github}")
+def remaining_steps(ctx: Context) -> list[str]:
+    """Return a line of Markdown for each thing that the owner still has to set up."""
+    _, desk = ctx.committed()
+    state = ctx.ledger.read().state
+    server = ctx.env.get("GITHUB_SERVER_URL") or "https://github.com"
+    pages = Pages(f"{server}/{ctx.github}")
     branch = quote(ctx.env.get("GITHUB_REF_NAME") or "main")
-    lines = []
+    edit_url = f"{pages.home}/edit/{branch}"
+    held = needs.held(ctx.env)
+
+    first = []
     if not desk.settings.allow_public and ctx.forge.is_public():
-        lines.append(f"**Make the repository private**, at the foot of [its settings]({pages.settings}).")
-    lines += _secrets(ctx, desk, pages, f"{pages.home}/edit/{branch}")
-    later = list(_schedule(ctx, desk, pages, f"{pages.home}/tree/{branch}/jobs"))
-    return [*dict.fromkeys(lines), *_pull_requests(state, pages, bool(lines or later)), *later]
+        first.append(f"**Make the repository private**, at the foot of [its settings]({pages.settings}).")
+    first += _key_steps(desk, held, pages)
+    first += _secret_steps(desk, held, pages, edit_url)
+    last = list(_schedule_steps(ctx, desk, pages, f"{pages.home}/tree/{branch}/jobs"))
+    pull_requests = _pull_request_steps(state, pages, has_other_steps=bool(first or last))
+    return [*dict.fromkeys(first), *pull_requests, *last]
 
 
-def _secrets(ctx: Context, desk: Desk, pages: Pages, edit: str) -> Iterator[str]:
-    held, unpassed = needs.held(ctx.env), needs.unpassed(desk)
-    for model in needs.models(desk):
-        if not model.runs_with(held) and desk.settings.isolation != "host":
-            names = " or ".join(map(code, model.keys))
-            yield f"**Add a key for {model.title}**: [a new secret]({pages.new_secret}) named {names}."
-    for need in needs.secrets(desk):
-        if need.required and need.name not in held:
-            line = f"**Add {code(need.name)}**, for {code(need.user)}, as [a new secret]({pages.new_secret})."
-            wiring = (
-                f" In [the workflow]({edit}/{workflow_secrets.PATH}), put "
-                f"`{need.name}: ${{{{ secrets.{need.name} }}}}` "
+def _key_steps(desk: Desk, held: set[str], pages: Pages) -> Iterator[str]:
+    if readiness.may_be_signed_in(desk, variables=None):
+        return
+    for model in readiness.models_without_key(desk, held):
+        names = " or ".join(map(code, model.keys))
+        yield f"**Add a key for {model.title}**: [a new secret]({pages.new_secret}) named {names}."
+
+
+def _secret_steps(desk: Desk, held: set[str], pages: Pages, edit_url: str) -> Iterator[str]:
+    unpassed = needs.unpassed(desk)
+    for secret in needs.secrets(desk):
+        if not readiness.is_missing(secret, held):
+            continue
+        step = f"**Add {code(secret.name)}**, for {code(secret.user)}, as [a new secret]({pages.new_secret})."
+        if secret.name in unpassed:
+            step += (
+                f" In [the workflow]({edit_url}/{workflow_secrets.PATH}), put "
+                f"`{secret.name}: ${{{{ secrets.{secret.name} }}}}` "
                 'above each "End of tool secrets".'
             )
-            yield line + wiring if need.name in unpassed else line
+        yield step
     if needs.CHAT_TOKENS["telegram"] in held and not desk.settings.telegram_user_ids:
         yield (
-            f"**Say who you are on Telegram**: in [the settings]({edit}/{settings.PATH}), put your numeric user id "
+            f"**Say who you are on Telegram**: in [the settings]({edit_url}/{settings.PATH}), put your numeric user id "
             "in `allow_user_ids` under `[telegram]`. `quietdesk pair` finds it."
         )
 
 
-def _pull_requests(state: State, pages: Pages, unfinished: bool) -> Iterator[str]:
-    """A workflow may not read this switch. It learns of it only by opening a pull request."""
-    tick = f'tick "{PULL_REQUEST_SWITCH}" at the foot of [the Actions settings]({pages.actions}).'
-    if any(_REFUSED in trouble.message for trouble in state.troubles.values()):
-        yield f"**Allow pull requests**: {tick} A result is waiting for that."
-    elif unfinished and not (state.verdicts or any(review.number for review in state.reviews)):
-        yield f"**Allow pull requests**, unless you have already: {tick}"
+def _pull_request_steps(state: State, pages: Pages, *, has_other_steps: bool) -> Iterator[str]:
+    """Advise on the switch for pull requests. A workflow may not read it, and learns of it only by opening one."""
+    how = f'tick "{PULL_REQUEST_SWITCH}" at the foot of [the Actions settings]({pages.actions}).'
+    has_opened_one = state.verdicts or any(review.number for review in state.reviews)
+    if any(_PULL_REQUESTS_FORBIDDEN in trouble.message for trouble in state.troubles.values()):
+        yield f"**Allow pull requests**: {how} A result is waiting for that."
+    elif has_other_steps and not has_opened_one:
+        yield f"**Allow pull requests**, unless you have already: {how}"
 
 
-def _schedule(ctx: Context, desk: Desk, pages: Pages, jobs: str) -> Iterator[str]:
-    switch = ctx.env.get(workflow_schedule.SWITCH)  # None under an older workflow, which does not say.
-    if switch is None or (switch and not workflow_schedule.is_on(switch)):
+def _schedule_steps(ctx: Context, desk: Desk, pages: Pages, jobs_url: str) -> Iterator[str]:
+    switch = _schedule_switch(ctx.env)
+    if switch in (ScheduleSwitch.UNKNOWN, ScheduleSwitch.OFF):
         return
-    if not (desk.settings.chat.home or any(job.schedules or job.watches for job in desk.jobs.values())):
-        yield f"**Switch a job on**: set `enabled: true` in a file under [jobs]({jobs})."
-    if not switch:
+    if not readiness.needs_ticks(desk):
+        yield f"**Switch a job on**: set `enabled: true` in a file under [jobs]({jobs_url})."
+    if switch is ScheduleSwitch.UNDECIDED:
+        cost = workflow_schedule.cost(needs.workflow_text(desk), ctx.clock())
         yield (
             f"**Decide on the schedule**: add [a variable]({pages.variables}) named `{workflow_schedule.SWITCH}`, "
-            f"with the value `on` or `off`. {workflow_schedule.cost(needs.workflow_text(desk), ctx.clock())} "
-            f"{workflow_schedule.TERMS}"
+            f"with the value `on` or `off`. {cost} {workflow_schedule.TERMS}"
         )
+
+
+def _schedule_switch(env: Mapping[str, str]) -> ScheduleSwitch:
+    """Read the switch as the workflow passes it: empty if it is not set. An older workflow does not pass it."""
+    if workflow_schedule.SWITCH not in env:
+        return ScheduleSwitch.UNKNOWN
+    return readiness.schedule_switch(env[workflow_schedule.SWITCH] or None)

@@ -12,46 +12,65 @@ from quietdesk.desk.fields import decode
 from quietdesk.desk.load import Desk
 
 _TOKEN = needs.CHAT_TOKENS["telegram"]
+_TOKEN_QUESTION = "To chat on Telegram, send /newbot to @BotFather. The bot's token"
 
 
-def pass_secrets(ctx: Context, desk: Desk) -> SetupStep | None:
-    if not (unpassed := needs.unpassed(desk)):
+def pass_secrets_step(ctx: Context, desk: Desk) -> SetupStep | None:
+    """Return the step that makes the workflow pass the tools' secrets, or None if it already does."""
+    unpassed = needs.unpassed(desk)
+    if not unpassed:
         return None
     path = ctx.checkout.root / workflow_secrets.PATH
 
-    def do() -> None:
-        path.write_text(
-            workflow_secrets.passing(decode(workflow_secrets.PATH, path.read_bytes()), desk.secrets), "utf-8"
-        )
+    def edit_and_commit() -> None:
+        workflow = decode(workflow_secrets.PATH, path.read_bytes())
+        path.write_text(workflow_secrets.passing(workflow, desk.secrets), "utf-8")
         _commit(ctx, workflow_secrets.PATH, "Pass the tools' secrets")
 
     title = f"Have the workflow pass {', '.join(unpassed)}, and commit it"
-    return SetupStep(title, do, _others(ctx, workflow_secrets.PATH))
+    return SetupStep(title, edit_and_commit, _warn_of_own_edits(ctx, workflow_secrets.PATH))
 
 
-def pair(ctx: Context, desk: Desk, keys: SetupSecrets, owner: OwnerDialog, *, asking: bool) -> SetupStep | None:
+def pairing_step(
+    ctx: Context, desk: Desk, secrets: SetupSecrets, owner: OwnerDialog, *, is_first_setup: bool
+) -> SetupStep | None:
+    """Return the step that pairs Telegram, and add the bot's token to `secrets`. None if paired, or with no token.
+
+    The owner is asked for a token only on a first setup, or if the working tree holds a pairing to commit.
+    """
     if desk.settings.telegram_user_ids:
         return None
-    path = ctx.checkout.root / settings.PATH
-    paired = path.exists() and settings.parse(decode(settings.PATH, path.read_bytes())).telegram_user_ids
-    question = "To chat on Telegram, send /newbot to @BotFather. The bot's token"
-    if not (token := keys.find(_TOKEN, question if asking or paired else "")):
+    is_paired = _is_paired_in_working_tree(ctx)
+    token = secrets.find(_TOKEN, _TOKEN_QUESTION if is_first_setup or is_paired else "")
+    if not token:
         return None
-    keys.take(_TOKEN, "Telegram", token)
+    secrets.store_later(_TOKEN, "Telegram", token)
     commit = partial(_commit, ctx, settings.PATH, "Pair with Telegram")
-    if paired:
+    if is_paired:
         return SetupStep(f"Commit {settings.PATH}, which says who you are on Telegram", commit, optional=True)
 
-    def do() -> None:
+    def pair_and_commit() -> None:
         owner.pair(token)
         commit()
 
-    details = (f"You send the bot a code. Your id goes into {settings.PATH}, which is committed.",)
-    return SetupStep("Pair Telegram", do, details + _others(ctx, settings.PATH), optional=True, talks=True)
+    details = (
+        f"You send the bot a code. Your id goes into {settings.PATH}, which is committed.",
+        *_warn_of_own_edits(ctx, settings.PATH),
+    )
+    return SetupStep("Pair Telegram", pair_and_commit, details, optional=True, prints_progress=True)
 
 
-def _others(ctx: Context, path: str) -> tuple[str, ...]:
-    return ("Your own edits to that file are committed with it.",) if path in ctx.checkout.uncommitted() else ()
+def _is_paired_in_working_tree(ctx: Context) -> bool:
+    path = ctx.checkout.root / settings.PATH
+    if not path.exists():
+        return False
+    return bool(settings.parse(decode(settings.PATH, path.read_bytes())).telegram_user_ids)
+
+
+def _warn_of_own_edits(ctx: Context, path: str) -> tuple[str, ...]:
+    if path in ctx.checkout.uncommitted():
+        return ("Your own edits to that file are committed with it.",)
+    return ()
 
 
 def _commit(ctx: Context, path: str, subject: str) -> None:

@@ -1,4 +1,4 @@
-"""One thing that setup will do, described before it is done."""
+"""Setup's plan and its steps, each described before it is done."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -8,15 +8,14 @@ from typing import Protocol
 @dataclass(frozen=True)
 class SetupStep:
     title: str
-    do: Callable[[], str | None]
-    """May return something to tell the owner."""
+    perform: Callable[[], str | None]
+    """Does the step, and may return something to tell the owner."""
     details: tuple[str, ...] = ()
     optional: bool = False
     """Whether the rest goes on if the owner declines it."""
-    presumed: bool = True
-    """The answer that Enter gives."""
-    talks: bool = False
-    """Whether it prints as it goes."""
+    default_answer: bool = True
+    """The answer that Enter gives when the owner is asked whether to go ahead."""
+    prints_progress: bool = False
 
 
 @dataclass
@@ -29,8 +28,8 @@ class SetupPlan:
 
 
 class OwnerDialog(Protocol):
-    def secret(self, question: str) -> str:
-        """Empty if they skip it, or cannot be asked."""
+    def ask_secret(self, question: str) -> str:
+        """Return the owner's answer; empty if they skip it, or cannot be asked."""
 
     def pair(self, token: str) -> None:
-        """Put their Telegram id into the working tree's settings."""
+        """Put the owner's Telegram id into the working tree's settings."""

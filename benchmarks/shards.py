@@ -5,7 +5,7 @@ import time
 from common import workshop
 
 from quietdesk.admin.demo.model import ScriptedModel
-from quietdesk.admin.scaffold import Owner, create
+from quietdesk.admin.scaffold import OwnerProfile, create
 from rig import shards
 from rig.act import Actions
 from rig.desk import ANTHROPIC_KEY
@@ -13,7 +13,7 @@ from rig.github import GitHub
 from rig.launcher import launcher_env
 
 with workshop() as folder, GitHub(folder / "github") as hub, ScriptedModel() as model:
-    create(folder / "desk", Owner())
+    create(folder / "desk", OwnerProfile())
     repo = hub.create("owner/desk")
     repo.bare.git("fetch", "--quiet", str(folder / "desk"), "main:main")
     actions = Actions(folder, repo, hub.token, launcher_env(folder / "bin"))

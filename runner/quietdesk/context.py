@@ -43,6 +43,8 @@ _TELLING = threading.Lock()
 
 
 class Context(ExitStack):
+    """Opens each connection when it is first used, and closes them all on leaving its `with` block."""
+
     def __init__(self, folder: Path, env: Mapping[str, str], clock: Callable[[], datetime]) -> None:
         super().__init__()
         self.checkout = Checkout(folder)
@@ -50,8 +52,7 @@ class Context(ExitStack):
         self.clock = clock
         self.secrets = Secrets(env)
         origin = self.checkout.origin() or ""
-        named = _GITHUB.fullmatch(origin)
-        self.github = named[1] if named else env.get("GITHUB_REPOSITORY", "") if origin else ""
+        self.github = _name_on_github(origin, env)
         """The repository's name on GitHub; empty when the forge is local."""
         local = Remote(str(self.checkout.git_dir))
         self._remote = Remote(origin, env.get("GITHUB_TOKEN", "")) if self.github else local
@@ -81,15 +82,15 @@ class Context(ExitStack):
 
     @cached_property
     def branches(self) -> Mirror:
-        """With history, for building on the default branch."""
+        """A mirror with history, for building on the default branch."""
         return self._mirror(shallow=False)
 
     @cached_property
     def channels(self) -> dict[str, Channel]:
-        """Those that this host can reach."""
+        """The chat channels that this host can reach."""
         settings = self.settings
-        found = channels.connect(settings, self.env, self.github if settings.chat.github else "")
-        return {name: self.enter_context(closing(each)) for name, each in found.items()}
+        connected = channels.connect(settings, self.env, self.github if settings.chat.github else "")
+        return {name: self.enter_context(closing(channel)) for name, channel in connected.items()}
 
     @property
     def attachment_store(self) -> Mirror:
@@ -97,6 +98,7 @@ class Context(ExitStack):
 
     @property
     def cache(self) -> Path:
+        """The folder for what this clone of the desk keeps between ticks."""
         return self.checkout.git_dir / "quietdesk"
 
     @property
@@ -114,7 +116,6 @@ class Context(ExitStack):
 
     @property
     def settings(self) -> Settings:
-        """As this tick last read them."""
         return self.desk.settings
 
     @cached_property
@@ -122,8 +123,8 @@ class Context(ExitStack):
         return "HEAD" if self.github else f"refs/heads/{self.checkout.default_branch()}"
 
     def committed(self, commit: str = "") -> tuple[str, Desk]:
-        """The desk at `commit` or, by default, on the default branch as it stands at this moment."""
-        latest = not commit
+        """Return a commit and the desk at it: by default, the default branch as it stands at this moment."""
+        is_default_branch = not commit
         if commit not in self._desks:
             try:
                 commit = self._content.fetch(commit or self.default_ref)
@@ -132,7 +133,8 @@ class Context(ExitStack):
                 raise DeskError(f"The default branch could not be read. {error.message}", fix) from None
         if commit not in self._desks:
             self._desks[commit] = self.read(self._content.files(commit))
-        self._latest = commit if latest else self._latest
+        if is_default_branch:
+            self._latest = commit
         return commit, self._desks[commit]
 
     def versions(self, commit: str) -> Mapping[str, str]:
@@ -140,7 +142,7 @@ class Context(ExitStack):
         return self._content.files(commit).ids
 
     def on_disk(self) -> Desk:
-        """The desk as it stands in the working tree, committed or not."""
+        """Return the desk as it stands in the working tree, committed or not."""
         return self.read(WorkingTree(self.checkout.root))
 
     def read(self, files: Files) -> Desk:
@@ -159,7 +161,7 @@ class Context(ExitStack):
             self.stop_because_public(desk)
 
     def has_become_public(self, desk: Desk) -> bool:
-        """For work that began while the repository was private. It is not given up because GitHub cannot be asked."""
+        """Return whether the repository is known to be public. Finished work is not given up if GitHub is down."""
         try:
             return not desk.settings.allow_public and self.forge.is_public()
         except DeskError:
@@ -175,8 +177,9 @@ class Context(ExitStack):
         )
 
     def _tell_of_being_public(self, desk: Desk) -> None:
-        """This skips the outbox, since nothing is delivered from a public repository."""
-        home, state = desk.settings.chat.home, self.ledger.refresh()
+        """Send the notice straight to the channel, since nothing is delivered from a public repository."""
+        home = desk.settings.chat.home
+        state = self.ledger.refresh()
         # A desk with no ledger has never run, and an issue would point strangers to the ledger.
         if not state.nonces or state.told_public or home is None or home.channel == "github":
             return
@@ -231,3 +234,10 @@ class Context(ExitStack):
 
     def _mirror(self, *, shallow: bool) -> Mirror:
         return self.enter_context(closing(Mirror(self._remote, shallow=shallow)))
+
+
+def _name_on_github(origin: str, env: Mapping[str, str]) -> str:
+    """Return "owner/name", or "" for a desk that is not on GitHub. Under Actions, the origin may be another host."""
+    if match := _GITHUB.fullmatch(origin):
+        return match[1]
+    return env.get("GITHUB_REPOSITORY", "") if origin else ""

@@ -11,7 +11,7 @@ from quietdesk.ledger.state import ActionBatch, State, TimedLine
 from quietdesk.model.action import Action
 from quietdesk.model.record import Record
 
-_DEEDS_KEPT = 60
+_OUTCOMES_KEPT = 60
 
 
 class _Actions(Record):
@@ -32,23 +32,21 @@ def waiting(state: State, run: str) -> ActionBatch | None:
 
 
 def remove(transaction: LedgerTransaction, batch: ActionBatch) -> None:
-    transaction.state.action_batches = [each for each in transaction.state.action_batches if each.path != batch.path]
+    transaction.state.action_batches = [other for other in transaction.state.action_batches if other.path != batch.path]
     transaction.writes[batch.path] = None
 
 
 def archive(transaction: LedgerTransaction, batch: ActionBatch, now: datetime) -> None:
-    """Move a finished errand into the history."""
-    for action, step in zip(actions(transaction, batch), batch.steps, strict=True):
-        line = {"run": batch.run, "at": schedule.iso(now), "pull": batch.pull, **step.model_dump(exclude={"page"})}
-        transaction.append(
-            day_file("actions", batch.run), json.dumps(line | action.model_dump(include={"tool", "arguments"}))
-        )
+    """Move a finished batch into the history."""
+    for action, status in zip(actions(transaction, batch), batch.steps, strict=True):
+        line = {"run": batch.run, "at": schedule.iso(now), "pull": batch.pull}
+        line |= status.model_dump(exclude={"page"})
+        line |= action.model_dump(include={"tool", "arguments"})
+        transaction.append(day_file("actions", batch.run), json.dumps(line))
     remove(transaction, batch)
 
 
 def remember(state: State, role: str, now: datetime, lines: Sequence[str]) -> None:
-    """For the role's next prompts."""
-    state.action_outcomes[role] = [
-        *state.action_outcomes.get(role, []),
-        *(TimedLine(at=now, text=line) for line in lines),
-    ][-_DEEDS_KEPT:]
+    """Keep lines on what became of a role's actions, for its next prompts."""
+    outcomes = state.action_outcomes.get(role, []) + [TimedLine(at=now, text=line) for line in lines]
+    state.action_outcomes[role] = outcomes[-_OUTCOMES_KEPT:]

@@ -42,23 +42,27 @@ class LedgerTransaction:
         return bool(self.writes) or self.state != self._before
 
     def paths(self, prefix: str) -> list[str]:
-        return sorted(path for path in (self._files.modes if self._files else ()) if path.startswith(prefix))
+        return sorted(self.versions(prefix))
 
     def versions(self, prefix: str) -> dict[str, str]:
-        """By path: a name for its committed content."""
-        return {path: self._files.ids[path] for path in self.paths(prefix)} if self._files else {}
+        """Return a name for the committed content of each file under `prefix`."""
+        if self._files is None:
+            return {}
+        return {path: version for path, version in sorted(self._files.ids.items()) if path.startswith(prefix)}
 
     def read(self, paths: Iterable[str]) -> dict[str, bytes]:
+        """Return the content of those of the files that exist, with this transaction's writes."""
         wanted = list(paths)
-        found = (self._files.read(wanted) if self._files else {}) | self.writes
-        return {path: content for path in wanted if (content := found.get(path)) is not None}
+        committed = self._files.read(wanted) if self._files else {}
+        contents = {path: self.writes.get(path, committed.get(path)) for path in wanted}
+        return {path: content for path, content in contents.items() if content is not None}
 
     def content(self, path: str) -> bytes:
-        """Of a file that the state says is there."""
+        """Return the content of a file that the state says is there."""
         return self.read([path])[path]
 
     def lines(self, *paths: str) -> list[bytes]:
-        """Of JSON Lines files, fetched together. One that is absent has none."""
+        """Return the lines of JSON Lines files, which are fetched together. One that is absent has none."""
         return [line for content in self.read(paths).values() for line in content.splitlines()]
 
     def put(self, path: str, record: Record) -> None:
@@ -69,6 +73,8 @@ class LedgerTransaction:
 
 
 class Ledger:
+    """The ledger's branch, as one process last saw it."""
+
     def __init__(self, mirror: Mirror, repository: str, clock: Callable[[], datetime]) -> None:
         self._mirror = mirror
         self._repository = repository
@@ -79,6 +85,7 @@ class Ledger:
         self._state: State | None = None
 
     def refresh(self, *, adopting: bool = False) -> State:
+        """Fetch the branch, and return its state."""
         head = self._mirror.tip(BRANCH)
         state = _parse(self._mirror.files(head)) if head else State(repository=self._repository)
         if state.repository != self._repository and not adopting:
@@ -90,39 +97,43 @@ class Ledger:
         return state
 
     def read(self) -> LedgerTransaction:
-        """The ledger as last seen. Changes to this page go nowhere."""
+        """Return the ledger as it was last seen. Changes to the transaction are not saved."""
         state = self._state or self.refresh()
         return LedgerTransaction(state, self._mirror.files(self._head) if self._head else None)
 
     def update(self, subject: str, change: Callable[[LedgerTransaction], T]) -> T:
-        """Apply `change` once. It is called again, on a fresh page, whenever another tick got in first."""
-        tried: dict[str, T] = {}
+        """Apply `change` once, and return its result. It is called again whenever another tick got in first."""
+        results: dict[str, T] = {}
         faults = 0
         for attempt in range(_RACES):
-            transaction, head = self.read(), self._head
+            transaction = self.read()
+            head = self._head
             result = change(transaction)
             if not transaction.changed:
                 return result
             self.written = True
+            previous_nonces = transaction.state.nonces[-1:]
             # Without a nonce two ticks can build the very same commit, and then both pushes succeed.
-            nonce, last = secrets.token_hex(6), transaction.state.nonces[-1:]
-            tried[nonce] = result
-            transaction.state.nonces = [*transaction.state.nonces, nonce][-_NONCES:]
-            writes = transaction.writes | {_STATE: transaction.state.model_dump_json(indent=1).encode() + b"\n"}
-            commit = self._mirror.commit(head, writes, f"{subject}\n\nNonce: {nonce}\n", self._clock())
+            nonce = secrets.token_hex(6)
+            results[nonce] = result
+            commit = self._commit(transaction, subject, nonce)
             try:
                 self._mirror.push(commit, BRANCH, head)
             except GitError as error:
                 nonces = self.refresh().nonces
-                if landed := landed_nonce(tried, nonces):
-                    return tried[landed]
-                faults += self._head == head
-                if faults == _FAULTS or (len(nonces) == _NONCES and not set(last) & set(nonces)):
+                if landed := landed_nonce(results, nonces):
+                    return results[landed]
+                if self._head == head:  # Nobody else got in, so the push failed for a reason of its own.
+                    faults += 1
+                # After so many other commits, the nonce of a push that did land might no longer be listed.
+                cannot_tell = len(nonces) == _NONCES and not set(previous_nonces) & set(nonces)
+                if faults == _FAULTS or cannot_tell:
                     fix = "Check that the token may write the repository's contents."
                     raise DeskError(f"The ledger could not be saved. {error.message}", fix) from None
                 time.sleep(random.uniform(0, 0.05 * (attempt + 1)))
             else:
-                self._head, self._state = commit, transaction.state.model_copy(deep=True)
+                self._head = commit
+                self._state = transaction.state.model_copy(deep=True)
                 return result
         raise DeskError("Other ticks kept changing the ledger first.", "The next tick will try again.")
 
@@ -135,6 +146,12 @@ class Ledger:
         before = self.refresh(adopting=True).repository
         self.update("Adopt the ledger", rename)
         return before
+
+    def _commit(self, transaction: LedgerTransaction, subject: str, nonce: str) -> str:
+        state = transaction.state
+        state.nonces = [*state.nonces, nonce][-_NONCES:]
+        writes = transaction.writes | {_STATE: state.model_dump_json(indent=1).encode() + b"\n"}
+        return self._mirror.commit(self._head, writes, f"{subject}\n\nNonce: {nonce}\n", self._clock())
 
 
 def landed_nonce(tried: Iterable[str], stored: Collection[str]) -> str | None:
@@ -156,9 +173,13 @@ def _parse(files: Files) -> State:
             content = json.dumps(stored).encode()
         return State.model_validate_json(content)
     except (ValidationError, ValueError, KeyError, TypeError) as error:
-        if isinstance(error, ValidationError) and all(each["type"] == "extra_forbidden" for each in error.errors()):
+        if isinstance(error, ValidationError) and _has_only_unknown_keys(error):
             raise DeskError(
                 "A newer Quietdesk has written to the ledger.", "Update Quietdesk on this machine."
             ) from None
         cause = f"{_STATE} on the branch {BRANCH} cannot be read ({one_line(str(error), 200)})."
         raise DeskError(cause, f"Revert the commit that broke it. {_RESET}") from None
+
+
+def _has_only_unknown_keys(error: ValidationError) -> bool:
+    return all(fault["type"] == "extra_forbidden" for fault in error.errors())

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from datetime import datetime, timedelta
+from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from quietdesk.ledger.state import Spend, State, ToolUse
@@ -11,33 +12,41 @@ from quietdesk.rules.boundaries import Budget, Rate, RuleEntry, Rules
 _LEAST_KEPT = timedelta(days=2)
 
 
+class Remainder(NamedTuple):
+    unused: float
+    unreserved: float
+    """What is neither used nor reserved by a claim."""
+
+
 def binds(entry: RuleEntry, role: str) -> bool:
-    """A coworker's limit counts its own use. The assistant's counts the whole desk's."""
+    """Return whether a limit counts a role's use. A coworker's counts its own, and the assistant's the whole desk's."""
     return not entry.file.startswith("coworkers/") or entry.file.split("/")[1].lower() == role
 
 
 def since(budget: Budget, now: datetime, zone: ZoneInfo) -> datetime:
-    """When the period began. A day, week or month is the owner's calendar's; any other window rolls."""
+    """Return when a budget's period began. A day, week or month is the owner's calendar's; any other window rolls."""
     if isinstance(budget.per, timedelta):
         return now - budget.per + timedelta(microseconds=1)
     today = now.astimezone(zone).replace(hour=0, minute=0, second=0, microsecond=0, fold=0)
-    return today - timedelta(days={"week": today.weekday(), "month": today.day - 1}.get(budget.per, 0))
+    days_into_period = {"week": today.weekday(), "month": today.day - 1}.get(budget.per, 0)
+    return today - timedelta(days=days_into_period)
 
 
-def left(state: State, budget: Budget, now: datetime, zone: ZoneInfo) -> tuple[float, float]:
-    """What is not yet used; and what is neither used nor reserved."""
+def left(state: State, budget: Budget, now: datetime, zone: ZoneInfo) -> Remainder:
     start = since(budget, now, zone)
-    spent = [each.cost for each in state.spent if each.at >= start and binds(budget.entry, each.role)]
+    costs = [spend.cost for spend in state.spent if spend.at >= start and binds(budget.entry, spend.role)]
     claims = [claim for claim in state.claims.values() if binds(budget.entry, claim.task.role)]
     if budget.measure == "runs":
-        return budget.amount - len(spent), budget.amount - len(spent) - len(claims)
-    unspent = budget.amount - sum(spent)
-    return round(unspent, 6), round(unspent - sum(claim.dollars or 0 for claim in claims), 6)
+        unused_runs = budget.amount - len(costs)
+        return Remainder(unused_runs, unused_runs - len(claims))
+    unspent = budget.amount - sum(costs)
+    reserved = sum(claim.dollars or 0 for claim in claims)
+    return Remainder(round(unspent, 6), round(unspent - reserved, 6))
 
 
 def charge(state: State, run: str, role: str, at: datetime, cost: float, *, forfeited: bool = False) -> None:
     """Enter a run's cost. The true figure of a run that was given up for lost replaces what it forfeited."""
-    state.spent = [each for each in state.spent if not (each.run == run and each.forfeited)]
+    state.spent = [spend for spend in state.spent if not (spend.run == run and spend.forfeited)]
     state.spent.append(Spend(run=run, role=role, at=at, cost=cost, forfeited=forfeited))
 
 
@@ -46,6 +55,7 @@ def rate_key(rate: Rate) -> str:
 
 
 def count(uses: Iterable[ToolUse], rate: Rate, now: datetime) -> int:
+    """Return how many of `uses` count against a rate at this moment."""
     return sum(
         use.count
         for use in uses
@@ -54,32 +64,34 @@ def count(uses: Iterable[ToolUse], rate: Rate, now: datetime) -> int:
 
 
 def forget_old(state: State, rules: Rules, now: datetime, zone: ZoneInfo) -> None:
-    oldest = min([now - _LEAST_KEPT, *(since(each, now, zone) for each in rules.budgets)])
-    state.spent = [each for each in state.spent if each.at >= oldest]
-    state.asked, state.performed = (
-        [
-            use
-            for use in uses
-            if use.at > now - timedelta(days=1) or any(count([use], rate, now) for rate in rules.rates)
-        ]
-        for uses in (state.asked, state.performed)
-    )
+    """Drop the records of spend and of calls that no limit counts any longer."""
+    oldest = min([now - _LEAST_KEPT, *(since(limit, now, zone) for limit in rules.budgets)])
+    state.spent = [spend for spend in state.spent if spend.at >= oldest]
+
+    def is_needed(use: ToolUse) -> bool:
+        return use.at > now - timedelta(days=1) or any(count([use], rate, now) for rate in rules.rates)
+
+    state.asked = list(filter(is_needed, state.asked))
+    state.performed = list(filter(is_needed, state.performed))
 
 
 def cap_per_run(rules: Rules) -> float:
-    return min(
-        (each.amount for each in rules.budgets if each.per == "run" and each.measure == "dollars"), default=math.inf
-    )
+    """Return the most dollars that one run may spend, which may be infinite."""
+    caps = [limit.amount for limit in rules.budgets if limit.per == "run" and limit.measure == "dollars"]
+    return min(caps, default=math.inf)
 
 
 def reached(budget: Budget) -> str:
+    """Return the sentence that says that a limit is reached."""
     entry = budget.entry
     return f'The limit "{entry.text}" ({entry.file}:{entry.line}) is reached.'
 
 
 def announce(state: State, rules: Rules, now: datetime, zone: ZoneInfo) -> None:
-    """One notice for each limit, however many runs it stops."""
-    used_up = [each for each in rules.budgets if each.per != "run" and left(state, each, now, zone)[0] <= 0]
+    """Keep one trouble for each limit that is used up, however many runs it stops."""
     advice = "No run that it covers starts until it renews, or you raise it."
-    notices = {f"{each.entry.file}: {each.entry.text}": f"{reached(each)} {advice}" for each in used_up}
+    notices = {}
+    for limit in rules.budgets:
+        if limit.per != "run" and left(state, limit, now, zone).unused <= 0:
+            notices[f"{limit.entry.file}: {limit.entry.text}"] = f"{reached(limit)} {advice}"
     state.set_troubles("budget:", notices, now)

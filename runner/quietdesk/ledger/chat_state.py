@@ -21,7 +21,7 @@ class OutgoingMessage(Record):
     reminder: str = ""
     """Its first words, if it is one."""
     speech: str = ""
-    """The parcel with its voice note."""
+    """The ref of the stored attachment that holds it as a voice note."""
     sent: int = 0
     """How many of its parts have gone."""
     retry: AwareDatetime | None = None
@@ -46,6 +46,8 @@ class PendingCommand(Record):
 
 
 class ShownVersion(Record):
+    """A version of a pull request that the owner was shown in full, and so can approve on that channel."""
+
     channel: str
     pull: int
     head: str
@@ -54,6 +56,7 @@ class ShownVersion(Record):
 
 class Conversation(Record):
     thread: int = 0
+    """How often it has been started afresh."""
     runs: list[tuple[int, RunId]] = []
     """Its latest turns, each with its thread. What was said is in the history."""
 
@@ -71,7 +74,7 @@ class ChatState(Record):
     pending_commands: Annotated[list[PendingCommand], stored_as("orders")] = []
     outgoing: Annotated[list[OutgoingMessage], stored_as("letters")] = []
     written: int = 0
-    """The number of the latest letter."""
+    """The number of the latest outgoing message."""
     holds: dict[str, AwareDatetime] = {}
     """By chat: when its service may be tried again."""
     sent: dict[str, MessageSubject] = {}

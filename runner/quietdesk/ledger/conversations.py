@@ -9,7 +9,7 @@ from quietdesk.model.run import Run
 from quietdesk.model.task import Task
 
 _TURNS_KEPT = 12
-_TALKS_KEPT = 40
+_CONVERSATIONS_KEPT = 40
 
 
 def of(state: State, address: Address | None) -> Conversation:
@@ -17,55 +17,74 @@ def of(state: State, address: Address | None) -> Conversation:
 
 
 def enqueue(state: State, task: Task) -> None:
-    """Whatever waits in one conversation is one turn. An edit takes the place of a message that still waits."""
-    for index, other in reversed(list(enumerate(state.queue))):
-        if other.continues(task):
-            said: dict[str, TurnMessage] = {}
-            for each in sorted([*other.said, *task.said], key=lambda each: each.at):
-                said[each.id] = each.model_copy(update={"edited": said[each.id].edited}) if each.id in said else each
-            if (other.thread, other.revises) == (task.thread, task.revises) and _fits(list(said.values())):
-                state.queue[index] = saying(task, list(said.values())).model_copy(
-                    update={"failures": 0, "not_before": None}
-                )
-                return
-            break
-    state.queue.append(task)
+    """Queue a task. A chat turn joins the last one that waits in its conversation, if both fit into one."""
+    waiting = [index for index, queued in enumerate(state.queue) if queued.continues(task)]
+    if waiting and (joined := _joined(state.queue[waiting[-1]], task)):
+        state.queue[waiting[-1]] = joined
+    else:
+        state.queue.append(task)
 
 
 def saying(task: Task, said: list[TurnMessage]) -> Task:
-    return task.model_copy(update={"said": said, "text": "\n\n".join(map(str, said)), "due": said[-1].at})
+    """Return `task` as the turn that answers these messages."""
+    turn = task.model_copy()
+    turn.said = said
+    turn.text = "\n\n".join(map(str, said))
+    turn.due = said[-1].at
+    return turn
 
 
 def transcribed(task: Task, heard: Mapping[str, str]) -> Task:
-    """With each voice note's words, so that they are remembered and a retry need not listen again."""
-    said = [
-        each.model_copy(update={"text": f"{each.text}\n\n{heard[each.id]}".strip(), "spoken": True})
-        if each.id in heard and each.recordings and not each.spoken
-        else each
-        for each in task.said
-    ]
-    return saying(task, said) if said else task
+    """Return a turn with each voice note's words, so that they are remembered and a retry need not listen again."""
+    if not task.said:
+        return task
+    messages = [message.model_copy() for message in task.said]
+    for message in messages:
+        if message.id in heard and message.recordings and not message.spoken:
+            message.text = f"{message.text}\n\n{heard[message.id]}".strip()
+            message.spoken = True
+    return saying(task, messages)
 
 
-def keep(state: State, run: Run) -> None:
-    talk = of(state, run.task.address)
-    talk.runs = [*talk.runs, (run.task.thread, run.id)][-_TURNS_KEPT:]
-    _store(state, run.task.address, talk)
+def add_turn(state: State, run: Run) -> None:
+    conversation = of(state, run.task.address)
+    conversation.runs = [*conversation.runs, (run.task.thread, run.id)][-_TURNS_KEPT:]
+    _store_as_newest(state, run.task.address, conversation)
 
 
 def start_afresh(state: State, address: Address) -> None:
-    talk = of(state, address)
-    talk.thread += 1
-    _store(state, address, talk)
+    conversation = of(state, address)
+    conversation.thread += 1
+    _store_as_newest(state, address, conversation)
 
 
-def _store(state: State, address: Address | None, talk: Conversation) -> None:
-    others = [each for each in state.chat.conversations.items() if each[0] != str(address)]
-    state.chat.conversations = dict([*others, (str(address), talk)][-_TALKS_KEPT:])
+def _joined(waiting: Task, new: Task) -> Task | None:
+    """Return one turn with the messages of both. An edit takes the place of a message that still waits."""
+    if (waiting.thread, waiting.revises) != (new.thread, new.revises):
+        return None
+    by_id: dict[str, TurnMessage] = {}
+    for message in sorted([*waiting.said, *new.said], key=lambda message: message.at):
+        latest = message.model_copy()
+        if message.id in by_id:
+            latest.edited = by_id[message.id].edited
+        by_id[message.id] = latest
+    messages = list(by_id.values())
+    if not _fit_one_turn(messages):
+        return None
+    turn = saying(new, messages)
+    turn.failures = 0
+    turn.not_before = None
+    return turn
 
 
-def _fits(said: list[TurnMessage]) -> bool:
-    return (
-        sum(len(each.text) + len(each.quoted) for each in said) <= MAX_SAID
-        and sum(len(each.attachments) for each in said) <= MAX_ATTACHMENTS
-    )
+def _store_as_newest(state: State, address: Address | None, conversation: Conversation) -> None:
+    conversations = state.chat.conversations
+    conversations.pop(str(address), None)
+    conversations[str(address)] = conversation
+    state.chat.conversations = dict(list(conversations.items())[-_CONVERSATIONS_KEPT:])
+
+
+def _fit_one_turn(messages: list[TurnMessage]) -> bool:
+    characters = sum(len(message.text) + len(message.quoted) for message in messages)
+    attachments = sum(len(message.attachments) for message in messages)
+    return characters <= MAX_SAID and attachments <= MAX_ATTACHMENTS

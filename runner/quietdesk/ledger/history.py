@@ -15,71 +15,99 @@ from quietdesk.model.task import Task
 
 RETRY_GAPS = (timedelta(minutes=10), timedelta(hours=1))
 RESULTS_KEPT = 3
-_ITEMS_TEXT: dict[str, Any] = {"task": {"items": {"__all__": {"__all__": {"text"}}}, "covers": True, "pages": True}}
+_NOT_STORED: dict[str, Any] = {"task": {"items": {"__all__": {"__all__": {"text"}}}, "covers": True, "pages": True}}
 _VERBS = {"failed": "failed", "blocked": "was blocked", "missed": "was missed", "over-budget": "was cut short"}
 
 
 def day_file(folder: str, run: str) -> str:
+    """Return the path of the file in `folder` for the day with which a run's id begins."""
     return f"{folder}/{run[:4]}/{run[4:6]}/{run[6:8]}.jsonl"
 
 
 def runs(transaction: LedgerTransaction, ids: Sequence[str]) -> list[Run]:
-    """Less what the owner has had forgotten."""
-    found, gone = (
-        {run.id: run for run in read(transaction, {day_file("runs", run) for run in ids})},
-        memories.forgotten(transaction),
-    )
-    return [memories.scrubbed(found[run], gone) for run in ids if run in found]
+    """Return the runs with these ids, less what the owner has had forgotten."""
+    days = {day_file("runs", run_id) for run_id in ids}
+    by_id = {run.id: run for run in read(transaction, days)}
+    forgotten = memories.forgotten(transaction)
+    return [memories.scrubbed(by_id[run_id], forgotten) for run_id in ids if run_id in by_id]
 
 
 def since(transaction: LedgerTransaction, start: datetime) -> list[Run]:
-    first, gone = day_file("runs", f"{start.astimezone(UTC):%Y%m%d}"), memories.forgotten(transaction)
-    found = read(transaction, [path for path in transaction.paths("runs/") if path >= first])
-    return [memories.scrubbed(run, gone) for run in found if run.at >= start]
+    """Return the runs from `start` on, less what the owner has had forgotten."""
+    first_day = day_file("runs", f"{start.astimezone(UTC):%Y%m%d}")
+    days = [path for path in transaction.paths("runs/") if path >= first_day]
+    forgotten = memories.forgotten(transaction)
+    return [memories.scrubbed(run, forgotten) for run in read(transaction, days) if run.at >= start]
 
 
 def read(transaction: LedgerTransaction, days: Iterable[str]) -> list[Run]:
+    """Return the runs in these files, as they were stored."""
     return list(map(Run.model_validate_json, transaction.lines(*days)))
 
 
 def record(transaction: LedgerTransaction, run: Run, now: datetime) -> Run:
-    """Enter a run that has ended: its history, its retry or its reply, its trouble or its recovery."""
+    """Enter a run that has ended: its history, its trouble or its recovery, and its retry or its reply."""
     state, task = transaction.state, run.task
-    transaction.append(day_file("runs", run.id), run.model_dump_json(exclude_defaults=True, exclude=_ITEMS_TEXT))
-    before = state.latest.get(task.key, LatestRun(at=run.at, outcome="done"))
-    good, began = run.outcome in ("done", "quiet"), run.outcome != "over-budget" or bool(run.usage.cost)
+    transaction.append(day_file("runs", run.id), run.model_dump_json(exclude_defaults=True, exclude=_NOT_STORED))
     if run.outcome != "done":
         for line in [f"{run.outcome}: {one_line(run.reason)}", *run.remarks]:
             state.add_highlight(task.role, run.at, f"**{task.name}** {line}")
-    results = [*before.results, run.id][-RESULTS_KEPT:] if run.outcome == "done" else list(before.results)
-    failures = 0 if good else before.failures + began
-    state.latest[task.key] = LatestRun(at=run.at, outcome=run.outcome, results=results, failures=failures)
-    if began and not good:
-        seen_items.stumble(transaction, task)
-    if task.traits.is_conversation and good:
-        conversations.keep(state, run)
+    _update_latest(state, run)
+
+    if _went_well(run):
+        _note_success(state, run)
+    elif _began(run):
+        seen_items.count_bad_run(transaction, task)
     # For runs that never began, the budget's notice speaks.
-    if began and not task.traits.is_conversation:
-        _tell(state, run)
-    if good and not task.is_message:
-        state.queue = [each for each in state.queue if not (each.failures and each.key == task.key)]
-    # A trial read the working tree, which a later tick cannot. News that was not dealt with is simply still news.
-    again = run.outcome == "failed" and task.traits.is_retried and task.failures < len(RETRY_GAPS)
-    if task.address and began:
-        _tell_in_chat(transaction, run, now, again=again)
-    if again:
-        later = {
-            "failures": task.failures + 1,
-            "not_before": now + RETRY_GAPS[task.failures],
-            "items": {},
-            "covers": [],
-        }
-        conversations.enqueue(state, task.model_copy(update=later))
-    elif task.is_message and not began:
-        conversations.enqueue(state, task)
-    elif task.kind == "handoff" or (task.kind == "escalation" and task.sender != task.role and run.outcome == "done"):
-        queue_reply(state, run, now)
+    if _began(run) and not task.traits.is_conversation:
+        _update_trouble(state, run)
+    if _began(run) and task.address:
+        _reply_in_chat(transaction, run, now)
+    _queue_what_follows(state, run, now)
     return run
+
+
+def _went_well(run: Run) -> bool:
+    return run.outcome in ("done", "quiet")
+
+
+def _began(run: Run) -> bool:
+    return run.outcome != "over-budget" or bool(run.usage.cost)
+
+
+def _will_be_retried(run: Run) -> bool:
+    return run.outcome == "failed" and run.task.traits.is_retried and run.task.failures < len(RETRY_GAPS)
+
+
+def _update_latest(state: State, run: Run) -> None:
+    before = state.latest.get(run.task.key, LatestRun(at=run.at, outcome="done"))
+    latest = LatestRun(at=run.at, outcome=run.outcome, results=list(before.results))
+    if run.outcome == "done":
+        latest.results = [*before.results, run.id][-RESULTS_KEPT:]
+    if not _went_well(run):
+        latest.failures = before.failures + _began(run)
+    state.latest[run.task.key] = latest
+
+
+def _note_success(state: State, run: Run) -> None:
+    if run.task.traits.is_conversation:
+        conversations.add_turn(state, run)
+    if not run.task.is_message:  # The job's earlier failures need no retry now.
+        state.queue = [task for task in state.queue if not (task.failures and task.key == run.task.key)]
+
+
+def _queue_what_follows(state: State, run: Run, now: datetime) -> None:
+    task = run.task
+    is_colleagues_advice = task.kind == "escalation" and task.sender != task.role and run.outcome == "done"
+    if _will_be_retried(run):
+        retry = task.without_news()
+        retry.failures += 1
+        retry.not_before = now + RETRY_GAPS[task.failures]
+        conversations.enqueue(state, retry)
+    elif task.is_message and not _began(run):
+        conversations.enqueue(state, task)
+    elif task.kind == "handoff" or is_colleagues_advice:
+        queue_reply(state, run, now)
 
 
 def queue_reply(state: State, run: Run, now: datetime) -> None:
@@ -101,36 +129,59 @@ def queue_reply(state: State, run: Run, now: datetime) -> None:
     state.queue.append(reply)
 
 
-def _tell(state: State, run: Run) -> None:
-    """A job recovers with its next good run. A message has only its own retries, so each is a case of its own."""
-    task, key = run.task, f"run:{run.task.key}"
+def _update_trouble(state: State, run: Run) -> None:
+    """Add or clear the trouble that a run's outcome stands for.
+
+    A job recovers with its next good run. A message has only its own retries, so each is a case of its own.
+    """
+    task = run.task
+    key = f"run:{task.key}"
     if task.is_message:
         key = f"message:{task.key}/{hashlib.sha256(task.text.encode()).hexdigest()[:12]}"
-    subject = f'Your message "{one_line(task.text, 60)}"' if task.kind == "note" else task.label
-    if run.outcome in _VERBS:
-        state.add_trouble(key, f"{subject} {_VERBS[run.outcome]}. {run.reason}", run.at, one_off=task.is_message)
-    else:
+    if run.outcome not in _VERBS:
         state.troubles.pop(key, None)
+        return
+    subject = f'Your message "{one_line(task.text, 60)}"' if task.traits.is_owners_message else task.label
+    state.add_trouble(key, f"{subject} {_VERBS[run.outcome]}. {run.reason}", run.at, one_off=task.is_message)
 
 
-def _tell_in_chat(transaction: LedgerTransaction, run: Run, now: datetime, *, again: bool) -> None:
-    """Whoever asked in chat gets a reply there, whatever happened. A job's failure is a trouble as ever."""
+def _reply_in_chat(transaction: LedgerTransaction, run: Run, now: datetime) -> None:
+    """Tell whoever asked in chat about a run that has no result to send."""
     task = run.task
+    if run.outcome == "done":
+        return
     if run.outcome == "quiet":
         outbox.reply(transaction, task.address, f"**{task.label}**: {run.reason}", now)
-    elif task.kind == "request" and run.outcome != "done" and not task.failures:
-        # A trouble that the owner has heard of already is not announced again.
-        known, trouble = transaction.state.reported.get(key := f"run:{task.key}"), transaction.state.troubles[key]
-        if known and known.gist == trouble.gist:
-            outbox.reply(transaction, task.address, trouble.message, now)
-    elif task.traits.is_conversation and run.outcome != "done" and not (again and task.failures):
-        ending = "I will try again by myself." if again else "Send it again when you want me to try once more."
-        words = f'I could not answer "{one_line(task.text, 60)}". {one_line(run.reason, 1000)}'
-        outbox.reply(transaction, task.address, f"{words}\n\n{ending}", now)
+    elif task.kind == "request" and not task.failures:
+        _repeat_known_trouble(transaction, task, now)
+    elif task.traits.is_conversation:
+        _apologise(transaction, run, now)
+
+
+def _repeat_known_trouble(transaction: LedgerTransaction, task: Task, now: datetime) -> None:
+    """A job's failure is announced only if it is new. But whoever has just asked for the job must hear of it."""
+    key = f"run:{task.key}"
+    reported = transaction.state.reported.get(key)
+    trouble = transaction.state.troubles[key]
+    if reported and reported.gist == trouble.gist:
+        outbox.reply(transaction, task.address, trouble.message, now)
+
+
+def _apologise(transaction: LedgerTransaction, run: Run, now: datetime) -> None:
+    """Tell the owner that a turn failed: the first time, and when it is given up."""
+    task = run.task
+    if not _will_be_retried(run):
+        ending = "Send it again when you want me to try once more."
+    elif not task.failures:
+        ending = "I will try again by myself."
+    else:
+        return
+    what = f'I could not answer "{one_line(task.text, 60)}". {one_line(run.reason, 1000)}'
+    outbox.reply(transaction, task.address, f"{what}\n\n{ending}", now)
 
 
 def lost(state: State, run: str, claim: Claim, reason: str = "") -> Run:
-    """Nobody knows what it used, so it forfeits all that it reserved."""
+    """Return the run of a claim that never reported back. Its cost is unknown, so it forfeits all that it reserved."""
     budget.charge(state, run, claim.task.role, claim.at, claim.dollars or 0, forfeited=True)
     reason = reason or (
         f"The run that began at {schedule.iso(claim.at)} never reported back. "

@@ -24,7 +24,7 @@ _SENTENCE = re.compile(r"[^\s.!?\u3002][^\n]*?(?:[.!?](?=\s|$)|\u3002|$)", re.MU
 
 
 class Offer(Record):
-    """One that is neither in the desk nor waiting was turned down, however the owner did it."""
+    """A change to memory that was proposed. If it is neither in the desk nor waiting, the owner turned it down."""
 
     kind: Literal["remember", "renew", "forget"]
     name: str
@@ -105,8 +105,8 @@ def forgotten(transaction: LedgerTransaction) -> list[Forgotten]:
 def forget(transaction: LedgerTransaction, entry: Forgotten) -> None:
     transaction.append(_FORGOTTEN, entry.model_dump_json())
     # These lines are bound for the highlights, which are files of the desk.
-    for role, moments in transaction.state.highlights.items():
-        transaction.state.highlights[role] = scrubbed_moments(moments, role, [entry])
+    for role, lines in transaction.state.highlights.items():
+        transaction.state.highlights[role] = scrubbed_moments(lines, role, [entry])
 
 
 def proposed(transaction: LedgerTransaction) -> list[Forgotten]:
@@ -118,11 +118,12 @@ def write_proposed(transaction: LedgerTransaction, entries: Sequence[Forgotten])
     transaction.writes[_PROPOSED] = _lines(entries) or None
 
 
-def lift(transaction: LedgerTransaction, gone: Sequence[Forgotten], offers: Sequence[Offer] = ()) -> None:
-    if gone:
-        transaction.writes[_FORGOTTEN] = _lines(each for each in forgotten(transaction) if each not in gone)
+def lift(transaction: LedgerTransaction, entries: Sequence[Forgotten], offers: Sequence[Offer] = ()) -> None:
+    """Undo forgettings, and drop the record of `offers` so that they can be proposed again."""
+    if entries:
+        transaction.writes[_FORGOTTEN] = _lines(entry for entry in forgotten(transaction) if entry not in entries)
     if offers:
-        transaction.writes[_OFFERED] = _lines(each for each in offered(transaction) if each not in offers)
+        transaction.writes[_OFFERED] = _lines(entry for entry in offered(transaction) if entry not in offers)
 
 
 def scrub(text: str, entries: Sequence[Forgotten]) -> str:
@@ -140,7 +141,7 @@ def _without_phrases(text: str, phrases: Sequence[set[str]]) -> str:
 
     def is_gone(stems: list[str]) -> bool:
         present = _keys_of(stems)
-        return any(len(each & present) >= 0.75 * len(each) for each in phrases)
+        return any(len(phrase & present) >= 0.75 * len(phrase) for phrase in phrases)
 
     return without(text, is_gone) if phrases else text
 
@@ -150,13 +151,13 @@ def sentences(text: str) -> list[str]:
 
 
 def without(text: str, is_gone: Callable[[list[str]], bool]) -> str:
-    """Each sentence is judged by its stems."""
+    """Return a text with a mark in place of each sentence for whose stems `is_gone` is true."""
     return _SENTENCE.sub(lambda found: GONE if is_gone(words.stems(found[0])) else found[0], text)
 
 
 def since(entries: Sequence[Forgotten], at: datetime) -> list[Forgotten]:
-    """What the owner says after forgetting is new, even in much the same words."""
-    return [each for each in entries if at <= each.at]
+    """Return what was forgotten after `at`. What the owner says later is new, even in much the same words."""
+    return [entry for entry in entries if at <= entry.at]
 
 
 def hidden_runs(entries: Sequence[Forgotten]) -> set[str]:
@@ -167,11 +168,11 @@ def hidden_files(entries: Sequence[Forgotten]) -> set[str]:
     return {path for entry in entries for path in entry.files}
 
 
-def scrubbed_moments(moments: Sequence[TimedLine], role: str, entries: Sequence[Forgotten]) -> list[TimedLine]:
+def scrubbed_moments(lines: Sequence[TimedLine], role: str, entries: Sequence[Forgotten]) -> list[TimedLine]:
     """Return a role's thoughts or other dated lines, less those of a hidden turn and any forgotten sentence."""
     hidden_times = {turn.at for entry in entries for turn in entry.turns if turn.role == role}
-    kept = [moment for moment in moments if moment.at not in hidden_times]
-    return [TimedLine(at=moment.at, text=scrub_dated(moment.text, entries, moment.at)) for moment in kept]
+    kept = [line for line in lines if line.at not in hidden_times]
+    return [TimedLine(at=line.at, text=scrub_dated(line.text, entries, line.at)) for line in kept]
 
 
 def scrubbed_question(question: Question, entries: Sequence[Forgotten]) -> Question:
@@ -186,7 +187,9 @@ def scrubbed(run: Run, entries: Sequence[Forgotten]) -> Run:
     hidden = hidden_runs(entries)
     if run.id in hidden:
         run = _blanked(run)
-        run.remarks, run.trace, run.asked = [], [], []
+        run.remarks = []
+        run.trace = []
+        run.asked = []
         return run
     run = _without_sentences(run, entries)
     if any(said.about and said.about.run in hidden for said in run.task.said):
@@ -205,9 +208,13 @@ def for_result(run: Run, entries: Sequence[Forgotten]) -> Run:
 
 def _blanked(run: Run) -> Run:
     run = run.model_copy(deep=True)
-    run.task.text, run.answer, run.reason = GONE, GONE, ""
+    run.task.text = GONE
+    run.answer = GONE
+    run.reason = ""
     for said in run.task.said:
-        said.text, said.quoted, said.attachments = GONE, "", []
+        said.text = GONE
+        said.quoted = ""
+        said.attachments = []
     return run
 
 
@@ -216,13 +223,16 @@ def _without_sentences(run: Run, entries: Sequence[Forgotten]) -> Run:
         return run
     clean = partial(scrub_dated, entries=entries, at=run.at)
     run = run.model_copy(deep=True)
-    run.answer, run.reason, run.task.text = clean(run.answer), clean(run.reason), clean(run.task.text)
+    run.task.text = clean(run.task.text)
+    run.answer = clean(run.answer)
+    run.reason = clean(run.reason)
     for lines in (run.remarks, run.trace, run.asked):
         lines[:] = [clean(line) for line in lines]
     for said in run.task.said:
-        said.text, said.quoted = clean(said.text), clean(said.quoted)
+        said.text = clean(said.text)
+        said.quoted = clean(said.quoted)
     return run
 
 
 def _lines(entries: Iterable[Record]) -> bytes:
-    return "".join(f"{each.model_dump_json()}\n" for each in entries).encode()
+    return "".join(f"{entry.model_dump_json()}\n" for entry in entries).encode()

@@ -25,23 +25,26 @@ class Migration:
 
 def _forget_partial_showings(state: RawState, files: Files) -> None:
     """Format 1 counted a pull request as shown, and so as ready for /approve, when only a part of it had been."""
-    partial = set()
-    for review in state.get("reviews", []):
-        effects = [landed["effect"] for landed in review.get("landed", [])]
-        paths = [f"effects/{effect['run']}-{effect['kind']}.json" for effect in effects]
-        stored = files.read(path for path in paths if path in files.modes)
-        contents = [json.loads(stored[path]) for path in paths if path in stored]
-        was_cut = any("**Not shown here" in content.get("body", "") for content in contents[-1:])
-        has_earlier_memos = any(content.get("memos") for content in contents[:-1])
-        if was_cut or has_earlier_memos:
-            partial.add(review.get("number"))
+    partial = {review.get("number") for review in state.get("reviews", []) if _was_shown_in_part(review, files)}
     if not partial:
         return
     chat = state.setdefault("chat", {})
     chat["shown"] = [showing for showing in chat.get("shown", []) if showing["pull"] not in partial]
-    for about in (outgoing.get("about", {}) for outgoing in chat.get("letters", [])):
+    for outgoing in chat.get("letters", []):
+        about = outgoing.get("about", {})
         if about.get("pull") in partial:
             about.pop("head", None)
+
+
+def _was_shown_in_part(review: RawState, files: Files) -> bool:
+    commits = [pushed["effect"] for pushed in review.get("landed", [])]
+    paths = [f"effects/{commit['run']}-{commit['kind']}.json" for commit in commits]
+    stored = files.read(path for path in paths if path in files.modes)
+    contents = [json.loads(stored[path]) for path in paths if path in stored]
+    if not contents:
+        return False
+    *earlier, newest = contents
+    return "**Not shown here" in newest.get("body", "") or any(content.get("memos") for content in earlier)
 
 
 MIGRATIONS: Sequence[Migration] = (Migration(2, _forget_partial_showings),)

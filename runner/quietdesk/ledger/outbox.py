@@ -19,11 +19,11 @@ _MARKS = re.compile(rf"{_MARK}|:receipt:|&#0*{ord(_MARK)};|&#x0*{ord(_MARK):x};"
 def reply(
     transaction: LedgerTransaction, to: Address | None, text: str, due: datetime, about: MessageSubject | None = None
 ) -> OutgoingMessage:
+    """Add a message that the owner is waiting for, so that quiet hours do not hold it back."""
     chat = transaction.state.chat
     chat.written += 1
-    chat.outgoing.append(
-        outgoing := OutgoingMessage(number=chat.written, to=to, due=due, invited=True, about=about or MessageSubject())
-    )
+    outgoing = OutgoingMessage(number=chat.written, to=to, due=due, invited=True, about=about or MessageSubject())
+    chat.outgoing.append(outgoing)
     transaction.writes[outgoing.path] = text.encode()
     return outgoing
 
@@ -31,7 +31,7 @@ def reply(
 def notify(
     transaction: LedgerTransaction, home: Address | None, text: str, now: datetime, about: MessageSubject | None = None
 ) -> OutgoingMessage | None:
-    """Something that the owner did not ask for. On a desk with no chat, the forge has told of it."""
+    """Add a message that the owner did not ask for. A desk with no chat gets none, since the forge has told of it."""
     if home is None:
         return None
     outgoing = reply(transaction, home, text, now, about)
@@ -40,18 +40,21 @@ def notify(
 
 
 def unsent(state: State, run: str) -> OutgoingMessage | None:
-    """A run's own message, for as long as it can be added to."""
-    own = (each for each in state.chat.outgoing if each.about.run == run and not (each.reminder or each.about.question))
-    return next((each for each in own if not each.sent and each.about.pull is None), None)
+    """Return a run's own message, for as long as it can be added to."""
+    for outgoing in state.chat.outgoing:
+        is_its_answer = outgoing.about.run == run and not (outgoing.reminder or outgoing.about.question)
+        if is_its_answer and not outgoing.sent and outgoing.about.pull is None:
+            return outgoing
+    return None
 
 
 def vouched(lines: Iterable[str]) -> str:
-    """The runner's account of a run, to go beneath the agent's words."""
+    """Return the runner's account of a run with its mark on each line, to go beneath the agent's words."""
     return "\n\n".join(f"{_MARK} {unmarked(line)}" for line in lines)
 
 
 def unmarked(text: str) -> str:
-    """An agent's words, without the mark that would let them pass for the runner's."""
+    """Return an agent's words without the mark that would let them pass for the runner's."""
     return _MARKS.sub("\N{PAGE FACING UP}", text)
 
 
@@ -67,8 +70,10 @@ def tell(
     now: datetime,
     about: MessageSubject,
 ) -> OutgoingMessage | None:
-    """Where the owner asked for it or, failing that, at home."""
-    return reply(transaction, asked, text, now, about) if asked else notify(transaction, home, text, now, about)
+    """Add a message for the chat in which the owner `asked` or, if they did not, for their `home` chat."""
+    if asked:
+        return reply(transaction, asked, text, now, about)
+    return notify(transaction, home, text, now, about)
 
 
 def note_shown(state: State, channel: str, pull: int, head: str, now: datetime) -> None:
@@ -81,28 +86,32 @@ def read(transaction: LedgerTransaction, outgoing: OutgoingMessage) -> str:
 
 
 def remove(transaction: LedgerTransaction, outgoing: OutgoingMessage) -> None:
-    transaction.state.chat.outgoing = [
-        each for each in transaction.state.chat.outgoing if each.number != outgoing.number
-    ]
+    chat = transaction.state.chat
+    chat.outgoing = [other for other in chat.outgoing if other.number != outgoing.number]
     transaction.writes[outgoing.path] = None
 
 
 def reminders(state: State) -> list[OutgoingMessage]:
-    return sorted((each for each in state.chat.outgoing if each.reminder), key=lambda each: each.due)
+    """Return the reminders that have not gone, the earliest first."""
+    waiting = [outgoing for outgoing in state.chat.outgoing if outgoing.reminder]
+    return sorted(waiting, key=lambda reminder: reminder.due)
 
 
 def objection_to_reminder(state: State, task: Task, at: datetime) -> str | None:
-    """A time that passed while the message waited is not in the past: that reminder goes at once, marked late."""
-    asked = min((each.at for each in task.said), default=task.due)
-    if at < asked - timedelta(minutes=1):
-        return (
-            f"That time, in {at.year}, had already passed."
-            if at.year != asked.year
-            else "That time had already passed."
-        )
-    if at > asked + timedelta(days=5 * 366):
+    """Return why a reminder cannot be set for `at`, or None if it can.
+
+    A time that passed while the owner's message waited is allowed: that reminder goes at once, marked late.
+    """
+    asked_at = min((message.at for message in task.said), default=task.due)
+    if at < asked_at - timedelta(minutes=1):
+        if at.year != asked_at.year:
+            return f"That time, in {at.year}, had already passed."
+        return "That time had already passed."
+    if at > asked_at + timedelta(days=5 * 366):
         return "That is more than five years away."
-    return f"There are {MOST_REMINDERS} already. /cancel one." if len(reminders(state)) >= MOST_REMINDERS else None
+    if len(reminders(state)) >= MOST_REMINDERS:
+        return f"There are {MOST_REMINDERS} already. /cancel one."
+    return None
 
 
 def sent_key(address: Address, message: str) -> str:

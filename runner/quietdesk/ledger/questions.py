@@ -16,8 +16,11 @@ _ANSWERED_KEPT = 200
 
 
 def same(state: State, role: str, text: str) -> Question | None:
-    """The role's earlier question with the same words."""
-    return next((each for each in state.questions if each.role == role and _words(each.text) == _words(text)), None)
+    """Return the role's earlier question with the same words, if it has one."""
+    for question in state.questions:
+        if question.role == role and _words(question.text) == _words(text):
+            return question
+    return None
 
 
 def open_ones(state: State, role: str | None = None) -> list[Question]:
@@ -32,11 +35,15 @@ def asked_by(state: State, role: str) -> list[Question]:
 
 
 def ask(state: State, task: Task, text: str, now: datetime) -> Question | None:
+    """Add a run's question, unless it has been asked before or its role has too many open."""
     if same(state, task.role, text) or len(open_ones(state, task.role)) >= MOST_OPEN:
         return None
     question = _add(state, task.role, text, now)
-    question.ceiling, question.tools = task.ceiling, task.tools
-    question.job, question.address = "" if task.is_message else task.label, task.address
+    question.ceiling = task.ceiling
+    question.tools = task.tools
+    question.address = task.address
+    if not task.is_message:
+        question.job = task.label
     return question
 
 
@@ -48,11 +55,11 @@ def ask_about_facts(state: State, role: str, text: str, now: datetime) -> Questi
 
 
 def _add(state: State, role: str, text: str, now: datetime) -> Question:
-    number = max((each.number for each in state.questions), default=0) + 1
+    number = max((earlier.number for earlier in state.questions), default=0) + 1
     question = Question(number=number, role=role, text=text, at=now)
     state.questions.append(question)
-    old = [each for each in state.questions if each.closed][:-_ANSWERED_KEPT]
-    state.questions = [each for each in state.questions if each not in old]
+    too_old = [earlier for earlier in state.questions if earlier.closed][:-_ANSWERED_KEPT]
+    state.questions = [kept for kept in state.questions if kept not in too_old]
     return question
 
 
@@ -93,28 +100,22 @@ def answer(state: State, number: int, text: str, now: datetime, address: Address
     """Pass an answer to the role that asked. An empty answer dismisses the question, and wakes nobody."""
     question = _open_question(state, number)
     _close(question, text)
-    state.queue = [each for each in state.queue if (each.kind, each.name) != ("escalation", f"question-{number}")]
-    state.add_highlight(
-        question.role,
-        now,
-        f"You answered question {number}: {one_line(text)}" if text else f"You dismissed question {number}.",
+    state.queue = [task for task in state.queue if (task.kind, task.name) != ("escalation", f"question-{number}")]
+    if not text:
+        state.add_highlight(question.role, now, f"You dismissed question {number}.")
+        return
+    state.add_highlight(question.role, now, f"You answered question {number}: {one_line(text)}")
+    task = Task(
+        kind="answer",
+        role=question.role,
+        name="answer",
+        due=now,
+        text=f"You asked question {number}:\n\n{fenced(question.text)}\n\nThe owner's answer, to act on now:\n\n{text}",
+        ceiling=question.ceiling,
+        tools=question.tools,
+        address=address,
     )
-    if text:
-        words = (
-            f"You asked question {number}:\n\n{fenced(question.text)}\n\nThe owner's answer, to act on now:\n\n{text}"
-        )
-        state.queue.append(
-            Task(
-                kind="answer",
-                role=question.role,
-                name="answer",
-                due=now,
-                text=words,
-                ceiling=question.ceiling,
-                tools=question.tools,
-                address=address,
-            )
-        )
+    state.queue.append(task)
 
 
 def _words(text: str) -> list[str]:

@@ -2,11 +2,12 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
+from typing import Annotated
 
 from pydantic import AwareDatetime
 
 from quietdesk.ledger.branch import LedgerTransaction
-from quietdesk.model.record import Record
+from quietdesk.model.record import Record, stored_as
 from quietdesk.model.sensors import MAX_ITEMS, Item
 from quietdesk.model.task import ROUTED, SharedCopy, Task
 
@@ -15,11 +16,12 @@ class SeenItems(Record):
     digests: dict[str, str] = {}
     """By id, the most recently seen last."""
     rehearsed: set[str] = set()
-    """Seen only in dry-run."""
+    """The items that were seen only in dry-run."""
     later: dict[str, AwareDatetime] = {}
+    """When an item that was put off is news again."""
     gone: dict[str, AwareDatetime] = {}
     """Since when an item has been missing."""
-    stumbles: dict[str, int] = {}
+    bad_runs: Annotated[dict[str, int], stored_as("stumbles")] = {}
     """How many bad runs an item has been part of."""
     carried_over: bool = False
     """Whether `carry_over` has been done. It is needed only where an item has a former id or digest."""
@@ -35,31 +37,45 @@ class SeenItems(Record):
             return None
         self.carried_over = True
         present = {name: digest for name, digest in self.digests.items() if name not in self.gone}
-        known = [item for item in changed if item.former.items() <= present.items()]
-        for item in known:
-            self.digests[item.id] = item.digest
-            if self.rehearsed & item.former.keys():
-                self.rehearsed.add(item.id)
-            if put_off := [self.later[name] for name in item.former if name in self.later]:
-                self.later[item.id] = min(put_off)
-        return known
+        seen_before = [item for item in changed if item.former.items() <= present.items()]
+        for item in seen_before:
+            self._take_over_former_marks(item)
+        return seen_before
+
+    def _take_over_former_marks(self, item: Item) -> None:
+        self.digests[item.id] = item.digest
+        if self.rehearsed & item.former.keys():
+            self.rehearsed.add(item.id)
+        if put_off := [self.later[name] for name in item.former if name in self.later]:
+            self.later[item.id] = min(put_off)
 
     def track(self, items: Iterable[Item], now: datetime, grace: timedelta) -> bool:
-        """An item that comes back after more than `grace` is news again. Returns whether anything came or went."""
-        present, before = {item.id for item in items}, self.gone
-        for name in [name for name, since in before.items() if name in present and now - since > grace]:
-            self.digests.pop(name, None)
-        self.gone = {name: before.get(name, now) for name in self.digests if name not in present}
-        return self.gone != before
+        """Note which items are missing, and return whether that changed. One away for over `grace` is news again."""
+        present = {item.id for item in items}
+        gone_before = self.gone
+        for name, since in gone_before.items():
+            if name in present and now - since > grace:
+                self.digests.pop(name, None)
+        self.gone = {name: gone_before.get(name, now) for name in self.digests if name not in present}
+        return self.gone != gone_before
 
     def news(self, items: Iterable[Item], now: datetime, *, rehearsing: bool) -> list[Item]:
-        return [
-            item
-            for item in items
-            if self.digests.get(item.id) != item.digest
-            or (item.id in self.rehearsed and not rehearsing)
-            or self.later.get(item.id, now + timedelta(1)) <= now
-        ]
+        """Return those of `items` that are news to a job. `rehearsing` says that the job is in dry-run."""
+        return [item for item in items if self._is_news(item, now, rehearsing=rehearsing)]
+
+    def _is_news(self, item: Item, now: datetime, *, rehearsing: bool) -> bool:
+        if self.digests.get(item.id) != item.digest:
+            return True
+        if item.id in self.rehearsed and not rehearsing:
+            return True
+        return item.id in self.later and self.later[item.id] <= now
+
+    def mark(self, item_id: str, digest: str) -> None:
+        """Note an item as the one most recently seen, with no other mark on it."""
+        for table in (self.digests, self.later, self.bad_runs):
+            table.pop(item_id, None)
+        self.digests[item_id] = digest
+        self.rehearsed.discard(item_id)
 
 
 def path(job: str, sensor: str) -> str:
@@ -67,13 +83,13 @@ def path(job: str, sensor: str) -> str:
 
 
 def shared_path(source: str) -> str:
-    """Of what was dealt with on behalf of all who watch a source. It is also the assistant's record of that source."""
+    """Return the path of the record of what was dealt with for all who watch a source. The assistant uses it too."""
     return path(ROUTED, source)
 
 
 def load(transaction: LedgerTransaction, paths: Sequence[str]) -> dict[str, SeenItems]:
-    found = transaction.read(paths)
-    return {each: SeenItems.model_validate_json(found[each]) if each in found else SeenItems() for each in paths}
+    stored = transaction.read(paths)
+    return {where: SeenItems.model_validate_json(stored.get(where, b"{}")) for where in paths}
 
 
 def store(transaction: LedgerTransaction, where: str, role: str, seen: SeenItems) -> None:
@@ -87,44 +103,46 @@ def store(transaction: LedgerTransaction, where: str, role: str, seen: SeenItems
 def mark(
     transaction: LedgerTransaction, task: Task, put_off: Mapping[str, float], now: datetime, *, rehearsing: bool
 ) -> None:
-    for seen, item in _handed(transaction, task):
-        for table in (seen.digests, seen.later, seen.stumbles):
-            table.pop(item.id, None)
-        seen.digests[item.id] = item.digest
-        (seen.rehearsed.add if rehearsing else seen.rehearsed.discard)(item.id)
+    """Mark the items of a run that ended well as seen. Those in `put_off` are news again after so many hours."""
+    for seen, item in _items_with_records(transaction, task):
+        seen.mark(item.id, item.digest)
+        if rehearsing:
+            seen.rehearsed.add(item.id)
         if item.id in put_off:
             seen.later[item.id] = now + timedelta(hours=max(1, put_off[item.id]))
-    cover(transaction, task.covers, load(transaction, list({each.path for each in task.covers})))
+    cover(transaction, task.covers, load(transaction, list({copy.path for copy in task.covers})))
 
 
-def cover(transaction: LedgerTransaction, covers: Sequence[SharedCopy], held: Mapping[str, SeenItems]) -> None:
+def cover(transaction: LedgerTransaction, copies: Sequence[SharedCopy], records: Mapping[str, SeenItems]) -> None:
     """Mark as seen, for good, the copies of items that another role has dealt with."""
-    for each in covers:
-        seen = held[each.path]
-        for table in (seen.digests, seen.later, seen.stumbles, seen.gone):
-            table.pop(each.id, None)
-        seen.digests[each.id] = each.digest
-        seen.rehearsed.discard(each.id)
-    for where, role in {each.path: each.role for each in covers}.items():
-        store(transaction, where, role, held[where])
+    for copy in copies:
+        records[copy.path].mark(copy.id, copy.digest)
+        records[copy.path].gone.pop(copy.id, None)
+    roles = {copy.path: copy.role for copy in copies}
+    for where, role in roles.items():
+        store(transaction, where, role, records[where])
 
 
-def stumble(transaction: LedgerTransaction, task: Task) -> None:
-    for seen, item in _handed(transaction, task):
-        seen.stumbles[item.id] = seen.stumbles.get(item.id, 0) + 1
+def count_bad_run(transaction: LedgerTransaction, task: Task) -> None:
+    for seen, item in _items_with_records(transaction, task):
+        seen.bad_runs[item.id] = seen.bad_runs.get(item.id, 0) + 1
 
 
 def offer_again(transaction: LedgerTransaction, task: Task, ids: Collection[str], now: datetime) -> None:
-    """For items whose actions were never tried. Not at once, or a lasting fault would cost a run a tick."""
-    for seen, item in _handed(transaction, task) if ids else ():
+    """Make news again of items whose actions were never tried: later, or a lasting fault would cost a run a tick."""
+    if not ids:
+        return
+    for seen, item in _items_with_records(transaction, task):
         if item.id in ids:
             seen.later[item.id] = now + timedelta(hours=6)
 
 
-def _handed(transaction: LedgerTransaction, task: Task) -> Iterator[tuple[SeenItems, Item]]:
-    """Each of a task's items, with the record to change for it. The records are stored afterwards."""
+def _items_with_records(transaction: LedgerTransaction, task: Task) -> Iterator[tuple[SeenItems, Item]]:
+    """Yield each of a task's items with the record to change for it, and store the records afterwards."""
     paths = {sensor: path(task.key, sensor) for sensor in task.items}
-    held = load(transaction, list(paths.values()))
+    records = load(transaction, list(paths.values()))
     for sensor, items in task.items.items():
-        yield from ((held[paths[sensor]], item) for item in items)
-        store(transaction, paths[sensor], task.role, held[paths[sensor]])
+        record = records[paths[sensor]]
+        for item in items:
+            yield record, item
+        store(transaction, paths[sensor], task.role, record)

@@ -1,10 +1,13 @@
-"""The actions that were started, noted once more on a branch of their own, so that a ledger which was rewound or
-deleted cannot bring one back. It holds only digests and the ids of runs."""
+"""A second record of the actions that were started, on a branch of its own.
+
+With it, a ledger that was rewound or deleted cannot bring an action back. It holds only digests and the ids of runs.
+"""
 
 import hashlib
 import secrets
+from collections.abc import Iterable
 from datetime import UTC, datetime
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from quietdesk.base.git import GitError
 from quietdesk.base.git.mirror import Mirror
@@ -17,39 +20,64 @@ Precedent = Literal["action", "occasion"]
 """This very action was started before; or another run has acted on the same slot or message."""
 
 
+class _Mark(NamedTuple):
+    path: str
+    digest: str
+
+
 def enter(mirror: Mirror, batch: ActionBatch, index: int, now: datetime) -> Precedent | None:
-    """Note the action, unless it has a precedent. The caller may send it only if this returns None."""
-    action, nonce = _mark(batch.run, batch.path, index), secrets.token_hex(6)
+    """Note an action as started, unless it has a precedent. The caller may send it only if this returns None."""
+    action = _mark(batch.run, batch.path, index)
     marks = [action, *_occasions(batch)]
-    for attempt in range(_ATTEMPTS + 1):
+    nonce = secrets.token_hex(6)
+    failures = 0
+    while True:
         tip = mirror.tip(BRANCH)
-        days = mirror.files(tip).read(path for path, _ in marks) if tip else {}
-        lines = (line.split() for day in days.values() for line in day.decode(errors="replace").splitlines())
-        found = {digest: rest for digest, *rest in filter(None, lines)}
-        if action[1] in found:  # Ours, if the push went through and its reply was lost.
-            return None if nonce in found[action[1]] else "action"
-        if any(digest in found and batch.run not in found[digest] for _, digest in marks):
+        files = mirror.files(tip).read(mark.path for mark in marks) if tip else {}
+        noted = _runs_and_nonces(files.values())
+        if action.digest in noted:  # It is ours if our push went through and its reply was lost.
+            return None if nonce in noted[action.digest] else "action"
+        if _noted_by_another_run(marks, noted, batch.run):
             return "occasion"
-        for path, digest in (each for each in marks if each[1] not in found):
-            days[path] = days.get(path, b"") + f"{digest} {batch.run} {nonce}\n".encode()
+        for mark in marks:
+            if mark.digest not in noted:
+                files[mark.path] = files.get(mark.path, b"") + f"{mark.digest} {batch.run} {nonce}\n".encode()
         try:
-            mirror.push(mirror.commit(tip, days, f"Note action {index + 1} of {batch.run}\n", now), BRANCH, tip)
+            mirror.push(mirror.commit(tip, files, f"Note action {index + 1} of {batch.run}\n", now), BRANCH, tip)
         except GitError:
-            if attempt == _ATTEMPTS:
+            failures += 1
+            if failures > _ATTEMPTS:
                 raise
         else:
-            break
-    return None
+            return None
 
 
-def _occasions(batch: ActionBatch) -> list[tuple[str, str]]:
-    """What a sound ledger gives to only one run that ends well. A second run may word its actions differently."""
+def _runs_and_nonces(files: Iterable[bytes]) -> dict[str, list[str]]:
+    """Return the rest of each line of the branch's files, by the digest that it begins with."""
+    lines = [line.split() for content in files for line in content.decode(errors="replace").splitlines()]
+    return {digest: rest for digest, *rest in filter(None, lines)}
+
+
+def _noted_by_another_run(marks: Iterable[_Mark], noted: dict[str, list[str]], run: str) -> bool:
+    return any(mark.digest in noted and run not in noted[mark.digest] for mark in marks)
+
+
+def _occasions(batch: ActionBatch) -> list[_Mark]:
+    """Return marks for the slot or the messages that a run acted on, since a second run may word its actions anew."""
     task = batch.task
-    reasons = [(task.due, [task.key])] if task.traits.is_scheduled else []
-    reasons += [(each.at, [str(task.address), each.id, each.text]) for each in task.said]
-    return [_mark(f"{at.astimezone(UTC):%Y%m%d}", at.timestamp(), *rest) for at, rest in reasons]
+    marks = []
+    if task.traits.is_scheduled:
+        marks.append(_timed_mark(task.due, task.key))
+    for message in task.said:
+        marks.append(_timed_mark(message.at, str(task.address), message.id, message.text))
+    return marks
 
 
-def _mark(day: str, *parts: object) -> tuple[str, str]:
-    """Its file, and its digest."""
-    return day_file("started", day).removesuffix(".jsonl"), hashlib.sha256(repr(parts).encode()).hexdigest()[:24]
+def _timed_mark(at: datetime, *parts: str) -> _Mark:
+    return _mark(f"{at.astimezone(UTC):%Y%m%d}", at.timestamp(), *parts)
+
+
+def _mark(day: str, *parts: object) -> _Mark:
+    """The digests are stored, so neither the parts nor their order and types may ever change."""
+    path = day_file("started", day).removesuffix(".jsonl")
+    return _Mark(path, hashlib.sha256(repr(parts).encode()).hexdigest()[:24])

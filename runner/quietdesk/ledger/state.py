@@ -17,12 +17,16 @@ from quietdesk.model.task import ASSISTANT, Task, Ticket
 
 FORMAT = 2
 _ONE_OFF_SHOWN = timedelta(days=3)
+_HIGHLIGHTS_KEPT = 200
 Kind = Literal["work", "decision"]
 
 
 class Claim(Record):
+    """A task that a tick has taken off the queue to run."""
+
     task: Task
     digest: str
+    """Of the token in its ticket."""
     base: str
     """The commit of the default branch that the run works from."""
     at: AwareDatetime
@@ -41,6 +45,7 @@ class Spend(Record):
     cost: float
     role: str = ASSISTANT
     forfeited: bool = False
+    """Whether the cost is what the run had reserved, because it never reported back."""
 
 
 class ToolUse(Record):
@@ -82,7 +87,7 @@ class ActionBatch(Record):
 
 
 class PendingCommit(Record):
-    """Something to deliver. Its content is in the file at `path`."""
+    """A commit for a pull request, which deliver is to push. Its content is in the file at `path`."""
 
     kind: Kind
     run: RunId
@@ -109,7 +114,7 @@ class PushedCommit(Record):
 
 
 class Review(Record):
-    """A pull request that the owner was not yet seen to end."""
+    """One of the desk's pull requests, until it is seen to be merged or closed."""
 
     kind: Kind
     role: str
@@ -117,10 +122,10 @@ class Review(Record):
     opened: AwareDatetime
     pushed: Annotated[list[PushedCommit], stored_as("landed")] = []
     seen: int = 0
-    """How many of those the open pull request was seen to hold. If one is gone later, the owner removed it."""
+    """How many of the commits the open pull request was seen to hold. If one is gone later, the owner removed it."""
     number: int | None = None
     described: bool = False
-    """Whether the pull request exists, and its body tells of everything that has landed."""
+    """Whether the pull request exists, and its body tells of every commit that was pushed."""
     announced: str = ""
     """The head that the owner was last told of in chat."""
     vouched: str = ""
@@ -130,6 +135,8 @@ class Review(Record):
 
 
 class Verdict(Record):
+    """How the owner ended a pull request. The role's next prompts tell of it."""
+
     kind: Kind
     role: str
     title: str
@@ -138,6 +145,8 @@ class Verdict(Record):
 
 
 class Trouble(Record):
+    """Something wrong that the owner is told of, once."""
+
     message: str
     since: AwareDatetime
     until: AwareDatetime | None = None
@@ -152,7 +161,7 @@ class Trouble(Record):
 
 
 class TimedLine(Record):
-    """A line for the highlights."""
+    """A line of text with its time: a highlight, a thought, or what became of an action."""
 
     at: AwareDatetime
     text: str
@@ -167,8 +176,14 @@ class LatestRun(Record):
 
 
 class Backoff(Record):
+    """The wait before a sensor that is failing is read again."""
+
     failures: int
     until: AwareDatetime
+
+
+def backoff_key(role_and_sensor: tuple[str, str]) -> str:
+    return "/".join(role_and_sensor)
 
 
 class Question(Record):
@@ -207,7 +222,9 @@ class FactScan(Record):
 class Pace(NamedTuple):
     name: str
     batch: int
+    """The most items of news that one run is given."""
     gap: timedelta
+    """The least time between two runs that news wakes."""
 
 
 PACES = (
@@ -216,10 +233,12 @@ PACES = (
     Pace("normal", 20, timedelta()),
     Pace("fast", 40, timedelta()),
 )
+_NORMAL_PACE = PACES[2]
 
 
 class PaceChoice(Record):
     level: int
+    """An index into PACES."""
     until: AwareDatetime
 
 
@@ -289,6 +308,7 @@ class State(Record):
     """Of the latest commits, so that a tick can tell whether a push that seemed to fail went through."""
 
     def claim(self, ticket: Ticket) -> Claim | None:
+        """Return the claim that a ticket is for, unless it has been used or taken back."""
         claim = self.claims.get(ticket.run)
         return claim if claim and claim.digest == ticket.digest else None
 
@@ -299,26 +319,32 @@ class State(Record):
         return [review for review in self.reviews if review.kind == "decision" and not review.is_replaced]
 
     def pace(self, role: str, now: datetime) -> Pace:
-        paced = self.paces.get(role)
-        return PACES[paced.level if paced and paced.until > now else 2]
+        choice = self.paces.get(role)
+        if choice and choice.until > now:
+            return PACES[choice.level]
+        return _NORMAL_PACE
 
     def action_batch(self, path: str) -> ActionBatch:
         return next(batch for batch in self.action_batches if batch.path == path)
 
     def add_trouble(self, key: str, message: str, now: datetime, *, one_off: bool = False) -> None:
-        key, trouble = printable(key), Trouble(message=printable(message), since=now)
+        """Add or renew a trouble. A `one_off` has no recovery, and is shown for a few days."""
+        key = printable(key)
+        trouble = Trouble(message=printable(message), since=now)
         if key in self.troubles and self.troubles[key].gist == trouble.gist:
             trouble.since = self.troubles[key].since
-        trouble.until = trouble.since + _ONE_OFF_SHOWN if one_off else None
+        if one_off:
+            trouble.until = trouble.since + _ONE_OFF_SHOWN
         self.troubles[key] = trouble
 
     def set_troubles(self, prefix: str, messages: dict[str, str], now: datetime) -> None:
         """Make `messages` the whole of the troubles whose keys begin with `prefix`."""
-        for key in [key for key in self.troubles if key.startswith(prefix)]:
-            if key.removeprefix(prefix) not in map(printable, messages):
+        names = set(map(printable, messages))
+        for key in list(self.troubles):
+            if key.startswith(prefix) and key.removeprefix(prefix) not in names:
                 del self.troubles[key]
         for name, message in messages.items():
             self.add_trouble(prefix + name, message, now)
 
     def add_highlight(self, role: str, at: datetime, text: str) -> None:
-        self.highlights[role] = [*self.highlights.get(role, []), TimedLine(at=at, text=text)][-200:]
+        self.highlights[role] = [*self.highlights.get(role, []), TimedLine(at=at, text=text)][-_HIGHLIGHTS_KEPT:]

@@ -12,7 +12,7 @@ _FILE = "content"
 
 
 def store(mirror: Mirror, name: str, content: bytes, now: datetime) -> str:
-    """The ref follows from `name`, so that a second attempt leaves no orphan."""
+    """Store a file, and return its ref. That follows from `name`, so that a second attempt leaves no orphan."""
     ref = f"refs/quietdesk/parcels/{hashlib.sha256(name.encode()).hexdigest()[:20]}"
     mirror.overwrite({ref: mirror.commit(None, {_FILE: content}, "Keep a file from chat\n", now)})
     return ref
@@ -23,8 +23,9 @@ def load(mirror: Mirror, ref: str) -> bytes:
 
 
 def stale(state: State, now: datetime) -> list[str]:
+    """Return the refs of the files that are old, and that no queued or running task needs."""
     tasks = [*state.queue, *(claim.task for claim in state.claims.values())]
-    needed = {parcel.ref for task in tasks for said in task.said for parcel in said.attachments}
+    needed = {attachment.ref for task in tasks for message in task.said for attachment in message.attachments}
     return [ref for ref, at in state.chat.stored_attachments.items() if now - at > KEPT and ref not in needed]
 
 

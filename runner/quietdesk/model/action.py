@@ -24,15 +24,20 @@ def strictest(*modes: Mode) -> Mode:
 
 
 def texts(value: object, depth: int = 0) -> list[str]:
-    """Every key and value inside, as text."""
+    """Return every key and value inside a JSON value, as text."""
     if depth > _DEEPEST:
         raise ValueError(f"The arguments are nested more than {_DEEPEST} deep.")
     if isinstance(value, dict):
-        return [text for pair in value.items() for each in pair for text in texts(each, depth + 1)]
-    return [text for each in value for text in texts(each, depth + 1)] if isinstance(value, list) else [str(value)]
+        members = [member for key_and_value in value.items() for member in key_and_value]
+    elif isinstance(value, list):
+        members = value
+    else:
+        return [str(value)]
+    return [text for member in members for text in texts(member, depth + 1)]
 
 
 def capped(arguments: Arguments) -> Arguments:
+    """Return `arguments`, or raise ValueError if they are too long or nested too deep."""
     texts(arguments)
     if len(json.dumps(arguments, ensure_ascii=False, allow_nan=False)) > MAX_ARGUMENTS:
         raise ValueError(f"The arguments are longer than {MAX_ARGUMENTS:,} characters.")
@@ -54,6 +59,7 @@ class TargetSnapshot(Record):
 
     @property
     def subject(self) -> str:
+        """A key that is the same for two snapshots of one target."""
         return json.dumps([self.tool, self.arguments, self.about], sort_keys=True)
 
 
@@ -66,6 +72,7 @@ class Action(Record):
 
     @property
     def command_line(self) -> str | None:
+        """The command that it runs, if its tool is a command-line program."""
         args = self.arguments.get("args", [])
         if not (self.tool.startswith("cli.") and isinstance(args, list)):
             return None
@@ -75,5 +82,7 @@ class Action(Record):
         if self.command_line:
             return code(one_line(self.command_line, 160))
         values = ", ".join(" ".join(texts(value)) for value in self.arguments.values())
-        subject = values if self.tool == FETCH else self.about or values
-        return f"{code(self.tool)} {code(one_line(subject, 120)) if values else ''}".rstrip()
+        if not values:
+            return code(self.tool)
+        subject = self.about if self.about and self.tool != FETCH else values
+        return f"{code(self.tool)} {code(one_line(subject, 120))}"

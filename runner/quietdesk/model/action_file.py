@@ -5,7 +5,7 @@ import re
 
 from quietdesk.base.errors import DeskError
 from quietdesk.base.text import plain
-from quietdesk.model.action import Action, capped, texts
+from quietdesk.model.action import Action, TargetSnapshot, capped, texts
 from quietdesk.model.tools import Arguments
 
 _HINT = "<!-- Edit the values before merging, and your version is performed. Delete the file to leave this out. -->"
@@ -18,59 +18,90 @@ def path(folder: str, run: str, number: int, action: Action) -> str:
 
 
 def prose_field(arguments: Arguments) -> str | None:
-    """The argument that is a text to be read, such as a draft's body."""
+    """Return the name of the argument that is a text to be read, such as a draft's body."""
     strings = {key: value for key, value in arguments.items() if isinstance(value, str) and re.fullmatch(r"\w+", key)}
-    long = [key for key, value in strings.items() if key == "body" or "\n" in value or len(value) > _LONG]
-    return max(long, key=lambda key: (key == "body", len(strings[key])), default=None)
+    if "body" in strings:
+        return "body"
+    long = [key for key, value in strings.items() if "\n" in value or len(value) > _LONG]
+    return max(long, key=lambda key: len(strings[key]), default=None)
 
 
 def render(action: Action) -> str:
     prose = prose_field(action.arguments)
     fields = [f"- {_key(key)}: {_value(value)}" for key, value in action.arguments.items() if key != prose]
-    ending = [f"## {prose}", action.arguments[prose]] if prose else []
-    return "\n\n".join(filter(None, [f"# {action.tool}", _HINT, "\n".join(fields), *ending])) + "\n"
+    blocks = [f"# {action.tool}", _HINT, "\n".join(fields)]
+    if prose:
+        blocks += [f"## {prose}", action.arguments[prose]]
+    return "\n\n".join(filter(None, blocks)) + "\n"
 
 
 def edited(action: Action, file: str, text: str) -> Action:
-    """`action` with the arguments that `text` now gives."""
+    """Return `action` with the arguments that its file now gives. `text` is the file's content."""
     if text == render(action).replace("\r\n", "\n").replace("\r", "\n"):
         return action
-    head, *prose = re.split(r"(?m)^## +(\w+) *$", text, maxsplit=1)
-    arguments: Arguments = {}
-    for number, line in enumerate(map(str.strip, head.split("\n")), 1):
-        try:
-            if found := _FIELD.fullmatch(line):
-                key = json.loads(found["key"]) if found["key"].startswith('"') else found["key"]
-                if key in arguments or key in prose[:1]:
-                    raise ValueError(f'"{key}" is given twice.')
-                arguments[key] = _parsed(found["value"], action.arguments.get(key))
-            elif line not in ("", _HINT, f"# {action.tool}"):
-                raise ValueError('This line is not of the form "- name: value", and the tool cannot be changed.')
-        except (ValueError, RecursionError) as error:
-            raise DeskError(str(error), file=file, line=number) from None
-    arguments |= {prose[0]: _prose(prose[1], action.arguments.get(prose[0]))} if prose else {}
+    arguments = _read_arguments(action, file, text)
     try:
         json.dumps(capped(arguments), ensure_ascii=False).encode()
     except ValueError as error:
         raise DeskError(str(error), file=file) from None
     if action.tool.startswith("github.") and "repo" in action.arguments and "repo" not in arguments:
         raise DeskError('The line "- repo: owner/name" is missing, so this has no target.', file=file)
-    # If the owner has pointed it at something else, what the run saw and said of its target no longer applies.
-    field, seen = prose_field(action.arguments), action.target_snapshot
-    gone = set(texts({key: value for key, value in action.arguments.items() if key != field})) - set(texts(arguments))
-    moved = seen is not None and any(
-        text.endswith(seen.about) if seen.about else text in texts(seen.arguments) for text in gone
-    )
+    return _with_arguments(action, arguments)
+
+
+def _read_arguments(action: Action, file: str, text: str) -> Arguments:
+    head, *prose_section = re.split(r"(?m)^## +(\w+) *$", text, maxsplit=1)
+    prose: Arguments = {}
+    if prose_section:
+        name, body = prose_section
+        prose[name] = _prose(body, action.arguments.get(name))
+
+    fields: Arguments = {}
+    for number, line in enumerate(map(str.strip, head.split("\n")), 1):
+        if line in ("", _HINT, f"# {action.tool}"):
+            continue
+        try:
+            key, value = _split_field(line)
+            if key in fields or key in prose:
+                raise ValueError(f'"{key}" is given twice.')
+            fields[key] = _parsed(value, action.arguments.get(key))
+        except (ValueError, RecursionError) as error:
+            raise DeskError(str(error), file=file, line=number) from None
+    return fields | prose
+
+
+def _split_field(line: str) -> tuple[str, str]:
+    field = _FIELD.fullmatch(line)
+    if not field:
+        raise ValueError('This line is not of the form "- name: value", and the tool cannot be changed.')
+    key = json.loads(field["key"]) if field["key"].startswith('"') else field["key"]
+    return key, field["value"]
+
+
+def _with_arguments(action: Action, arguments: Arguments) -> Action:
+    """If the owner has pointed an action at something else, what the run saw and said of its target is dropped."""
+    prose = prose_field(action.arguments)
+    old_fields = {key: value for key, value in action.arguments.items() if key != prose}
+    removed = set(texts(old_fields)) - set(texts(arguments))
+    snapshot = action.target_snapshot
+    if snapshot and any(_names_target(text, snapshot) for text in removed):
+        snapshot = None
     return Action(
-        tool=action.tool,
-        arguments=arguments,
-        about="" if gone else action.about,
-        target_snapshot=None if moved else seen,
+        tool=action.tool, arguments=arguments, about="" if removed else action.about, target_snapshot=snapshot
     )
+
+
+def _names_target(text: str, snapshot: TargetSnapshot) -> bool:
+    if snapshot.about:
+        return text.endswith(snapshot.about)
+    return text in texts(snapshot.arguments)
 
 
 def _prose(text: str, before: object) -> object:
-    return before if isinstance(before, str) and before.strip() == text.strip() else text.strip("\n")
+    """Return the text under the heading. If only the space around it differs, that is not an edit."""
+    if isinstance(before, str) and before.strip() == text.strip():
+        return before
+    return text.strip("\n")
 
 
 def _key(key: str) -> str:
@@ -80,11 +111,12 @@ def _key(key: str) -> str:
 def _value(value: object) -> str:
     if isinstance(value, str) and value.isprintable() and value == value.strip() and value[:1] not in ("", '"'):
         return value
-    return json.dumps(value, ensure_ascii=not json.dumps(value, ensure_ascii=False).isprintable())
+    as_json = json.dumps(value, ensure_ascii=False)
+    return as_json if as_json.isprintable() else json.dumps(value)
 
 
 def _parsed(text: str, before: object) -> object:
-    """What was text stays text, so that an id such as 007 does not turn into a number."""
+    """Return a field's value. What was text stays text, so that an id such as 007 does not turn into a number."""
     if isinstance(before, str) and not text.startswith('"'):
         return text
     for candidate in (text, plain(text)):

@@ -39,6 +39,8 @@ class Usage(Record):
 
 
 class Change(Record):
+    """An edit of one file."""
+
     path: Annotated[str, Field(max_length=1024)]
     content: Annotated[bytes, Field(max_length=MAX_FILE)] | None
     """None deletes the file."""
@@ -51,6 +53,8 @@ class Grade(Record):
 
 
 class Bundle(Record):
+    """All that came of one run."""
+
     format: Literal[1] = 1
     run: RunId
     token: Annotated[str, Field(max_length=100)]
@@ -85,12 +89,19 @@ class Bundle(Record):
     """The version of the pull request that it revises."""
 
     def ended(self, outcome: Literal["quiet", "blocked", "failed", "over-budget"], reason: str) -> "Bundle":
-        """The same run with nothing of it to publish."""
-        nothing: dict[str, object] = {"changes": [], "started_from": [], "actions": [], "grade": None, "speech": b""}
-        return self.model_copy(update={"outcome": outcome, "reason": reason, **nothing})
+        """Return the same run with this outcome, and with nothing of it to publish."""
+        bundle = self.model_copy()
+        bundle.outcome = outcome
+        bundle.reason = reason
+        bundle.changes = []
+        bundle.started_from = []
+        bundle.actions = []
+        bundle.grade = None
+        bundle.speech = b""
+        return bundle
 
     def spend_only(self) -> "Bundle":
-        """The same run as a failure, with what it used up and nothing that it read or wrote."""
+        """Return the same run as a failure, with what it used up and nothing that it read or wrote."""
         return Bundle(
             run=self.run,
             token=self.token,
@@ -104,24 +115,19 @@ class Bundle(Record):
         )
 
     def cleaned(self, redact: Callable[[str], str]) -> "Bundle":
-        """With every text printable, redacted and within its cap, in that order, so no step undoes another."""
+        """Return it with every text printable, redacted and within its cap, in that order so no step undoes another."""
 
         def clean(text: str, limit: int = MAX_REASON) -> str:
             return clip(redact(printable(text)), limit)
 
-        grade = self.grade and Grade(verdict=self.grade.verdict, remarks=clean(self.grade.remarks))
-        texts = {"answer": clean(self.answer, MAX_ANSWER), "reason": clean(self.reason), "grade": grade}
-        remarks = [one_line(clean(each), 600) for each in self.remarks]
-        trace = [one_line(clean(each), 160) for each in self.trace]
-        systems = {name: clean(why) for name, why in self.systems.items()}
-        heard = {name: clean(words, MAX_SAID) for name, words in self.heard.items()}
-        return self.model_copy(
-            update={
-                **texts,
-                "heard": heard,
-                "trace": trace,
-                "remarks": remarks,
-                "systems": systems,
-                "requests": self.requests.cleaned(clean),
-            }
-        )
+        bundle = self.model_copy()
+        bundle.answer = clean(self.answer, MAX_ANSWER)
+        bundle.reason = clean(self.reason)
+        bundle.remarks = [one_line(clean(remark), 600) for remark in self.remarks]
+        bundle.trace = [one_line(clean(call), 160) for call in self.trace]
+        bundle.systems = {name: clean(why) for name, why in self.systems.items()}
+        bundle.heard = {message: clean(words, MAX_SAID) for message, words in self.heard.items()}
+        bundle.requests = self.requests.cleaned(clean)
+        if self.grade:
+            bundle.grade = Grade(verdict=self.grade.verdict, remarks=clean(self.grade.remarks))
+        return bundle

@@ -26,6 +26,8 @@ class Address(Record):
 
 
 class Attachment(Record):
+    """A file that is still with the channel that it came by."""
+
     kind: Literal["voice", "photo", "document"]
     name: str
     """As the sender's device named it, so it can be anything."""
@@ -92,7 +94,10 @@ class TurnMessage(Record):
 
     @property
     def recordings(self) -> list[StoredAttachment]:
-        return [each for each in self.attachments if each.kind == "voice"]
+        return [attachment for attachment in self.attachments if attachment.kind == "voice"]
 
     def __str__(self) -> str:
-        return self.text or f"({', '.join(each.kind for each in self.attachments) or 'forwarded text'})"
+        if self.text:
+            return self.text
+        kinds = ", ".join(attachment.kind for attachment in self.attachments)
+        return f"({kinds or 'forwarded text'})"

@@ -16,7 +16,7 @@ _Text = Annotated[str, Field(max_length=MAX_FACT)]
 
 
 class MemoryRequest(Record):
-    """As a run asks for it."""
+    """A run's request to remember, renew or forget one fact."""
 
     kind: Literal["remember", "renew", "forget"]
     text: _Text
@@ -29,7 +29,7 @@ class MemoryRequest(Record):
 
 
 class MemoryItem(Record):
-    """An item of a Work pull request."""
+    """A change to memory, as a numbered item of a Work pull request."""
 
     number: int
     shown: str

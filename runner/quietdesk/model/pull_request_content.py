@@ -1,4 +1,4 @@
-"""What publish leaves in the ledger for deliver."""
+"""The content of a commit for a Work or a Decision pull request, which publish leaves in the ledger for deliver."""
 
 from typing import Annotated
 
@@ -10,7 +10,7 @@ from quietdesk.model.bundle import Change
 from quietdesk.model.memory import MemoryItem
 from quietdesk.model.record import Record, RunId, stored_as
 
-_SHOWN = 20_000
+_LONGEST_IN_BODY = 20_000
 
 
 class Result(Record):
@@ -28,30 +28,40 @@ class Result(Record):
     receipt: list[str]
     """The runner's own account of the run. Deliver adds to it as the run's actions are performed."""
     facts: str
+    """The last line of the footer, on how the run was made and what it cost."""
     highlights: dict[str, list[str]]
     """Lines to add, by file. The last file is the day of the run, and the receipt follows its lines."""
     number: int = 0
     memory_items: Annotated[list[MemoryItem], stored_as("memos")] = []
 
     def file(self) -> str:
-        return self._page("#", without_images(self.answer).strip(), self.receipt, rule=True) + "\n"
+        """Return the text of the result's file."""
+        answer = without_images(self.answer).strip()
+        return _paragraphs(f"# {self.heading}", self._question(), answer, "---", self._footer(self.receipt)) + "\n"
 
     def section(self) -> str:
-        """Its part of the pull request's body."""
-        shown = quoted(self.answer)
-        if len(shown) > _SHOWN:
-            shown = f"{shown[:_SHOWN]}…\n\nThe whole result is in `{self.path}`."
-        return self._page("##", shown, [clip(line, 500) for line in abridged(self.receipt, 20)], rule=False)
+        """Return the result's part of the pull request's body."""
+        answer = quoted(self.answer)
+        if len(answer) > _LONGEST_IN_BODY:
+            answer = f"{answer[:_LONGEST_IN_BODY]}…\n\nThe whole result is in `{self.path}`."
+        receipt = [clip(line, 500) for line in abridged(self.receipt, 20)]
+        return _paragraphs(f"## {self.heading}", self._question(), answer, self._footer(receipt))
 
     def lines(self) -> dict[str, list[str]]:
+        """Return the lines to add to each file of highlights, with the receipt beneath the run's own."""
         day = max(self.highlights)
         receipt = [f"  - {inert(clip(line, 400))}" for line in abridged(self.receipt, 10)]
         return self.highlights | {day: [*self.highlights[day], *receipt]}
 
-    def _page(self, level: str, answer: str, receipt: list[str], *, rule: bool) -> str:
-        asked = self.asked and f"You wrote: *{inert(one_line(self.asked, 500))}*"
-        footer = "\n".join(f"- {inert(line)}" for line in [*receipt, self.facts])
-        return "\n\n".join(filter(None, [f"{level} {self.heading}", asked, answer, "---" if rule else "", footer]))
+    def _question(self) -> str:
+        return f"You wrote: *{inert(one_line(self.asked, 500))}*" if self.asked else ""
+
+    def _footer(self, receipt: list[str]) -> str:
+        return "\n".join(f"- {inert(line)}" for line in [*receipt, self.facts])
+
+
+def _paragraphs(*texts: str) -> str:
+    return "\n\n".join(filter(None, texts))
 
 
 class Proposal(Record):

@@ -37,4 +37,6 @@ class Run(Record):
 
     @property
     def lateness(self) -> timedelta | None:
-        return self.at - self.task.due if self.at - self.task.due > ON_TIME else None
+        """How long after its due time it began, if that is long enough to mention."""
+        delay = self.at - self.task.due
+        return delay if delay > ON_TIME else None

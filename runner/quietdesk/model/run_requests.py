@@ -9,7 +9,6 @@ from quietdesk.model.memory import MAX_FACT, MAX_MEMORY_REQUESTS, MemoryRequest
 from quietdesk.model.record import Record, stored_as
 
 MAX_HOURS = 24 * 30
-_NOTION_TEXTS = {"text": MAX_FACT, "quote": MAX_FACT, "about": 200}
 Short = Annotated[str, Field(min_length=1, max_length=2_000)]
 
 
@@ -36,14 +35,20 @@ class RunRequests(Record):
     """Whether to be woken with the outcomes of its actions."""
 
     def cleaned(self, clean: Callable[[str, int], str]) -> "RunRequests":
-        thoughts, questions = (
-            [clean(each, 2_000) or "…" for each in texts] for texts in (self.thoughts, self.questions)
-        )
-        handoffs = [Handoff(to=each.to, text=clean(each.text, 10_000) or "…") for each in self.handoffs]
-        reminders = [Reminder(at=each.at, text=clean(each.text, 2_000) or "…") for each in self.reminders]
-        texts = {"thoughts": thoughts, "questions": questions, "handoffs": handoffs, "reminders": reminders}
-        notions = [
-            each.model_copy(update={key: clean(getattr(each, key), most) for key, most in _NOTION_TEXTS.items()})
-            for each in self.memory_requests
-        ]
-        return self.model_copy(update={**texts, "memory_requests": notions})
+        """Return the requests with `clean` applied to each text. It is given the text and the most that it may hold."""
+
+        def not_empty(text: str, limit: int = 2_000) -> str:
+            return clean(text, limit) or "…"
+
+        requests = self.model_copy(deep=True)
+        requests.thoughts = list(map(not_empty, self.thoughts))
+        requests.questions = list(map(not_empty, self.questions))
+        for handoff in requests.handoffs:
+            handoff.text = not_empty(handoff.text, 10_000)
+        for reminder in requests.reminders:
+            reminder.text = not_empty(reminder.text)
+        for request in requests.memory_requests:
+            request.text = clean(request.text, MAX_FACT)
+            request.quote = clean(request.quote, MAX_FACT)
+            request.about = clean(request.about, 200)
+        return requests

@@ -1,14 +1,14 @@
-"""What plan hands to work."""
+"""A task, which is one reason to wake a role, and the ticket with which plan hands it to work."""
 
 import hashlib
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import AwareDatetime
 
 from quietdesk.model.action import Mode
 from quietdesk.model.chat import Address, TurnMessage
 from quietdesk.model.origins import FetchedPage
-from quietdesk.model.record import Record, RunId
+from quietdesk.model.record import Record, RunId, stored_as
 from quietdesk.model.sensors import Item
 from quietdesk.model.task_kinds import TASK_KINDS, TaskKind, TaskKindName
 
@@ -47,9 +47,9 @@ class Task(Record):
     sender: str = ""
     depth: int = 0
     ceiling: Mode = "live"
-    """Across a hand-off, the stricter mode holds."""
+    """The most that its run may do. Across a hand-off, the stricter of the two roles' modes holds."""
     tools: tuple[str, ...] | None = None
-    """Those of the job that it follows from."""
+    """The tools that it is limited to, which are those of the job that it follows from."""
     senders_tools: tuple[str, ...] | None = None
     items: dict[str, list[Item]] = {}
     """By sensor: the batch of news that it is handed."""
@@ -58,7 +58,7 @@ class Task(Record):
     backlog: int = 0
     """How many more items wait."""
     covers: list[SharedCopy] = []
-    """Dealing with its items deals with these too."""
+    """Other roles' copies of its items, which count as seen once it has dealt with them."""
     failures: int = 0
     not_before: AwareDatetime | None = None
     address: Address | None = None
@@ -69,8 +69,7 @@ class Task(Record):
     """How often its conversation had been started afresh."""
     revises: str = ""
     """The branch of the Decision pull request that the owner commented on."""
-    excused: bool = False
-    """Whether the owner was told why it waits."""
+    was_told_why_it_waits: Annotated[bool, stored_as("excused")] = False
 
     @property
     def traits(self) -> TaskKind:
@@ -84,6 +83,7 @@ class Task(Record):
 
     @property
     def is_message(self) -> bool:
+        """Whether its prompt is a text that was sent to the role, rather than a job's."""
         return self.traits.origin != "job"
 
     @property
@@ -93,7 +93,7 @@ class Task(Record):
 
     @property
     def is_routed(self) -> bool:
-        """Its items are by source, and come from other roles' sensors."""
+        """Whether it gives the assistant items from other roles' sensors. They are then by source."""
         return (self.kind, self.role, self.name) == ("news", ASSISTANT, ROUTED)
 
     def continues(self, other: "Task") -> bool:
@@ -111,7 +111,15 @@ class Task(Record):
 
     @property
     def label(self) -> str:
+        """Its name as the owner is shown it."""
         return job_key(self.role, self.name)
+
+    def without_news(self) -> "Task":
+        """Return a copy to queue again. The plan that claims it gives it its news afresh."""
+        task = self.model_copy()
+        task.items = {}
+        task.covers = []
+        return task
 
 
 class Ticket(Record):

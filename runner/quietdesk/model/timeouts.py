@@ -1,15 +1,17 @@
-"""The times that plan and work must agree on. The workflow's own timeouts lie between them."""
+"""The limits that plan, work and `check` must agree on. The workflow's timeouts lie between SHIFT and LEASE."""
 
 from datetime import timedelta
 
 LANES = 4
 """How many runs one work stage has going at once."""
 MOST_WORKERS = 10
-"""More tickets than theirs would not fit in the variable that carries them."""
+"""The tickets of more work jobs would not fit in the variable that carries them."""
 SHIFT = timedelta(minutes=55)
 """Plan claims no more than fits in this, were every run to reach its timeout."""
 LEASE = timedelta(minutes=90)
+"""How long a claim lasts."""
 GRADING = timedelta(minutes=3)
+"""The time allowed for grading one result."""
 
 PROMPT = {
     "rules": 3_000,

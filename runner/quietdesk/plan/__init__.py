@@ -8,11 +8,11 @@ from quietdesk.ledger.branch import LedgerTransaction
 from quietdesk.ledger.lease_files import LeaseFile
 from quietdesk.model.report import Report
 from quietdesk.model.task import Task, Ticket
-from quietdesk.plan import escalation, news
+from quietdesk.plan import escalation, sensing
 from quietdesk.plan.deciding import Plan, Situation, decide, due_tasks, queue_what_is_due
-from quietdesk.plan.news import SensorReadings
 from quietdesk.plan.news_routing import NewsRouter
 from quietdesk.plan.scope import Scope
+from quietdesk.plan.sensing import SensorReadings
 
 
 def plan(
@@ -59,7 +59,9 @@ def _read_sensors(ctx: Context, report: Report, situation: Situation) -> SensorR
     copy = ctx.ledger.read()
     queue_what_is_due(copy, situation)
     tasks = due_tasks(copy.state, situation)
-    return news.look(ctx, situation.desk, copy.state, tasks, situation.now, rested=frozenset(report.claimed_jobs))
+    return sensing.read(
+        ctx, situation.desk, copy.state, tasks, situation.now, claimed_jobs=frozenset(report.claimed_jobs)
+    )
 
 
 def _add_to_report(report: Report, decided: Plan) -> None:

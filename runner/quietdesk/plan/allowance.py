@@ -5,45 +5,62 @@ every run they go side by side, and otherwise one after another until it is gone
 """
 
 import math
+from dataclasses import dataclass
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from quietdesk.ledger import budget
 from quietdesk.ledger.state import State
-from quietdesk.rules.boundaries import Rules
+from quietdesk.rules.boundaries import Rate, Rules
+
+
+@dataclass(frozen=True)
+class Reservation:
+    dollars: float | None
+    """None if money is not limited."""
+    calls: dict[str, int]
+    """By rate."""
 
 
 class Allowance:
     def __init__(self, state: State, rules: Rules, now: datetime, zone: ZoneInfo) -> None:
-        self._cap = budget.cap_per_run(rules)
-        self._left = {each: budget.left(state, each, now, zone) for each in rules.budgets if each.per != "run"}
-        self._calls = {
-            budget.rate_key(rate): rate.amount
-            - budget.count(state.asked, rate, now)
-            - sum(claim.calls.get(budget.rate_key(rate), 0) for claim in state.claims.values())
-            for rate in rules.rates
+        self._cap_per_run = budget.cap_per_run(rules)
+        self._remainders = {
+            limit: budget.left(state, limit, now, zone) for limit in rules.budgets if limit.per != "run"
         }
+        self._free_calls = {budget.rate_key(rate): _free_calls(state, rate, now) for rate in rules.rates}
 
-    def exhausted(self) -> str | None:
-        return next((budget.reached(each) for each, (unused, _) in self._left.items() if unused <= 0), None)
+    def why_exhausted(self) -> str | None:
+        """Return the sentence that names a limit which is used up, if one is."""
+        for limit, remainder in self._remainders.items():
+            if remainder.unused <= 0:
+                return budget.reached(limit)
+        return None
 
-    def runs(self, most: int) -> int:
-        """How many may be claimed. What another tick has reserved may yet come back, so the rest wait."""
-        return max(0, int(min(most, self._free("runs")))) if self._free("dollars") > 0 else 0
+    def claimable_runs(self, most: int) -> int:
+        """Return how many runs may be claimed. What another tick has reserved may yet come back, so the rest wait."""
+        if self._free("dollars") <= 0:
+            return 0
+        return max(0, int(min(most, self._free("runs"))))
 
-    def covers(self, runs: int) -> bool:
-        return self._free("dollars") >= self._cap * runs
+    def covers_cap_of(self, runs: int) -> bool:
+        return self._free("dollars") >= self._cap_per_run * runs
 
-    def shares(self, runs: int) -> list[tuple[float | None, dict[str, int]]]:
-        """For each of `runs` claims, its dollars and its calls under each rate."""
-        dollars = min(self._cap, self._free("dollars") / max(runs, 1))
-        return [
-            (
-                None if math.isinf(dollars) else dollars,
-                {key: len(range(index, calls, runs)) for key, calls in self._calls.items()},
-            )
-            for index in range(runs)
-        ]
+    def reservations(self, runs: int) -> list[Reservation]:
+        """Share out what is free among `runs` claims."""
+        dollars = min(self._cap_per_run, self._free("dollars") / max(runs, 1))
+        limited_dollars = None if math.isinf(dollars) else dollars
+        return [Reservation(limited_dollars, self._share_of_calls(index, runs)) for index in range(runs)]
+
+    def _share_of_calls(self, index: int, runs: int) -> dict[str, int]:
+        """Calls are dealt out one at a time, so the first claims get any that are left over."""
+        return {rate: len(range(index, calls, runs)) for rate, calls in self._free_calls.items()}
 
     def _free(self, measure: str) -> float:
-        return min((free for each, (_, free) in self._left.items() if each.measure == measure), default=math.inf)
+        amounts = [remainder.unreserved for limit, remainder in self._remainders.items() if limit.measure == measure]
+        return min(amounts, default=math.inf)
+
+
+def _free_calls(state: State, rate: Rate, now: datetime) -> int:
+    reserved = sum(claim.calls.get(budget.rate_key(rate), 0) for claim in state.claims.values())
+    return rate.amount - budget.count(state.asked, rate, now) - reserved

@@ -1,151 +1,195 @@
 """Taking tasks off the queue under a lease, and taking them back when the lease runs out."""
 
 import secrets
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from quietdesk.desk.job import Job
 from quietdesk.desk.load import Desk
-from quietdesk.desk.role import Role
 from quietdesk.ledger import budget, history
 from quietdesk.ledger.state import Claim, State
 from quietdesk.model.action import strictest
 from quietdesk.model.run import Run, new_id
 from quietdesk.model.task import Task, Ticket
 from quietdesk.model.timeouts import GRADING, LANES, LEASE, SHIFT
-from quietdesk.plan.allowance import Allowance
+from quietdesk.plan.allowance import Allowance, Reservation
 
-_MOST = 100
-_SPARE = timedelta(minutes=10)
-_TURN_WAITS = timedelta(minutes=20)
+_MOST_CLAIMS_PER_WORKER = 100
+_SHORT_LEASE_MARGIN = timedelta(minutes=10)
+_LONGEST_WAIT_FOR_A_TURN = timedelta(minutes=20)
+
+
+@dataclass
+class Claims:
+    tickets: list[Ticket] = field(default_factory=list)
+    refused_runs: list[Run] = field(default_factory=list)
+    """The runs that a budget refused."""
 
 
 def expire(state: State, now: datetime) -> list[Run]:
+    """End the claims whose lease has run out, and return their runs."""
     overdue = [run for run, claim in state.claims.items() if claim.expires <= now]
     return [history.lost(state, run, state.claims.pop(run)) for run in overdue]
 
 
 def due(state: State, desk: Desk, now: datetime) -> list[Task]:
-    return [task for task in state.queue if _due(task, state, desk, now)]
+    """Return the queued tasks that could start now."""
+    return [task for task in state.queue if _is_runnable(task, desk) and not _must_wait(task, state, desk, now)]
 
 
-def able(
-    desk: Desk, tasks: Sequence[Task], lacking: Callable[[Role, Job], str | None]
-) -> tuple[list[Task], dict[str, str]]:
-    """The tasks that this host has the keys for, the owner's own wishes first; and what the others lack."""
-    found, keyless = [], dict[str, str]()
-    for task in sorted(tasks, key=_precedence):
-        if why := lacking(desk.roles[task.role], desk.job_for(task)):
-            if not task.traits.is_conversation:  # Chat is told in place.
-                keyless[why.partition(".")[0]] = why
-        else:
-            found.append(task)
-    return found, keyless
-
-
-def _precedence(task: Task) -> tuple[int, datetime]:
+def most_urgent_first(tasks: Sequence[Task]) -> list[Task]:
     """A turn keeps the place of its first message, or writing again would send the owner to the back."""
-    return task.traits.priority, task.said[0].at if task.said else task.due
+    return sorted(tasks, key=lambda task: (task.traits.priority, task.said[0].at if task.said else task.due))
 
 
-def take(
+def claim(
     state: State,
     desk: Desk,
     base: str,
     now: datetime,
     tasks: Sequence[Task],
-    why: dict[str, str],
+    held_back: dict[str, str],
     *,
-    brief: bool = False,
+    short_lease: bool = False,
     workers: int = 1,
-) -> tuple[list[Run], list[Ticket]]:
-    """Claim those of `tasks` that fit the budgets and the lease. Also returns the runs that a budget refused.
+) -> Claims:
+    """Claim those of `tasks` that fit the budgets and the lease. Why any other waits is added to `held_back`.
 
-    A `brief` lease is for runs that start at once, so that a crash does not leave a message waiting for long.
+    A `short_lease` is for runs that start at once, so that a crash does not leave a message waiting for long.
     """
-    refused: list[Run] = []
-    tickets: list[Ticket] = []
-    lanes: list[timedelta] = []
+    claims = Claims()
+    lanes = _Lanes(workers)
+    zone = desk.settings.timezone
     if tasks:
-        budget.announce(state, desk.rules, now, desk.settings.timezone)
-    for name in dict.fromkeys(task.role for task in tasks):
-        own = [task for task in tasks if task.role == name]
-        allowance = Allowance(state, desk.roles[name].rules, now, desk.settings.timezone)
-        why |= {task.key: "it waits for room in the budget or the tick" for task in own}
-        if reason := allowance.exhausted():
-            # Messages, news and one-time runs wait, since they have no next slot.
-            dropped = [task for task in own if not task.traits.waits_for_budget]
-            dropped = [task for task in dropped if not desk.job_for(task).is_one_time_run(task)]
-            state.queue = [task for task in state.queue if task not in dropped]
-            refused += [
-                Run(id=new_id(now), task=task, at=now, outcome="over-budget", reason=reason) for task in dropped
-            ]
-            why |= {task.key: "it is over budget" for task in own}
+        budget.announce(state, desk.rules, now, zone)
+
+    for role, own_tasks in _by_role(tasks).items():
+        allowance = Allowance(state, desk.roles[role].rules, now, zone)
+        if reason := allowance.why_exhausted():
+            claims.refused_runs += _refuse(state, desk, own_tasks, reason, now)
+            held_back.update(dict.fromkeys(_keys(own_tasks), "it is over budget"))
             continue
-        own = own[: allowance.runs(_MOST * workers - len(tickets))]
-        if own and not lanes:
-            lanes = [timedelta()] * (LANES * workers if allowance.covers(len(own)) else 1)
-        if len(lanes) == 1 or allowance.covers(len(own)):
-            chosen = [(task, lane) for task in own if (lane := _lane(lanes, desk.job_for(task))) is not None]
-            for (task, lane), share in zip(chosen, allowance.shares(len(chosen)), strict=True):
-                tickets.append(_claim(state, desk, base, now, task, share))
-                tickets[-1].shard = lane // LANES
-    for ticket in tickets if brief else ():
-        state.claims[ticket.run].expires = now + sum(lanes, _SPARE)
-    if tickets:
-        budget.forget_old(state, desk.rules, now, desk.settings.timezone)
-    return refused, tickets
+        held_back.update(dict.fromkeys(_keys(own_tasks), "it waits for room in the budget or the tick"))
+        affordable = allowance.claimable_runs(_MOST_CLAIMS_PER_WORKER * workers - len(claims.tickets))
+        placed = lanes.place(desk, own_tasks[:affordable], allowance)
+        for (task, lane), reservation in zip(placed, allowance.reservations(len(placed)), strict=True):
+            ticket = Ticket(run=new_id(now), token=secrets.token_hex(16), shard=lane // LANES)
+            _add_claim(state, desk, base, now, task, ticket, reservation)
+            claims.tickets.append(ticket)
+
+    if short_lease:
+        for ticket in claims.tickets:
+            state.claims[ticket.run].expires = now + lanes.total_time + _SHORT_LEASE_MARGIN
+    if claims.tickets:
+        budget.forget_old(state, desk.rules, now, zone)
+    return claims
 
 
-def _lane(lanes: list[timedelta], job: Job) -> int | None:
-    """Give the job the lane that is free first, if it would end in time there."""
-    end = min(lanes) + job.timeout + (GRADING if job.evals else timedelta())
-    if end > SHIFT:
-        return None
-    lanes[lane := lanes.index(min(lanes))] = end
-    return lane
+class _Lanes:
+    """The runs that a tick's workers can have going at once, with the time that is booked in each."""
+
+    def __init__(self, workers: int) -> None:
+        self._workers = workers
+        self._booked: list[timedelta] = []
+
+    @property
+    def total_time(self) -> timedelta:
+        return sum(self._booked, timedelta())
+
+    def place(self, desk: Desk, tasks: Sequence[Task], allowance: Allowance) -> list[tuple[Task, int]]:
+        """Return those of one role's tasks that would end in time, each with its lane.
+
+        Runs that share too little money must go one after another. The first role decides that for the whole tick.
+        """
+        can_go_side_by_side = allowance.covers_cap_of(len(tasks))
+        if tasks and not self._booked:
+            self._booked = [timedelta()] * (LANES * self._workers if can_go_side_by_side else 1)
+        if len(self._booked) > 1 and not can_go_side_by_side:
+            return []
+        lanes = [(task, self._book(desk.job_for(task))) for task in tasks]
+        return [(task, lane) for task, lane in lanes if lane is not None]
+
+    def _book(self, job: Job) -> int | None:
+        """Give a job the lane that is free first, if it would end in time there."""
+        lane = self._booked.index(min(self._booked))
+        end = self._booked[lane] + job.timeout
+        if job.evals:
+            end += GRADING
+        if end > SHIFT:
+            return None
+        self._booked[lane] = end
+        return lane
 
 
-def _claim(
-    state: State, desk: Desk, base: str, now: datetime, task: Task, share: tuple[float | None, dict[str, int]]
-) -> Ticket:
-    state.queue = [each for each in state.queue if each is not task]
-    ticket = Ticket(run=new_id(now), token=secrets.token_hex(16))
+def _by_role(tasks: Sequence[Task]) -> dict[str, list[Task]]:
+    by_role: dict[str, list[Task]] = {}
+    for task in tasks:
+        by_role.setdefault(task.role, []).append(task)
+    return by_role
+
+
+def _keys(tasks: Sequence[Task]) -> list[str]:
+    return [task.key for task in tasks]
+
+
+def _refuse(state: State, desk: Desk, tasks: Sequence[Task], reason: str, now: datetime) -> list[Run]:
+    """End the tasks that do not wait for budget. A one-time run waits too, since it has no next slot."""
+    refused = [task for task in tasks if not (task.traits.waits_for_budget or desk.job_for(task).is_one_time_run(task))]
+    state.queue = [task for task in state.queue if task not in refused]
+    return [Run(id=new_id(now), task=task, at=now, outcome="over-budget", reason=reason) for task in refused]
+
+
+def _add_claim(
+    state: State, desk: Desk, base: str, now: datetime, task: Task, ticket: Ticket, reservation: Reservation
+) -> None:
+    state.queue = [queued for queued in state.queue if queued is not task]
     job = desk.job_for(task)
     # What follows from this run, such as an answer or a reply, stays within the same limits.
-    task = task.model_copy(update={"ceiling": strictest(task.ceiling, job.mode), "tools": job.tools})
-    mode = strictest(task.ceiling, desk.roles[task.role].authority.mode)
+    claimed = task.model_copy()
+    claimed.ceiling = strictest(task.ceiling, job.mode)
+    claimed.tools = job.tools
     state.claims[ticket.run] = Claim(
-        task=task,
+        task=claimed,
         digest=ticket.digest,
         base=base,
         at=now,
         expires=now + LEASE,
-        mode=mode,
-        dollars=share[0],
-        calls=share[1],
+        mode=strictest(claimed.ceiling, desk.roles[task.role].authority.mode),
+        dollars=reservation.dollars,
+        calls=reservation.calls,
     )
-    return ticket
 
 
-def _due(task: Task, state: State, desk: Desk, now: datetime) -> bool:
-    role, job = desk.roles.get(task.role), desk.job_of(task)
-    if role is None or role.broken or not (job or task.is_message) or role.mode(job) == "off":
+def _is_runnable(task: Task, desk: Desk) -> bool:
+    role = desk.roles.get(task.role)
+    if role is None or role.broken:
         return False
-    if task.traits.is_scheduled and any(claim.task.key == task.key for claim in state.claims.values()):
-        return False
-    if task.traits.is_conversation and not _has_the_floor(task, state, now):
-        return False
-    # The owner can wake a role at any hour. Colleagues cannot.
-    resting = role.rituals.hours and not role.rituals.hours.covers(now)
-    if task.traits.waits_for_hours and resting:
-        return False
-    if task.traits.waits_while_paused and state.chat.paused:
-        return False
-    return (task.not_before or now) <= now
+    job = desk.job_of(task)
+    return bool(job or task.is_message) and role.mode(job) != "off"
 
 
-def _has_the_floor(task: Task, state: State, now: datetime) -> bool:
+def _must_wait(task: Task, state: State, desk: Desk, now: datetime) -> bool:
+    traits = task.traits
+    if traits.is_scheduled and any(claim.task.key == task.key for claim in state.claims.values()):
+        return True
+    if traits.is_conversation and _follows_another_turn(task, state, now):
+        return True
+    if traits.waits_while_paused and state.chat.paused:
+        return True
+    if traits.waits_for_hours and not _is_at_work(desk, task.role, now):
+        return True
+    return (task.not_before or now) > now
+
+
+def _is_at_work(desk: Desk, role: str, now: datetime) -> bool:
+    hours = desk.roles[role].rituals.hours
+    return not hours or hours.covers(now)
+
+
+def _follows_another_turn(task: Task, state: State, now: datetime) -> bool:
     """A turn waits for the one before it, whose answer it must know, unless that seems to be lost."""
-    running = any(task.continues(claim.task) and now - claim.at < _TURN_WAITS for claim in state.claims.values())
-    return not running and task is next(each for each in state.queue if each.continues(task))
+    recent_claims = [claim for claim in state.claims.values() if now - claim.at < _LONGEST_WAIT_FOR_A_TURN]
+    if any(task.continues(claim.task) for claim in recent_claims):
+        return True
+    return task is not next(queued for queued in state.queue if queued.continues(task))

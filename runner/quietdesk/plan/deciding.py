@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from functools import partial
 
 from quietdesk.desk.load import Desk
 from quietdesk.ledger import history
@@ -12,10 +11,10 @@ from quietdesk.ledger.state import State
 from quietdesk.map.graph import Graph
 from quietdesk.model.run import Run
 from quietdesk.model.task import Task, Ticket
-from quietdesk.plan import claims, escalation, explain, fact_checks, file_errors, news, slots
+from quietdesk.plan import claims, escalation, explain, fact_checks, file_errors, news_gate, sensing, slots
 from quietdesk.plan.model_keys import lacking
-from quietdesk.plan.news import SensorReadings
 from quietdesk.plan.scope import Scope
+from quietdesk.plan.sensing import SensorReadings
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,21 +48,21 @@ def decide(transaction: LedgerTransaction, situation: Situation, readings: Senso
     held_back: dict[str, str] = {}  # By task: why it could have run and did not.
 
     ended_runs = queue_what_is_due(transaction, situation)
-    news.note_failures(state, desk, readings, now)
+    sensing.note_failures(state, desk, readings, now)
     tasks = due_tasks(state, situation)
     if situation.scope.runs_jobs:
-        tasks = news.gate(transaction, desk, readings, tasks, now, held_back)
+        tasks = news_gate.tasks_with_news(transaction, desk, readings, tasks, now, held_back)
     tasks = _with_keys(state, situation, tasks)
-    refused_runs, tickets = _claim(state, situation, tasks, held_back)
+    claimed = _claim(state, situation, tasks, held_back)
 
     explain.reply_to_waiting_messages(transaction, desk, situation.env, now)
     _detach_news(state.queue)
     _ask_about_facts_and_tidy(transaction, situation)
 
-    claimed_tasks = [state.claims[ticket.run].task for ticket in tickets]
+    claimed_tasks = [state.claims[ticket.run].task for ticket in claimed.tickets]
     explanations = explain.why_each_role_woke(state, desk, claimed_tasks, held_back)
-    ended_runs += [history.record(transaction, run, now) for run in refused_runs]
-    return Plan(tickets, claimed_tasks, ended_runs, explanations)
+    ended_runs += [history.record(transaction, run, now) for run in claimed.refused_runs]
+    return Plan(claimed.tickets, claimed_tasks, ended_runs, explanations)
 
 
 def queue_what_is_due(transaction: LedgerTransaction, situation: Situation) -> list[Run]:
@@ -73,7 +72,7 @@ def queue_what_is_due(transaction: LedgerTransaction, situation: Situation) -> l
     state.queue += [task.model_copy() for task in situation.requested]
     file_errors.record(state, desk.errors, situation.file_versions, now)
     state.told_public = False  # A plan is saved only once the repository has been found private.
-    escalation.climb(state, desk, situation.escalation_paths, now)
+    escalation.escalate(state, desk, situation.escalation_paths, now)
     lost = [history.record(transaction, run, run.at) for run in claims.expire(state, now)]
     missed = [history.record(transaction, run, now) for run in slots.advance(state, desk, now)]
     return lost + missed
@@ -85,20 +84,26 @@ def due_tasks(state: State, situation: Situation) -> list[Task]:
 
 def _with_keys(state: State, situation: Situation, tasks: Sequence[Task]) -> list[Task]:
     """Return the tasks that this host has the keys for, most urgent first, and note what the others lack."""
-    lacks = partial(lacking, situation.env, situation.desk.settings)
-    runnable, missing_keys = claims.able(situation.desk, tasks, lacks)
+    desk = situation.desk
+    runnable = []
+    missing_keys = {}
+    for task in claims.most_urgent_first(tasks):
+        why = lacking(situation.env, desk.settings, desk.roles[task.role], desk.job_for(task))
+        if not why:
+            runnable.append(task)
+        elif not task.traits.is_conversation:  # A chat turn is told in place.
+            first_sentence = why.partition(".")[0]
+            missing_keys[first_sentence] = why
     if situation.scope.runs_jobs:
         state.set_troubles("key:", missing_keys, situation.now)
     return runnable
 
 
-def _claim(
-    state: State, situation: Situation, tasks: Sequence[Task], held_back: dict[str, str]
-) -> tuple[list[Run], list[Ticket]]:
+def _claim(state: State, situation: Situation, tasks: Sequence[Task], held_back: dict[str, str]) -> claims.Claims:
     desk, scope = situation.desk, situation.scope
     workers = desk.settings.workers if scope.shares_out_work else 1
-    return claims.take(
-        state, desk, situation.base, situation.now, tasks, held_back, brief=not scope.runs_jobs, workers=workers
+    return claims.claim(
+        state, desk, situation.base, situation.now, tasks, held_back, short_lease=not scope.runs_jobs, workers=workers
     )
 
 

@@ -1,4 +1,4 @@
-"""A question that the owner leaves unanswered climbs its role's escalation path, one step for each wait."""
+"""Taking a question that the owner leaves unanswered along its role's escalation path, one step for each wait."""
 
 from datetime import datetime
 
@@ -13,48 +13,71 @@ from quietdesk.model.task import Task
 
 
 def paths(desk: Desk, state: State) -> Graph | None:
-    """From the role docs alone, which every tick has in hand, and only while a question is open."""
-    return build_map(desk, notes=False).graph if _climbing(state) else None
+    """Return the map of the role documents alone, which every tick has in hand, if any question could escalate."""
+    if not _open_questions(state):
+        return None
+    return build_map(desk, notes=False).graph
 
 
-def _climbing(state: State) -> list[Question]:
+def escalate(state: State, desk: Desk, graph: Graph | None, now: datetime) -> None:
+    """Take the next step for each question that has waited long enough."""
+    if graph is None or state.chat.paused:
+        return
+    for question in _open_questions(state):
+        if recipient := _next_recipient(question, graph, now):
+            question.climbed = [*question.climbed, recipient.id]
+            question.climbed_at = now
+            outcome = _pass_on(state, desk, question, recipient, now)
+            waited = f"Question {question.number} has had no answer for {schedule.spoken(now - question.at)}"
+            state.add_highlight(question.role, now, f"{waited}, so {outcome}.")
+
+
+def _open_questions(state: State) -> list[Question]:
     """Return the open questions that can escalate. Only the owner can say whether a fact still holds."""
     return [question for question in questions.open_ones(state) if not question.about_facts]
 
 
-def climb(state: State, desk: Desk, graph: Graph | None, now: datetime) -> None:
-    for question in () if state.chat.paused else _climbing(state):
-        asker = graph and graph.role(question.role)
-        if graph and asker and question.posted and len(question.climbed) < MOST_STEPS:
-            step = next((each for each in graph.path(asker) if each.end.id not in question.climbed), None)
-            if step and step.wait and now >= (question.climbed_at or question.at) + step.wait:
-                question.climbed, question.climbed_at = [*question.climbed, step.end.id], now
-                waited = f"Question {question.number} has had no answer for {schedule.spoken(now - question.at)}"
-                state.add_highlight(question.role, now, f"{waited}, so {_take(state, desk, question, step.end, now)}.")
+def _next_recipient(question: Question, graph: Graph, now: datetime) -> Node | None:
+    """Return who is next on the question's path, if the wait before that step is over."""
+    asker = graph.role(question.role)
+    if not (asker and question.posted and len(question.climbed) < MOST_STEPS):
+        return None
+    step = next((step for step in graph.path(asker) if step.end.id not in question.climbed), None)
+    if not (step and step.wait):
+        return None
+    waiting_since = question.climbed_at or question.at
+    return step.end if now >= waiting_since + step.wait else None
 
 
-def _take(state: State, desk: Desk, question: Question, to: Node, now: datetime) -> str:
-    """Returns what became of it."""
-    asker, colleague = desk.roles[question.role], desk.roles[to.name] if to.kind == "role" else None
-    if to.id == OWNER or (colleague and (to.off or colleague.broken)):
+def _pass_on(state: State, desk: Desk, question: Question, recipient: Node, now: datetime) -> str:
+    """Put a question to `recipient`, and return what became of it, in words for the highlights."""
+    if recipient.id == OWNER:
         question.reminding = True
-        if colleague:
-            return f"you were asked again, in place of {to.name}, who is not at work"
         return "you were asked again"
-    asked = f"Question {question.number}, asked on {schedule.local(question.at, desk.settings.timezone)}"
-    if colleague is None:
-        asked += f"\nTo be put to: {to.name} ({to.link})" if to.link else f"\nTo be put to: {to.name}"
-    task = Task(
+    if recipient.kind != "role":
+        link = f" ({recipient.link})" if recipient.link else ""
+        task = _task(desk, question, question.role, f"\nTo be put to: {recipient.name}{link}", now)
+        task.tools = question.tools
+        state.queue.append(task)
+        return f"{question.role} was woken to put it to {recipient.name}"
+    colleague = desk.roles[recipient.name]
+    if recipient.off or colleague.broken:
+        question.reminding = True
+        return f"you were asked again, in place of {recipient.name}, who is not at work"
+    state.queue.append(_task(desk, question, colleague.name, "", now))
+    return f"it went to {recipient.name}"
+
+
+def _task(desk: Desk, question: Question, role: str, addressee: str, now: datetime) -> Task:
+    asked_on = schedule.local(question.at, desk.settings.timezone)
+    return Task(
         kind="escalation",
-        role=(colleague or asker).name,
+        role=role,
         name=f"question-{question.number}",
         due=now,
-        text=f"{asked}\n\n{question.text}",
-        sender=asker.name,
+        text=f"Question {question.number}, asked on {asked_on}{addressee}\n\n{question.text}",
+        sender=question.role,
         depth=1,
-        ceiling=strictest(question.ceiling, asker.authority.mode),
-        tools=None if colleague else question.tools,
+        ceiling=strictest(question.ceiling, desk.roles[question.role].authority.mode),
         senders_tools=question.tools,
     )
-    state.queue.append(task)
-    return f"it went to {to.name}" if colleague else f"{asker.name} was woken to put it to {to.name}"

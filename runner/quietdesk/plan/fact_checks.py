@@ -39,13 +39,18 @@ def ask(transaction: LedgerTransaction, desk: Desk, versions: Mapping[str, str],
 
     unasked = _unasked(transaction, RoleMemory(desk, None, transaction, now), roles)
     next_review = min((fact.review for fact in unasked), default=None)
-    if next_review and next_review < today and not _owner_is_behind(transaction, now):
-        # The owner already has a proposal to renew, replace or forget these.
-        proposed = proposed_facts.files(transaction)
-        due = [fact for fact in unasked if fact.review < today + _WEEK and fact.path not in proposed]
-        if any(fact.review < today for fact in due):
-            _put_question(transaction, due, roles, now)
+    is_time_to_ask = next_review and next_review < today and not _owner_is_behind(transaction, now)
+    if is_time_to_ask and (due := _due_facts(transaction, unasked, today)):
+        _put_question(transaction, due, roles, now)
     return FactScan(digest=digest, next_review=next_review)
+
+
+def _due_facts(transaction: LedgerTransaction, unasked: Sequence[CheckedFact], today: date) -> list[CheckedFact]:
+    """Return the facts to ask about: those past their date and, if there are any, those that soon will be."""
+    # The owner already has a proposal to renew, replace or forget these.
+    proposed = proposed_facts.files(transaction)
+    due = [fact for fact in unasked if fact.review < today + _WEEK and fact.path not in proposed]
+    return due if any(fact.review < today for fact in due) else []
 
 
 def _digest(pairs: Sequence[tuple[str, str]]) -> str:

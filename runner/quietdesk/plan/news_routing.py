@@ -1,4 +1,4 @@
-"""An item that several roles sense wakes only its owner.
+"""Giving an item that several roles sense only to the one that owns it on the map.
 
 The others' copies stay unseen until a run has dealt with the item. So whatever holds its owner back, and however the
 map changes meanwhile, it is still news, and the next tick decides afresh.
@@ -15,50 +15,55 @@ from quietdesk.desk.load import Desk
 from quietdesk.ledger import seen_items
 from quietdesk.ledger.branch import LedgerTransaction
 from quietdesk.ledger.seen_items import SeenItems
-from quietdesk.ledger.state import State
+from quietdesk.ledger.state import State, backoff_key
 from quietdesk.map import build_map, shared_sources
 from quietdesk.map.item_owners import Owners, Ownership
 from quietdesk.model.sensors import MAX_TEXT, Item
 from quietdesk.model.task import ASSISTANT, SharedCopy, Task
 from quietdesk.plan import shared_items
-from quietdesk.plan.shared_items import Copy, Shared
+from quietdesk.plan.shared_items import ItemCopy, SharedItem
 
 if TYPE_CHECKING:
     from quietdesk.services.sensing.parallel import Place, Readings
 
-_PATIENCE = 3
+_MOST_SENSOR_FAILURES = 3
 """How often an owner's sensor may fail before its items go to the assistant."""
+_CopyKey = tuple[str, str]
+"""The path of the record in which a copy is marked as seen, and its id."""
 
 
 class NewsRouter:
-    """For one look at the sensors. The map is built only when a shared source has news."""
+    """Knows whose each shared item is, for one reading of the sensors. The map is built only if one is news."""
 
     def __init__(self, desk: Desk, repository: str) -> None:
         self.desk = desk
         self.sources = shared_sources.shared(desk, repository)
-        self._verdicts: dict[tuple[str, str, str], Ownership] = {}
+        self._ownerships: dict[tuple[str, str, str], Ownership] = {}
 
-    def unheard(self, transaction: LedgerTransaction, readings: "Readings", now: datetime) -> set["Place"]:
-        """The sensors that must be read as well, or again, to know who senses the news."""
-        held = shared_items.records(transaction, self.sources, readings)
-        return {
-            watcher.place
-            for shared in shared_items.survey(self.desk, self.sources, readings, held, now)
-            for watcher in (*(each for each in shared.unread if each.place not in readings), *shared.lacking)
-            if not self.desk.roles[watcher.role].broken and self.applies(shared)
-        }
+    def places_to_read_too(self, transaction: LedgerTransaction, readings: "Readings", now: datetime) -> set["Place"]:
+        """Return the sensors that must be read as well, or again, to know who senses the news."""
+        seen = shared_items.load_seen_items(transaction, self.sources, readings)
+        places = set()
+        for shared in shared_items.find(self.desk, self.sources, readings, seen, now):
+            never_read = [watcher for watcher in shared.unread if watcher.place not in readings]
+            for watcher in (*never_read, *shared.missed_by):
+                if not self.desk.roles[watcher.role].broken and self.map_applies(shared):
+                    places.add(watcher.place)
+        return places
 
-    def applies(self, shared: Shared) -> bool:
-        """Where the map gives nothing to anybody at a source, each role there wakes for all that it senses."""
-        watching = self.sources[shared.source]
-        return any(self._owners.has_any(each.role) for each in watching) or bool(self.verdict(shared).role)
+    def map_applies(self, shared: SharedItem) -> bool:
+        """Return whether the map gives anything to anybody at the item's source. If not, all who sense it wake."""
+        watchers = self.sources[shared.source]
+        return any(self._owners.has_any(watcher.role) for watcher in watchers) or bool(self.ownership(shared).role)
 
-    def verdict(self, shared: Shared) -> Ownership:
+    def ownership(self, shared: SharedItem) -> Ownership:
         item = shared.item
-        if (key := (shared.source, item.id, item.digest)) not in self._verdicts:
-            watchers = [*(each.watcher for each in shared.copies), *shared.unread]
-            self._verdicts[key] = self._owners.of(item, {shared_sources.source(each.sensor) for each in watchers})
-        return self._verdicts[key]
+        key = (shared.source, item.id, item.digest)
+        if key not in self._ownerships:
+            watchers = [*(copy.watcher for copy in shared.copies), *shared.unread]
+            sources = {shared_sources.source(watcher.sensor) for watcher in watchers}
+            self._ownerships[key] = self._owners.of(item, sources)
+        return self._ownerships[key]
 
     @cached_property
     def _owners(self) -> Owners:
@@ -66,132 +71,161 @@ class NewsRouter:
 
 
 class Routes:
-    """Where each shared item goes at this tick. A copy is known by the path of its record, and its id."""
+    """Where each shared item goes at this tick."""
 
-    def __init__(self, router: NewsRouter, transaction: LedgerTransaction, held: Mapping[str, SeenItems]) -> None:
-        self._router, self._transaction, self._held = router, transaction, held
-        self._changes: dict[str, dict[str, Item | None]] = defaultdict(dict)
-        self._covers: dict[tuple[str, str], list[SharedCopy]] = defaultdict(list)
+    def __init__(self, router: NewsRouter, transaction: LedgerTransaction, seen: Mapping[str, SeenItems]) -> None:
+        self._router = router
+        self._transaction = transaction
+        self._seen = seen
+        self._overrides: dict[str, dict[str, Item | None]] = defaultdict(dict)
+        """By record and id: the item that its role is to get, or None if it is not to get it."""
+        self._covered: dict[_CopyKey, list[SharedCopy]] = defaultdict(list)
         self._left: dict[str, Counter[str]] = defaultdict(Counter)
-        self.strays: dict[str, list[Item]] = defaultdict(list)
+        self._dealt_with: list[SharedCopy] = []
+        self.unowned: dict[str, list[Item]] = defaultdict(list)
         """By source: what goes to the assistant, which has no sensor for it."""
 
-    def decide(self, readings: "Readings", overtaken: Collection[str], now: datetime) -> None:
-        router, settled = self._router, list[SharedCopy]()
-        running = _running(self._transaction.state)
-        for shared in shared_items.survey(router.desk, router.sources, readings, self._held, now):
-            if not (shared.recalled or shared.unread or len(shared.roles) > 1):
-                self._forget(shared)
-            elif router.applies(shared) or shared.recalled:
-                if any((_path(each), each.item.id) in running for each in shared.copies):
-                    self._leave(shared.copies, "with a run that is under way")
-                elif any(each.role in overtaken for each in router.sources[shared.source]):
-                    self._leave(shared.copies, "to the next tick")
-                else:
-                    settled += self._route(shared)
-        seen_items.cover(self._transaction, settled, self._held)
+    def decide(self, readings: "Readings", overtaken_roles: Collection[str], now: datetime) -> None:
+        """Route every shared item that is news, and mark as seen the copies of those that have been dealt with."""
+        router = self._router
+        in_runs = _copies_in_runs(self._transaction.state)
+        for shared in shared_items.find(router.desk, router.sources, readings, self._seen, now):
+            if not (shared.offered_again or shared.unread or len(shared.roles) > 1):
+                self._forget_it_was_shared(shared)
+            elif router.map_applies(shared) or shared.offered_again:
+                self._route_unless_busy(shared, in_runs, overtaken_roles)
+        seen_items.cover(self._transaction, self._dealt_with, self._seen)
 
-    def news(self, path: str, own: Iterable[Item]) -> list[Item]:
-        """A role's `own` news, less what goes elsewhere, and with what has become its."""
-        return list(filter(None, ({item.id: item for item in own} | self._changes[path]).values()))
+    def rerouted(self, path: str, news: Iterable[Item]) -> list[Item]:
+        """Return a role's own news, less what goes elsewhere, and with what has become its."""
+        by_id = {item.id: item for item in news} | self._overrides[path]
+        return [item for item in by_id.values() if item]
 
-    def covers(self, task: Task) -> list[SharedCopy]:
-        handed = [(seen_items.path(task.key, name), item.id) for name, items in task.items.items() for item in items]
-        return [cover for each in handed for cover in self._covers[each]]
+    def copies_covered_by(self, task: Task) -> list[SharedCopy]:
+        return [copy for key in _copies_handed_to(task) for copy in self._covered[key]]
 
-    def left(self, job: str) -> str:
+    def describe_left_items(self, job: str) -> str:
         return ", ".join(f"{count(number, 'item')} {where}" for where, number in self._left[job].items())
 
-    def _route(self, shared: Shared) -> list[SharedCopy]:
-        """Returns the copies to mark as seen at once, since the item has been dealt with."""
-        router, copies = self._router, shared.copies
-        verdict = router.verdict(shared)
-        owner, why = verdict.role, _unowned(verdict)
-        if not (shared.recalled or len(shared.roles | {x.role for x in shared.unread if x.role == owner}) > 1):
-            self._forget(shared)
-            return []
-        recalled = bool(shared.recalled) or any(each.is_recalled for each in copies)
-        if shared.handled and not recalled and not all(each.is_news for each in copies):
-            return self._all(shared)
-        if owner and not _of(owner, copies):
-            if self._may_yet_sense(owner, shared):
-                self._leave(copies, f"to {owner}, whose sensor failed")
-                return []
-            why = f"It is {owner}'s, {self._hindrance(owner, shared)}."
-        if not (own := _of(owner, copies) or _of(ASSISTANT, copies)):
-            assistant = router.desk.roles[ASSISTANT]
-            if shared.handled and not recalled:  # Its own action changed the item.
-                return self._all(shared)
-            if not assistant.is_off and not assistant.broken:
-                item = shared.item
-                text = clip(f"({why})\n{item.text}", MAX_TEXT)
-                self.strays[shared.source].append(item.model_copy(update={"text": text}))
-                self._covers[seen_items.shared_path(shared.source), item.id] += self._all(shared)[1:]
-                self._leave(copies, "to the assistant")
-                return []
-            own = _of(min(each.watcher.role for each in copies), copies)
-        if not (due := [each for each in own if each.is_news] or own[:1] * recalled):
-            return self._all(shared)
-        others = [each for each in copies if each not in own]
-        for each in due:
-            self._changes[_path(each)][each.item.id] = each.item
-            self._covers[_path(each), each.item.id] = [_common(shared, each.item), *map(_cover, others)]
-        self._leave(others, f"to {own[0].watcher.role}")
-        return []
+    def _route_unless_busy(self, shared: SharedItem, in_runs: set[_CopyKey], overtaken_roles: Collection[str]) -> None:
+        if any((copy.path, copy.item.id) in in_runs for copy in shared.copies):
+            self._withhold(shared.copies, "with a run that is under way")
+        elif any(watcher.role in overtaken_roles for watcher in self._router.sources[shared.source]):
+            self._withhold(shared.copies, "to the next tick")
+        else:
+            self._route(shared)
 
-    def _may_yet_sense(self, owner: str, shared: Shared) -> bool:
-        backoffs, unread = self._transaction.state.backoffs, [x for x in shared.unread if x.role == owner]
-        failures = [backoffs[key].failures if (key := "/".join(x.place)) in backoffs else 0 for x in unread]
-        return min(failures, default=_PATIENCE) < _PATIENCE and not self._router.desk.roles[owner].broken
+    def _route(self, shared: SharedItem) -> None:
+        ownership = self._router.ownership(shared)
+        unread_owner = {watcher.role for watcher in shared.unread if watcher.role == ownership.role}
+        is_offered_again = bool(shared.offered_again) or any(copy.is_offered_again for copy in shared.copies)
+        is_finished = shared.is_handled and not is_offered_again
+        if not shared.offered_again and len(shared.roles | unread_owner) <= 1:
+            self._forget_it_was_shared(shared)
+        elif is_finished and not all(copy.is_news for copy in shared.copies):
+            self._dealt_with += _every_copy(shared)
+        else:
+            self._route_to_a_role(shared, ownership, is_offered_again=is_offered_again)
 
-    def _hindrance(self, owner: str, shared: Shared) -> str:
+    def _route_to_a_role(self, shared: SharedItem, ownership: Ownership, *, is_offered_again: bool) -> None:
+        """The item goes to its owner, else to the assistant, else to the first role that senses it."""
+        owner = ownership.role
+        owners_copies = shared.copies_of(owner)
+        assistant = self._router.desk.roles[ASSISTANT]
+        if owner and not owners_copies and self._may_yet_sense(owner, shared):
+            self._withhold(shared.copies, f"to {owner}, whose sensor failed")
+        elif copies := owners_copies or shared.copies_of(ASSISTANT):
+            self._give(shared, copies, is_offered_again=is_offered_again)
+        elif shared.is_handled and not is_offered_again:  # The assistant's own action changed the item.
+            self._dealt_with += _every_copy(shared)
+        elif not (assistant.is_off or assistant.broken):
+            self._give_to_assistant(shared, self._why_no_coworker_takes_it(shared, ownership))
+        else:
+            first_role = min(copy.watcher.role for copy in shared.copies)
+            self._give(shared, shared.copies_of(first_role), is_offered_again=is_offered_again)
+
+    def _give(self, shared: SharedItem, own: Sequence[ItemCopy], *, is_offered_again: bool) -> None:
+        """Give the item to the role whose copies are `own`."""
+        due = [copy for copy in own if copy.is_news]
+        if not due and is_offered_again:
+            due = [own[0]]
+        if not due:
+            self._dealt_with += _every_copy(shared)
+            return
+        others = [copy for copy in shared.copies if copy not in own]
+        for copy in due:
+            self._overrides[copy.path][copy.item.id] = copy.item
+            self._covered[copy.path, copy.item.id] = [_common_copy(shared, copy.item), *map(_stored_copy, others)]
+        self._withhold(others, f"to {own[0].watcher.role}")
+
+    def _give_to_assistant(self, shared: SharedItem, why: str) -> None:
+        item = shared.item.model_copy()
+        item.text = clip(f"({why})\n{item.text}", MAX_TEXT)
+        self.unowned[shared.source].append(item)
+        self._covered[seen_items.shared_path(shared.source), item.id] += map(_stored_copy, shared.copies)
+        self._withhold(shared.copies, "to the assistant")
+
+    def _may_yet_sense(self, owner: str, shared: SharedItem) -> bool:
+        if self._router.desk.roles[owner].broken:
+            return False
+        for watcher in shared.unread:
+            backoff = self._transaction.state.backoffs.get(backoff_key(watcher.place))
+            if watcher.role == owner and (backoff is None or backoff.failures < _MOST_SENSOR_FAILURES):
+                return True
+        return False
+
+    def _why_no_coworker_takes_it(self, shared: SharedItem, ownership: Ownership) -> str:
+        if ownership.role:
+            return f"It is {ownership.role}'s, {self._why_its_owner_cannot(shared, ownership.role)}."
+        if not ownership.owners:
+            return "Nobody on the map owns it."
+        things = " and ".join(node.name for node in ownership.things[:4])
+        owners = " and ".join(node.name for node in ownership.owners[:4])
+        return f"It is about {things}, owned by {owners}."
+
+    def _why_its_owner_cannot(self, shared: SharedItem, owner: str) -> str:
         role = self._router.desk.roles[owner]
-        if role.is_off or role.broken:
-            return "who has a broken file" if role.broken else "who is switched off"
-        return f"whose sensors {'keep failing' if any(x.role == owner for x in shared.unread) else 'do not show it'}"
+        if role.broken:
+            return "who has a broken file"
+        if role.is_off:
+            return "who is switched off"
+        if any(watcher.role == owner for watcher in shared.unread):
+            return "whose sensors keep failing"
+        return "whose sensors do not show it"
 
-    def _all(self, shared: Shared) -> list[SharedCopy]:
-        return [_common(shared, shared.item), *map(_cover, shared.copies)]
+    def _withhold(self, copies: Sequence[ItemCopy], where_it_goes: str) -> None:
+        for copy in copies:
+            if copy.is_news:
+                self._overrides[copy.path][copy.item.id] = None
+                self._left[copy.watcher.job][where_it_goes] += 1
 
-    def _leave(self, copies: Sequence[Copy], where: str) -> None:
-        for each in (copy for copy in copies if copy.is_news):
-            self._changes[_path(each)][each.item.id] = None
-            self._left[each.watcher.job][where] += 1
-
-    def _forget(self, shared: Shared) -> None:
+    def _forget_it_was_shared(self, shared: SharedItem) -> None:
         """The item has moved on unshared, so a return to the form in which it was shared will be news."""
-        common = self._held[path := seen_items.shared_path(shared.source)]
-        if not shared.handled and shared.item.id in common.digests:
+        path = seen_items.shared_path(shared.source)
+        common = self._seen[path]
+        if not shared.is_handled and shared.item.id in common.digests:
             del common.digests[shared.item.id]
             seen_items.store(self._transaction, path, ASSISTANT, common)
 
 
-def _running(state: State) -> set[tuple[str, str]]:
-    tasks = [claim.task for claim in state.claims.values()]
-    handed = {
-        (seen_items.path(x.key, name), item.id) for x in tasks for name, items in x.items.items() for item in items
-    }
-    return handed | {(cover.path, cover.id) for task in tasks for cover in task.covers}
+def _copies_in_runs(state: State) -> set[_CopyKey]:
+    keys = set()
+    for claim in state.claims.values():
+        keys |= {*_copies_handed_to(claim.task), *((copy.path, copy.id) for copy in claim.task.covers)}
+    return keys
 
 
-def _unowned(verdict: Ownership) -> str:
-    if not verdict.owners:
-        return "Nobody on the map owns it."
-    things, owners = (" and ".join(node.name for node in nodes[:4]) for nodes in (verdict.things, verdict.owners))
-    return f"It is about {things}, owned by {owners}."
+def _copies_handed_to(task: Task) -> list[_CopyKey]:
+    return [(seen_items.path(task.key, sensor), item.id) for sensor, items in task.items.items() for item in items]
 
 
-def _of(role: str, copies: Sequence[Copy]) -> list[Copy]:
-    return [each for each in copies if each.watcher.role == role]
+def _every_copy(shared: SharedItem) -> list[SharedCopy]:
+    return [_common_copy(shared, shared.item), *map(_stored_copy, shared.copies)]
 
 
-def _path(copy: Copy) -> str:
-    return seen_items.path(copy.watcher.job, copy.watcher.sensor.name)
+def _stored_copy(copy: ItemCopy) -> SharedCopy:
+    return SharedCopy(path=copy.path, role=copy.watcher.role, id=copy.item.id, digest=copy.item.digest)
 
 
-def _cover(copy: Copy) -> SharedCopy:
-    return SharedCopy(path=_path(copy), role=copy.watcher.role, id=copy.item.id, digest=copy.item.digest)
-
-
-def _common(shared: Shared, item: Item) -> SharedCopy:
+def _common_copy(shared: SharedItem, item: Item) -> SharedCopy:
     return SharedCopy(path=seen_items.shared_path(shared.source), role=ASSISTANT, id=item.id, digest=item.digest)

@@ -77,9 +77,8 @@ def _end(transaction: LedgerTransaction, run_id: str, claim: Claim, cost: float,
         return history.record(transaction, run, now)
     latest.outcome = "failed"
     latest.failures += 1
-    run.task = claim.task.model_copy(update={"items": {}, "covers": []})
+    run.task = claim.task.without_news()
     transaction.append(history.day_file("runs", run_id), run.model_dump_json(exclude_defaults=True))
-    # A trial read the working tree, which a later tick cannot. News that was not dealt with is still news.
     if run.task.traits.is_retried:
         conversations.enqueue(transaction.state, run.task)
     return run

@@ -11,6 +11,7 @@ from quietdesk.model.task import ASSISTANT, MAX_NOTE, Task
 
 
 def words(ctx: Context, message: str) -> str:
+    """Return a message of the owner's fit to be stored, or raise if it is empty or too long."""
     text = ctx.secrets.redact(printable(message)).strip()
     if not 0 < len(text) <= MAX_NOTE:
         raise DeskError(f"A message holds 1 to {MAX_NOTE:,} characters.", "Put longer text in assistant/context/.")
@@ -18,34 +19,40 @@ def words(ctx: Context, message: str) -> str:
 
 
 def note(ctx: Context, message: str, to: str = "") -> Task:
-    roles, name = ctx.committed()[1].roles, to.strip().removeprefix("@").lower() or ASSISTANT
+    """Return the task of answering a message that came with no chat."""
+    roles = ctx.committed()[1].roles
+    name = to.strip().removeprefix("@").lower() or ASSISTANT
     if name not in roles or roles[name].is_off:
-        working = [each for each, role in roles.items() if not role.is_off]
+        working = [role.name for role in roles.values() if not role.is_off]
         fix = f"A new hire starts once it is committed. At work now: {', '.join(working) or 'nobody'}."
         raise DeskError(f"{code(name)} does not work here, or is off.", fix)
     return Task(kind="note", role=name, name="note", due=ctx.clock(), text=words(ctx, message))
 
 
 def job(ctx: Context, name: str, trying: Desk | None = None) -> Task:
+    """Return the task of running a job now: as it is committed, or as it stands in the desk that one is `trying`."""
     desk = trying or ctx.committed()[1]
     chosen = desk.runnable(name)
     return Task(kind="trial" if trying else "request", role=chosen.role, name=chosen.name, due=ctx.clock())
 
 
 def dispatched(ctx: Context, name: str, message: str, role: str) -> tuple[list[Task], DeskError | None]:
-    """What the workflow's inputs ask for. A mistake is returned, since it must not cost what else is due."""
-    requests = [partial(note, ctx, message, role)] if message.strip() else []
+    """Return the tasks that the workflow's inputs ask for, and any mistake in them, which must not cost the rest."""
+    requests = []
+    if message.strip():
+        requests.append(partial(note, ctx, message, role))
     if name.strip():
         requests.append(partial(job, ctx, name))
     if role.strip() and not message.strip():  # A role with no message is run on its news.
         requests.append(partial(job, ctx, role))
-    asked, mistake = [], None
-    for wish in requests:
+    tasks = []
+    mistake = None
+    for make_task in requests:
         try:
-            asked.append(wish())
+            tasks.append(make_task())
         except DeskError as error:
             mistake = error
-    return asked, mistake
+    return tasks, mistake
 
 
 def queue(ctx: Context, task: Task) -> None:

@@ -1,7 +1,7 @@
 """The items that several roles sense, each as one thing with a copy for every role. No note is read for this."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import TYPE_CHECKING
@@ -19,81 +19,125 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Copy:
+class ItemCopy:
+    """An item as one role's sensor shows it."""
+
     watcher: Watcher
     item: Item
     is_news: bool
-    is_recalled: bool
-    """News though it has not changed: it was put off, or seen only in dry-run."""
+    is_offered_again: bool
+    """Whether it is news though it has not changed: it was put off, or seen only in dry-run."""
     is_changed: bool
-    """Its role has seen it before, in another form."""
+    """Whether its role has seen it before, in another form."""
+
+    @property
+    def path(self) -> str:
+        """The ledger's file in which it is marked as seen."""
+        return _seen_path(self.watcher)
 
 
 @dataclass
-class Shared:
-    """An item that is news to somebody."""
+class SharedItem:
+    """An item of a shared source that is news to somebody."""
 
     source: str
-    copies: list[Copy]
+    copies: list[ItemCopy]
     unread: list[Watcher]
-    """Those at its source whose sensors gave no reading."""
-    handled: bool = False
+    """The watchers of its source whose sensors gave no reading."""
+    is_handled: bool = False
     """Whether a role that the map chose has dealt with it as it now is."""
-    recalled: Item | None = None
+    offered_again: Item | None = None
     """Set if the assistant was given it, and is to see it again."""
-    lacking: list[Watcher] = field(default_factory=list)
-    """Those that ask the very same of the source, and did not see it. It arrived between the readings."""
+    missed_by: list[Watcher] = field(default_factory=list)
+    """The watchers that ask the very same of the source, and did not see it. It arrived between the readings."""
 
     @property
     def item(self) -> Item:
-        return self.recalled or next(each.item for each in self.copies if each.is_news)
+        return self.offered_again or next(copy.item for copy in self.copies if copy.is_news)
 
     @property
     def roles(self) -> set[str]:
-        """Those that sense it or, being unread, surely would."""
-        alike = [each for each in self.unread if any(_alike(each.sensor, x.watcher.sensor) for x in self.copies)]
-        return {each.role for each in (*alike, *(copy.watcher for copy in self.copies))}
+        """The roles that sense it, or surely would if their sensors had been read."""
+        sensing = [copy.watcher for copy in self.copies]
+        return {watcher.role for watcher in (*_asking_the_same(self.unread, self.copies), *sensing)}
+
+    def copies_of(self, role: str) -> list[ItemCopy]:
+        return [copy for copy in self.copies if copy.watcher.role == role]
 
 
-def records(
+def load_seen_items(
     transaction: LedgerTransaction, sources: Mapping[str, list[Watcher]], readings: "Readings"
 ) -> dict[str, SeenItems]:
-    read = {source: watchers for source, watchers in sources.items() if any(x.place in readings for x in watchers)}
-    paths = [seen_items.path(each.job, each.sensor.name) for watchers in read.values() for each in watchers]
-    return seen_items.load(transaction, [*paths, *map(seen_items.shared_path, read)])
-
-
-def survey(
-    desk: Desk, sources: Mapping[str, list[Watcher]], readings: "Readings", held: Mapping[str, SeenItems], now: datetime
-) -> Iterator[Shared]:
+    """Return the records of each source that any watcher has read: the watchers' own, and the common one."""
+    paths = []
     for source, watchers in sources.items():
-        # Some sources number the items of each list afresh, so an id alone does not make two items one.
-        groups: dict[tuple[str, str], list[Copy]] = defaultdict(list)
-        unread = []
-        for watcher in watchers:
-            if isinstance(items := readings.get(watcher.place), list):
-                known = held[seen_items.path(watcher.job, watcher.sensor.name)]
-                news = {item.id for item in known.news(items, now, rehearsing=watcher.rehearsing)}
-                for item in items:
-                    is_news, before = item.id in news, known.digests.get(item.id)
-                    recalled, changed = is_news and before == item.digest, before not in (None, item.digest)
-                    groups[item.id, item.title].append(Copy(watcher, item, is_news, recalled, changed))
-            else:
-                unread.append(watcher)
-        rehearsing = desk.roles[ASSISTANT].authority.mode == "dry-run"
-        for copies in groups.values():
-            common = held[seen_items.shared_path(source)]
-            handled = [each.item for each in copies if common.digests.get(each.item.id) == each.item.digest]
-            recalled_item = next(iter(common.news(handled, now, rehearsing=rehearsing)), None)
-            if recalled_item or any(each.is_news for each in copies):
-                others = [each for each in watchers if each not in (*unread, *(copy.watcher for copy in copies))]
-                lacking = [each for each in others if any(_alike(each.sensor, x.watcher.sensor) for x in copies)]
-                # A sensor that watches few fields can miss a change that another shows.
-                changes = [each.item for each in copies if each.is_changed]
-                is_handled = any(item in changes for item in handled) if changes else bool(handled)
-                yield Shared(source, copies, unread, is_handled, recalled_item, lacking)
+        if any(watcher.place in readings for watcher in watchers):
+            paths += [*map(_seen_path, watchers), seen_items.shared_path(source)]
+    return seen_items.load(transaction, paths)
 
 
-def _alike(one: Sensor, other: Sensor) -> bool:
-    asked = [{key: each.options[key] for key in each.options.keys() - {"ignore", "watch"}} for each in (one, other)]
-    return asked[0] == asked[1]
+def find(
+    desk: Desk, sources: Mapping[str, list[Watcher]], readings: "Readings", seen: Mapping[str, SeenItems], now: datetime
+) -> Iterator[SharedItem]:
+    """Yield each item of the shared sources that is news to some role."""
+    in_dry_run = desk.roles[ASSISTANT].authority.mode == "dry-run"
+    for source, watchers in sources.items():
+        unread = [watcher for watcher in watchers if not isinstance(readings.get(watcher.place), list)]
+        for copies in _copies_of_each_item(watchers, readings, seen, now):
+            common = seen[seen_items.shared_path(source)]
+            handled = [copy.item for copy in copies if common.digests.get(copy.item.id) == copy.item.digest]
+            offered_again = next(iter(common.news(handled, now, rehearsing=in_dry_run)), None)
+            if offered_again or any(copy.is_news for copy in copies):
+                missed_by = _missed_by(watchers, unread, copies)
+                yield SharedItem(source, copies, unread, _is_handled(copies, handled), offered_again, missed_by)
+
+
+def _copies_of_each_item(
+    watchers: Sequence[Watcher], readings: "Readings", seen: Mapping[str, SeenItems], now: datetime
+) -> Iterable[list[ItemCopy]]:
+    # Some sources number the items of each list afresh, so an id alone does not make two items one.
+    copies: dict[tuple[str, str], list[ItemCopy]] = defaultdict(list)
+    for watcher in watchers:
+        items = readings.get(watcher.place)
+        if not isinstance(items, list):
+            continue
+        record = seen[_seen_path(watcher)]
+        news = {item.id for item in record.news(items, now, rehearsing=watcher.rehearsing)}
+        for item in items:
+            digest_before = record.digests.get(item.id)
+            copy = ItemCopy(
+                watcher,
+                item,
+                is_news=item.id in news,
+                is_offered_again=item.id in news and digest_before == item.digest,
+                is_changed=digest_before not in (None, item.digest),
+            )
+            copies[item.id, item.title].append(copy)
+    return copies.values()
+
+
+def _is_handled(copies: Sequence[ItemCopy], handled: Sequence[Item]) -> bool:
+    """A sensor that watches few fields can miss a change that another shows, so only a changed form counts then."""
+    changed = [copy.item for copy in copies if copy.is_changed]
+    if changed:
+        return any(item in changed for item in handled)
+    return bool(handled)
+
+
+def _missed_by(watchers: Sequence[Watcher], unread: Sequence[Watcher], copies: Sequence[ItemCopy]) -> list[Watcher]:
+    accounted_for = [*unread, *(copy.watcher for copy in copies)]
+    return _asking_the_same([watcher for watcher in watchers if watcher not in accounted_for], copies)
+
+
+def _asking_the_same(watchers: Sequence[Watcher], copies: Sequence[ItemCopy]) -> list[Watcher]:
+    """Return those of `watchers` whose sensors ask the source for the same as one that shows a copy."""
+    queries = [_query(copy.watcher.sensor) for copy in copies]
+    return [watcher for watcher in watchers if _query(watcher.sensor) in queries]
+
+
+def _query(sensor: Sensor) -> dict[str, object]:
+    return {key: value for key, value in sensor.options.items() if key not in ("ignore", "watch")}
+
+
+def _seen_path(watcher: Watcher) -> str:
+    return seen_items.path(watcher.job, watcher.sensor.name)

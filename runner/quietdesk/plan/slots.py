@@ -1,4 +1,4 @@
-"""From schedules to tasks. What is due comes from the ledger, never from the current minute."""
+"""Turning schedules into tasks. What is due comes from the ledger, never from the current minute."""
 
 from datetime import datetime, timedelta
 from itertools import takewhile
@@ -15,44 +15,74 @@ from quietdesk.model.task import ASSISTANT, ROUTED, Task
 
 
 def advance(state: State, desk: Desk, now: datetime) -> list[Run]:
-    """Queue a task for each job with a new slot. Returns the runs that will now never happen."""
-    _forget_removed(state, desk)
+    """Queue a task for each job with a new slot. Return the runs that will now never happen."""
+    _forget_removed_jobs(state, desk)
     if state.chat.paused:
-        state.slots = {}
-        state.queue = [
-            task for task in state.queue if not task.traits.is_scheduled or _outlasts_a_pause(state, task, desk)
-        ]
-    jobs = [] if state.chat.paused else list(desk.jobs.values())
+        _drop_slots(state, desk)
+    else:
+        _queue_new_slots(state, desk, now)
+    _warn_of_a_clock_that_ran_ahead(state, now)
+    return _drop_what_will_not_run(state, desk, now)
+
+
+def _drop_slots(state: State, desk: Desk) -> None:
+    state.slots = {}
+    state.queue = [task for task in state.queue if not task.traits.is_scheduled or _outlasts_a_pause(state, task, desk)]
+
+
+def _queue_new_slots(state: State, desk: Desk, now: datetime) -> None:
     # All are found before any is recorded, so that two jobs with one prompt do not pass for one that was renamed.
-    one_times = {job.key: one_time_runs.due(state, job, now) for job in jobs}
-    for job in jobs:
+    one_times = {job.key: one_time_runs.due(state, job, now) for job in desk.jobs.values()}
+    for job in desk.jobs.values():
         slots = [*_take_one_times(state, job, one_times[job.key], now), *_take_repeating(state, desk, job, now)]
         if slots:
             state.queue.append(Task(kind="slot", role=job.role, name=job.name, due=max(slots)))
-    ahead = max((mark for marks in state.slots.values() for mark in marks.values()), default=now)
-    message = (
-        f"A tick ran with its clock at {schedule.iso(ahead)}, so jobs are waiting for that time. "
-        "To count from now, switch them off for one tick."
-    )
-    state.set_troubles("clock", {"": message} if ahead > now + timedelta(days=1) else {}, now)
-    newest = {task.key: task for task in sorted(state.queue, key=lambda task: task.due) if task.traits.is_scheduled}
-    missed = []
-    for task in [task for task in state.queue if not task.is_message or _undeliverable(task, desk)]:
-        if task.traits.is_scheduled and newest[task.key] is not task:
+
+
+def _warn_of_a_clock_that_ran_ahead(state: State, now: datetime) -> None:
+    furthest = max((mark for marks in state.slots.values() for mark in marks.values()), default=now)
+    troubles = {}
+    if furthest > now + timedelta(days=1):
+        troubles[""] = (
+            f"A tick ran with its clock at {schedule.iso(furthest)}, so jobs are waiting for that time. "
+            "To count from now, switch them off for one tick."
+        )
+    state.set_troubles("clock", troubles, now)
+
+
+def _drop_what_will_not_run(state: State, desk: Desk, now: datetime) -> list[Run]:
+    """Take off the queue each task that is overtaken, too late or pointless. Return the runs to record for them."""
+    by_due_time = sorted(state.queue, key=lambda task: task.due)
+    newest_slots = {task.key: task for task in by_due_time if task.traits.is_scheduled}
+    runs = []
+    for task in list(state.queue):
+        if task.traits.is_scheduled and newest_slots[task.key] is not task:
             state.queue.remove(task)
-        elif reason := _too_late(task, desk, now):
+        elif run := _run_in_place_of(task, state, desk, now):
             state.queue.remove(task)
-            # After a failure, that is what the owner must fix. But a hand-off's sender still needs its reply.
-            if not task.failures or task.kind == "handoff":
-                missed.append(Run(id=new_id(now), task=task, at=now, outcome="missed", reason=reason))
-        elif task.traits.is_scheduled and (span := _empty_span(state, task, desk)):
-            state.queue.remove(task)
-            missed.append(Run(id=new_id(now), task=task, at=now, outcome="quiet", reason=f"The {span} was empty."))
-    return missed
+            if _is_worth_recording(run):
+                runs.append(run)
+    return runs
+
+
+def _run_in_place_of(task: Task, state: State, desk: Desk, now: datetime) -> Run | None:
+    """Return a run that stands for a task which is not to be performed, or None if the task may go on waiting."""
+    if task.is_message and _can_be_delivered(task, desk):
+        return None
+    if reason := _why_too_late(task, desk, now):
+        return Run(id=new_id(now), task=task, at=now, outcome="missed", reason=reason)
+    if task.traits.is_scheduled and (span := _empty_span(state, task, desk)):
+        return Run(id=new_id(now), task=task, at=now, outcome="quiet", reason=f"The {span} was empty.")
+    return None
+
+
+def _is_worth_recording(run: Run) -> bool:
+    """After a failure, that is what the owner must fix, not the missed retry. But a hand-off still needs its reply."""
+    return run.outcome != "missed" or not run.task.failures or run.task.kind == "handoff"
 
 
 def _outlasts_a_pause(state: State, task: Task, desk: Desk) -> bool:
-    """A one-time run has no later slot. A broken job may be such a one."""
+    """Return whether a queued slot is a one-time run, which has no later slot. Its job may be broken just now."""
     job = desk.job_of(task)
     if job is None:
         return any(run.job == task.key for run in state.one_time_runs)
@@ -81,12 +111,19 @@ def _take_repeating(state: State, desk: Desk, job: Job, now: datetime) -> list[d
     if stored and not job.schedules:  # Switching a job off is one way to be done with its failure.
         state.troubles.pop(f"run:{job.key}", None)
     marks = {str(when): _mark(when, stored, now) for when in job.repeating}
-    slots = {str(when): slot for when in job.repeating if (slot := _latest(when, marks[str(when)], now))}
-    if job.keeps_hours and (hours := desk.roles[job.role].rituals.hours) and not hours.covers(now):
-        slots = {}
+    slots = {}
+    if not _is_outside_its_hours(desk, job, now):
+        for when in job.repeating:
+            if slot := _latest_slot(when, marks[str(when)], now):
+                slots[str(when)] = slot
     if marks:
         state.slots[job.key] = marks | slots
     return list(slots.values())
+
+
+def _is_outside_its_hours(desk: Desk, job: Job, now: datetime) -> bool:
+    hours = desk.roles[job.role].rituals.hours
+    return bool(job.keeps_hours and hours and not hours.covers(now))
 
 
 def _mark(when: Schedule, stored: dict[str, datetime], now: datetime) -> datetime:
@@ -100,39 +137,50 @@ def _mark(when: Schedule, stored: dict[str, datetime], now: datetime) -> datetim
 
 
 def _empty_span(state: State, task: Task, desk: Desk) -> str | None:
-    """Looking back is not itself something to look back on."""
-    if not ((job := desk.job_of(task)) and job.reflects):
+    """Return "day" or "week" if a job is to reflect on one in which no other job had a result."""
+    job = desk.job_of(task)
+    if not (job and job.reflects):
         return None
-    start = new_id(task.due - SPANS[job.reflects])[:13]
-    own = [key for key in state.latest if task.role == ASSISTANT or key.startswith(f"{task.role}/")]
-    others = [key for key in own if not (key in desk.jobs and desk.jobs[key].reflects)]
-    return None if any(run >= start for key in others for run in state.latest[key].results) else job.reflects
+    first_id = new_id(task.due - SPANS[job.reflects])[: len("20270104-0800")]
+    reflecting = {key for key, other in desk.jobs.items() if other.reflects}
+    for key, latest in state.latest.items():
+        is_in_view = task.role == ASSISTANT or key.startswith(f"{task.role}/")
+        if is_in_view and key not in reflecting and max(latest.results, default="") >= first_id:
+            return None
+    return job.reflects
 
 
-def _undeliverable(message: Task, desk: Desk) -> bool:
+def _can_be_delivered(message: Task, desk: Desk) -> bool:
     role = desk.roles.get(message.role)
-    return role is None or (message.kind in ("handoff", "escalation") and role.is_off)
+    return role is not None and not (message.kind in ("handoff", "escalation") and role.is_off)
 
 
-def _forget_removed(state: State, desk: Desk) -> None:
+def _forget_removed_jobs(state: State, desk: Desk) -> None:
     """A broken job keeps its place, so that a slot which passes before it is mended is accounted for."""
-    state.slots = {key: marks for key, marks in state.slots.items() if key in desk.jobs or desk.is_broken(key)}
-    for key in [key.removeprefix("run:") for key in state.troubles if key.startswith("run:")]:
-        if key not in (*desk.jobs, ROUTED) and not desk.is_broken(key):
-            del state.troubles[f"run:{key}"]
+
+    def still_exists(job_key: str) -> bool:
+        return job_key in desk.jobs or desk.is_broken(job_key)
+
+    state.slots = {key: marks for key, marks in state.slots.items() if still_exists(key)}
+    for trouble in list(state.troubles):
+        kind, _, job_key = trouble.partition(":")
+        if kind == "run" and job_key != ROUTED and not still_exists(job_key):
+            del state.troubles[trouble]
 
 
-def _latest(when: Schedule, after: datetime, now: datetime) -> datetime | None:
-    """The last slot in (after, now]. It looks back in growing steps, so a long gap is not a long walk."""
+def _latest_slot(when: Schedule, after: datetime, now: datetime) -> datetime | None:
+    """Return the last slot in (after, now]. It looks back in growing steps, so a long gap is not a long walk."""
     if next(when.after(after), now + timedelta(1)) > now:
         return None
-    back = timedelta(hours=1)
-    while not (slots := list(takewhile(lambda slot: slot <= now, when.after(max(after, now - back))))):
-        back *= 4
-    return slots[-1]
+    span = timedelta(hours=1)
+    while True:
+        slots = list(takewhile(lambda slot: slot <= now, when.after(max(after, now - span))))
+        if slots:
+            return slots[-1]
+        span *= 4
 
 
-def _too_late(task: Task, desk: Desk, now: datetime) -> str | None:
+def _why_too_late(task: Task, desk: Desk, now: datetime) -> str | None:
     if desk.is_broken(task.key):
         return None
     job = desk.job_of(task)

@@ -12,7 +12,7 @@ from quietdesk.ledger.lease_files import LeaseFile
 from quietdesk.model.report import Report
 from quietdesk.model.run import Run
 from quietdesk.model.task import Task, Ticket
-from quietdesk.plan import claims, news
+from quietdesk.plan import claims, news_gate, sensing
 from quietdesk.plan.model_keys import lacking
 
 
@@ -25,21 +25,21 @@ def claim(ctx: Context, report: Report, desk: Desk, task: Task, lease_file: Leas
     lifecycle.catch_up(ctx, report)
 
     one_job = _with_only_its_job(desk, task)
-    readings = news.look(ctx, one_job, ctx.ledger.read().state, [task], ctx.clock(), desk)
-    for (_, sensor), reading in readings.readings.items():
+    readings = sensing.read(ctx, one_job, ctx.ledger.read().state, [task], ctx.clock(), whole_desk=desk)
+    for (_, sensor), reading in readings.by_place.items():
         if isinstance(reading, ToolError):
             report.warnings.append(f"The sensor {sensor} failed. {reading}")
 
     def decide(transaction: LedgerTransaction) -> tuple[list[Run], list[Ticket]]:
         now = ctx.clock()
         lost_runs = claims.expire(transaction.state, now)
-        tasks = news.gate(transaction, one_job, readings, [task], now, {})
-        refused_runs, tickets = claims.take(transaction.state, desk, base, now, tasks, {})
+        tasks = news_gate.tasks_with_news(transaction, one_job, readings, [task], now, {})
+        claimed = claims.claim(transaction.state, desk, base, now, tasks, {})
         if lease_file:
-            lease_file.hold(ticket.run for ticket in tickets)
-        if not (refused_runs or tickets):
+            lease_file.hold(ticket.run for ticket in claimed.tickets)
+        if not (claimed.refused_runs or claimed.tickets):
             raise DeskError("Runs that are under way have reserved the rest of the budget.", "Try again when they end.")
-        return [history.record(transaction, run, now) for run in lost_runs + refused_runs], tickets
+        return [history.record(transaction, run, now) for run in lost_runs + claimed.refused_runs], claimed.tickets
 
     ended_runs, tickets = ctx.ledger.update("Plan", decide)
     report.runs += ended_runs
@@ -53,8 +53,8 @@ def with_news(ctx: Context, desk: Desk, task: Task) -> Task:
         return task
     one_job = _with_only_its_job(desk, task)
     transaction = ctx.ledger.read()
-    readings = news.look(ctx, one_job, transaction.state, [task], ctx.clock())
-    woken = news.gate(transaction, one_job, readings, [task], ctx.clock(), {})
+    readings = sensing.read(ctx, one_job, transaction.state, [task], ctx.clock())
+    woken = news_gate.tasks_with_news(transaction, one_job, readings, [task], ctx.clock(), {})
     return woken[0] if woken else task
 
 

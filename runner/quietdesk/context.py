@@ -19,7 +19,7 @@ from quietdesk.desk.load import Desk, load
 from quietdesk.desk.settings import Settings
 from quietdesk.ledger.branch import Ledger, LedgerTransaction
 from quietdesk.model.tools import VAULT_KEY
-from quietdesk.services import channels
+from quietdesk.services import channels, table
 from quietdesk.services.channel import Channel
 from quietdesk.services.forge import Forge
 from quietdesk.services.github.conventions import api_url
@@ -30,8 +30,6 @@ if TYPE_CHECKING:
     from quietdesk.services.sensing.parallel import Place, Readings
     from quietdesk.services.tool_router import ToolRouter
 
-# The owner's own address has every right to appear in a draft.
-_NOT_SECRET = ("MAIL_USER", "MAIL_HOST")
 _GITHUB = re.compile(r"(?:\w+://)?(?:[^@/]+@)?(?:ssh\.|www\.)?github\.com(?::\d+)?[:/]([^/]+/[^/]+?)(?:\.git)?/?")
 _PUBLIC_NOTICE = (
     "**The desk has stopped, because its repository is public.** Anyone can now read its files, its results and your "
@@ -148,7 +146,7 @@ class Context(ExitStack):
     def read(self, files: Files) -> Desk:
         """Load a desk, and learn which variables it takes for secrets."""
         desk = load(files, self.checkout.root)
-        for name in sorted(desk.secrets.difference(_NOT_SECRET)):
+        for name in sorted(desk.secrets.difference(table.NOT_SECRET)):
             # An app password works without its spaces, and a list of addresses is secret one by one.
             words = self.env.get(name, "").split()
             for value in (self.env.get(name, ""), "".join(words), *(word for word in words if "://" in word)):

@@ -48,13 +48,20 @@ def due(ctx: Context, state: State) -> list[OutgoingMessage]:
     )
 
 
-def is_urgent(state: State, outgoing: OutgoingMessage) -> bool:
-    """A reply goes before all else, unless its run's receipt or link is about to be added."""
-    coming = {each.run for each in state.pending_commits if each.kind == "work"}
-    undescribed = [each for each in state.reviews if each.kind == "work" and not each.described]
-    coming |= {landed.commit.run for each in undescribed for landed in each.pushed}
-    coming |= {each.run for each in state.action_batches if not each.reviewed}
-    return outgoing.invited and not outgoing.refused and outgoing.about.run not in coming
+def urgent(ctx: Context, state: State) -> list[OutgoingMessage]:
+    """Return the due replies, which go before all else, less those whose receipt or link is about to be added."""
+    replies = [outgoing for outgoing in due(ctx, state) if outgoing.invited and not outgoing.refused]
+    unfinished = _runs_with_more_to_tell(state)
+    return [outgoing for outgoing in replies if outgoing.about.run not in unfinished]
+
+
+def _runs_with_more_to_tell(state: State) -> set[str]:
+    """Return the runs whose message is still to be given a pull request's link or the receipt of an action."""
+    runs = {commit.run for commit in state.pending_commits if commit.kind == "work"}
+    for review in state.reviews:
+        if review.kind == "work" and not review.described:
+            runs |= {pushed.commit.run for pushed in review.pushed}
+    return runs | {batch.run for batch in state.action_batches if not batch.reviewed}
 
 
 def send(ctx: Context, lease: DeliveryLease, outgoing: OutgoingMessage, report: Report) -> None:

@@ -1,8 +1,13 @@
-"""The only code that performs an effect. Any tick delivers what any other left pending."""
+"""Delivering what the ledger holds as pending. Any tick delivers what any other left behind.
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+`DELIVERIES` has a row for each kind of pending thing. Each kind keeps its own storage and its own guarantee.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
+from typing import Any, Generic, TypeVar
 
 from quietdesk.base.errors import DeskError
 from quietdesk.chat import pending_commands, sending
@@ -15,116 +20,184 @@ from quietdesk.ledger.state import State
 from quietdesk.model.report import Report
 from quietdesk.services.forge import PullRequestsForbidden
 
+Item = TypeVar("Item")
+_TROUBLE_REPORT = "report"
+"""The key under which a failure to report troubles is kept."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Delivery(Generic[Item]):
+    """One kind of pending thing."""
+
+    pending: Callable[[Context, State], Sequence[Item]]
+    """Returns the items that can be delivered now, in order."""
+    perform: Callable[[Context, DeliveryLease, Item, Report], None]
+    """Takes an item one step further, and saves that in the ledger."""
+    key: Callable[[Item], str]
+    """Once an item has failed, all with the same key wait for the next delivery."""
+    inbox: Callable[[State], object] | None
+    """Returns the part of the state in which another tick may leave more for this one to deliver."""
+    stops_when_out_of_time: bool = False
+
+
+# The most urgent first.
+DELIVERIES: Sequence[Delivery[Any]] = (
+    # Replies that the owner is waiting for.
+    Delivery(
+        pending=sending.urgent,
+        perform=sending.send,
+        key=lambda outgoing: outgoing.path,
+        inbox=lambda state: state.chat,
+        stops_when_out_of_time=True,
+    ),
+    # Actions, and their receipts.
+    Delivery(
+        pending=lambda ctx, state: [batch for batch in state.action_batches if batch.stage != "waiting"],
+        perform=actions.advance,
+        key=lambda batch: batch.path,
+        inbox=lambda state: state.action_batches,
+    ),
+    # Commits to push. A role's results share a branch, so they keep their order.
+    Delivery(
+        pending=lambda ctx, state: state.pending_commits,
+        perform=lambda ctx, lease, commit, report: pushing.land(ctx, lease, commit),
+        key=lambda commit: commit.role if commit.kind == "work" else commit.run,
+        inbox=lambda state: state.pending_commits,
+    ),
+    # Questions to ask, repeat or close.
+    Delivery(
+        pending=lambda ctx, state: open_questions.unsettled(state),
+        perform=open_questions.settle,
+        key=lambda question: f"question {question.number}",
+        inbox=lambda state: state.questions,
+    ),
+    # Pull requests to open, rewrite or close.
+    Delivery(
+        pending=lifecycle.needing_update,
+        perform=lifecycle.update,
+        key=lambda review: review.branch,
+        inbox=None,
+    ),
+    # Chat commands that need the forge or the desk's files.
+    Delivery(
+        pending=lambda ctx, state: state.chat.pending_commands,
+        perform=lambda ctx, lease, command, report: pending_commands.obey(ctx, lease, command),
+        key=lambda command: command.model_dump_json(),
+        inbox=lambda state: state.chat,
+    ),
+    # All other messages.
+    Delivery(
+        pending=sending.due,
+        perform=sending.send,
+        key=lambda outgoing: outgoing.path,
+        inbox=lambda state: state.chat,
+        stops_when_out_of_time=True,
+    ),
+    # Clearing stale messages and attachments out of the outbox.
+    Delivery(
+        pending=lambda ctx, state: [state.chat] if sending.is_untidy(ctx, state) else [],
+        perform=lambda ctx, lease, chat, report: sending.tidy(ctx, lease),
+        key=lambda chat: "tidy",
+        inbox=lambda state: state.chat,
+    ),
+)
+
+
+def pending(ctx: Context, state: State) -> bool:
+    """Return whether `deliver` has anything to do."""
+    if any(delivery.pending(ctx, state) for delivery in DELIVERIES):
+        return True
+    return state.stalled or troubles.unreported(state)
+
 
 def deliver(ctx: Context, report: Report) -> None:
+    """Deliver all that is pending, unless another tick is already doing so."""
     lease = DeliveryLease(ctx)
-    if not (pending(ctx, ctx.ledger.read().state) and lease.acquire()):
+    if not pending(ctx, ctx.ledger.read().state):
         return
-    failures: dict[str, DeskError] = {}
-
-    @contextmanager
-    def attempt(key: str) -> Iterator[None]:
-        try:
-            yield
-        except DeskError as error:
-            failures[key] = error
-            report.warnings.append(str(error))
-        except LeaseLost:
-            raise
-        except Exception as error:  # One bad effect must not stop the rest, at this tick and every later one.
-            failures[key] = DeskError(f"Quietdesk met a bug: {error!r}")
-            report.warnings.append(str(failures[key]))
-
-    def step() -> bool:
-        """Do the next thing that has not already failed. One that fails holds up only those behind it."""
-        for key, do in _to_do(ctx, lease, report):
-            if key not in failures:
-                with attempt(key):
-                    do()
-                return True
-        return False
-
+    if not lease.acquire():
+        return
     try:
-        stalled = ctx.ledger.read().state.stalled
-        while True:
-            while step():
-                pass
-            lease.save("Note what is undelivered", lambda transaction: _take_stock(transaction, failures, stalled, ctx))
-            seen = ctx.ledger.read().state
-            if step():  # Saving may have brought in another tick's effects.
-                continue
-            if troubles.unreported(seen) and "report" not in failures:
-                with attempt("report"):
-                    troubles.report(ctx, lease, report)
-                continue
-            if lease.release(unless=partial(_arrived, seen)):
-                break
+        _Deliverer(ctx, lease, report).run()
     except LeaseLost:
         return
     except KeyboardInterrupt:
         with suppress(DeskError, LeaseLost):
             lease.release(unless=lambda state: False)
         raise
-    report.unheard = "report" in failures
 
 
-def _to_do(ctx: Context, lease: DeliveryLease, report: Report) -> Iterator[tuple[str, Callable[[], None]]]:
-    """All that is pending, the most urgent first. Things that share a key wait for each other."""
-    state = ctx.ledger.read().state
-    letters = [] if lease.out_of_time else sending.due(ctx, state)
-    for outgoing in letters:
-        if sending.is_urgent(state, outgoing):
-            yield outgoing.path, partial(sending.send, ctx, lease, outgoing, report)
-    for batch in state.action_batches:
-        if batch.stage != "waiting":
-            yield batch.path, partial(actions.advance, ctx, lease, batch, report)
-    for pending in state.pending_commits:
-        yield pending.role if pending.kind == "work" else pending.run, partial(pushing.land, ctx, lease, pending)
-    for question in open_questions.unsettled(state):
-        yield f"question {question.number}", partial(open_questions.settle, ctx, lease, question, report)
-    for review in state.reviews:
-        if review.is_replaced:
-            yield review.branch, partial(lifecycle.close_replaced, ctx, lease, review, report)
-        elif lifecycle.is_expired(review, ctx.clock()):
-            yield review.branch, partial(lifecycle.expire, ctx, lease, review, report)
-        elif not review.described:
-            yield review.branch, partial(lifecycle.describe, ctx, lease, review, report)
-    for order in state.chat.pending_commands:
-        yield order.model_dump_json(), partial(pending_commands.obey, ctx, lease, order)
-    for outgoing in letters:
-        yield outgoing.path, partial(sending.send, ctx, lease, outgoing, report)
-    if sending.is_untidy(ctx, state):
-        yield "tidy", partial(sending.tidy, ctx, lease)
+class _Deliverer:
+    """Delivers under one lease, and remembers what has failed so as not to try it twice."""
+
+    def __init__(self, ctx: Context, lease: DeliveryLease, report: Report) -> None:
+        self._ctx = ctx
+        self._lease = lease
+        self._report = report
+        self._failures: dict[str, DeskError] = {}
+        self._was_stalled = ctx.ledger.read().state.stalled
+
+    def run(self) -> None:
+        """Deliver until nothing more can be, report any troubles, and release the lease."""
+        while True:
+            while self._deliver_next():
+                pass
+            self._lease.save("Note what is undelivered", self._note_undelivered)
+            state = self._ctx.ledger.read().state
+            if self._deliver_next():  # Saving may have brought in what another tick left.
+                continue
+            if troubles.unreported(state) and _TROUBLE_REPORT not in self._failures:
+                self._attempt(_TROUBLE_REPORT, partial(troubles.report, self._ctx, self._lease, self._report))
+                continue
+            if self._lease.release(unless=partial(_has_more_arrived, state)):
+                break
+        self._report.unheard = _TROUBLE_REPORT in self._failures
+
+    def _deliver_next(self) -> bool:
+        """Attempt the most urgent item whose key has not failed. Return whether there was one."""
+        for delivery, item in self._pending_items():
+            key = delivery.key(item)
+            if key not in self._failures:
+                self._attempt(key, partial(delivery.perform, self._ctx, self._lease, item, self._report))
+                return True
+        return False
+
+    def _pending_items(self) -> Iterator[tuple[Delivery[Any], Any]]:
+        state = self._ctx.ledger.read().state
+        for delivery in DELIVERIES:
+            if delivery.stops_when_out_of_time and self._lease.out_of_time:
+                continue
+            for item in delivery.pending(self._ctx, state):
+                yield delivery, item
+
+    def _attempt(self, key: str, perform: Callable[[], None]) -> None:
+        try:
+            perform()
+        except DeskError as error:
+            self._fail(key, error)
+        except LeaseLost:
+            raise
+        except Exception as error:  # One bad item must not stop the rest, at this tick and every later one.
+            self._fail(key, DeskError(f"Quietdesk met a bug: {error!r}"))
+
+    def _fail(self, key: str, error: DeskError) -> None:
+        self._failures[key] = error
+        self._report.warnings.append(str(error))
+
+    def _note_undelivered(self, transaction: LedgerTransaction) -> None:
+        """Record whether anything failed. The owner hears of a passing fault only if the last delivery failed too."""
+        errors = [error for key, error in self._failures.items() if key != _TROUBLE_REPORT]
+        lasting = [error for error in errors if self._was_stalled or isinstance(error, PullRequestsForbidden)]
+        messages = {}
+        if lasting:
+            cause = self._ctx.secrets.redact(str(lasting[0]))
+            messages[""] = f"Finished work is waiting to be delivered; nothing is lost. {cause}"
+        transaction.state.set_troubles("delivery", messages, self._ctx.clock())
+        transaction.state.stalled = bool(errors)
 
 
-def pending(ctx: Context, state: State) -> bool:
-    now = ctx.clock()
-    return (
-        bool(
-            state.pending_commits
-            or open_questions.unsettled(state)
-            or state.chat.pending_commands
-            or sending.due(ctx, state)
-        )
-        or sending.is_untidy(ctx, state)
-        or any(not review.described or lifecycle.is_expired(review, now) for review in state.reviews)
-        or any(batch.stage != "waiting" for batch in state.action_batches)
-        or state.stalled
-        or troubles.unreported(state)
-    )
-
-
-def _arrived(seen: State, state: State) -> bool:
-    """Whether another tick left something since, counting on this one to deliver it."""
-    parts = ("pending_commits", "action_batches", "questions", "troubles", "chat")
-    return any(getattr(state, part) != getattr(seen, part) for part in parts)
-
-
-def _take_stock(transaction: LedgerTransaction, failures: dict[str, DeskError], stalled: bool, ctx: Context) -> None:
-    """A passing fault is not worth a notification, so the owner hears only if it is still there next time."""
-    errors = [error for key, error in failures.items() if key != "report"]
-    lasting = [error for error in errors if stalled or isinstance(error, PullRequestsForbidden)]
-    message = "Finished work is waiting to be delivered; nothing is lost. "
-    messages = {"": message + ctx.secrets.redact(str(lasting[0]))} if lasting else {}
-    transaction.state.set_troubles("delivery", messages, ctx.clock())
-    transaction.state.stalled = bool(errors)
+def _has_more_arrived(before: State, now: State) -> bool:
+    """Return whether another tick has left something since `before`, counting on this one to deliver it."""
+    if before.troubles != now.troubles:
+        return True
+    return any(delivery.inbox(before) != delivery.inbox(now) for delivery in DELIVERIES if delivery.inbox)

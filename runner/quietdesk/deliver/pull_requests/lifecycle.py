@@ -13,7 +13,7 @@ from quietdesk.desk.load import Desk
 from quietdesk.ledger import action_batches, outbox
 from quietdesk.ledger.branch import LedgerTransaction
 from quietdesk.ledger.chat_state import OutgoingMessage
-from quietdesk.ledger.state import PushedCommit, Review, Verdict
+from quietdesk.ledger.state import PushedCommit, Review, State, Verdict
 from quietdesk.memory import forgetting
 from quietdesk.model.chat import MessageSubject
 from quietdesk.model.memory import MemoryItem
@@ -22,6 +22,21 @@ from quietdesk.services.forge import PullRequest
 
 EXPIRY = timedelta(days=7)
 _VERDICTS_KEPT = 20
+
+
+def needing_update(ctx: Context, state: State) -> list[Review]:
+    """Return the pull requests that are to be opened, rewritten or closed."""
+    now = ctx.clock()
+    return [review for review in state.reviews if review.is_replaced or is_expired(review, now) or not review.described]
+
+
+def update(ctx: Context, lease: DeliveryLease, review: Review, report: Report) -> None:
+    if review.is_replaced:
+        close_replaced(ctx, lease, review, report)
+    elif is_expired(review, ctx.clock()):
+        expire(ctx, lease, review, report)
+    else:
+        describe(ctx, lease, review, report)
 
 
 def describe(ctx: Context, lease: DeliveryLease, review: Review, report: Report) -> None:

@@ -83,7 +83,7 @@ def take(ctx: Context, desk: Desk, channel: Channel, batch: MessageBatch) -> Non
     fresh = [each for each in batch.messages if f"{name}/{each.key}" not in state.chat.heard]
     gap = gaps.find(ctx, channel, state)
 
-    def enter(transaction: LedgerTransaction, unpacked: Sequence[unpacking.Unpacked]) -> None:
+    def enter(transaction: LedgerTransaction, unpacked: Sequence[unpacking.UnpackedMessage]) -> None:
         chat = transaction.state.chat
         gaps.enter(transaction, desk, channel, gap, now)
         for each in unpacked:

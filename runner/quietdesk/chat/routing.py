@@ -1,11 +1,12 @@
-"""What a message is: a command, the answer to a question, or a turn of a conversation."""
+"""Telling what a message is: a command, the answer to a question, or a turn of a conversation."""
 
 import re
 from datetime import datetime
 
 from quietdesk.base.errors import DeskError
 from quietdesk.chat import commands
-from quietdesk.chat.unpacking import Unpacked
+from quietdesk.chat.commands.types import ReceivedCommand
+from quietdesk.chat.unpacking import UnpackedMessage
 from quietdesk.desk.load import Desk
 from quietdesk.ledger import conversations, outbox, questions
 from quietdesk.ledger.branch import LedgerTransaction
@@ -17,45 +18,64 @@ from quietdesk.services.github.comment_text import parted
 # A path such as /etc/hosts is no command.
 _COMMAND = re.compile(r"/([a-z]+)(?:[\s_]+(.*))?", re.IGNORECASE | re.DOTALL)
 _ADDRESSED = re.compile(r"@([\w-]+)[\s,:]*(.*)", re.DOTALL)
+_ALBUM_SECONDS = 10
 
 
-def route(transaction: LedgerTransaction, desk: Desk, unpacked: Unpacked, now: datetime) -> None:
-    state, message = transaction.state, unpacked.message
-    state.chat.stored_attachments |= {each.ref: now for each in unpacked.parcels}
-    about, replies = _about(state, message), list(unpacked.refusals)
+def route(transaction: LedgerTransaction, desk: Desk, unpacked: UnpackedMessage, now: datetime) -> None:
+    """Act on one message, and queue one reply with whatever can be said at once."""
+    transaction.state.chat.stored_attachments |= {attachment.ref: now for attachment in unpacked.attachments}
     try:
-        if len(message.text) > MAX_SAID:
-            raise DeskError(f"That is longer than {MAX_SAID:,} characters.", "Send it as a file.")
-        if found := _COMMAND.fullmatch(message.text):
-            replies.append(commands.obey(transaction, desk, found[1].lower(), found[2] or "", message, about))
-        elif _answers_in_its_issue(transaction, message):
-            pass
-        elif about and about.question in [each.number for each in questions.open_ones(state)] and _is_plain(unpacked):
-            replies.append(
-                commands.obey(transaction, desk, "answer", f"{about.question} {message.text}", message, about)
-            )
-        elif message.text or unpacked.parcels or (message.quoted and not unpacked.refusals):
-            conversations.enqueue(state, _turn(state, desk, unpacked, about))
+        reply = _act_on(transaction, desk, unpacked)
     except DeskError as error:
-        replies.append(str(error))
-    if text := "\n\n".join(filter(None, replies)):
-        outbox.reply(transaction, message.address, text, now)
+        reply = str(error)
+    text = "\n\n".join(filter(None, [*unpacked.refusals, reply]))
+    if text:
+        outbox.reply(transaction, unpacked.message.address, text, now)
 
 
-def _about(state: State, message: IncomingMessage) -> MessageSubject | None:
+def _act_on(transaction: LedgerTransaction, desk: Desk, unpacked: UnpackedMessage) -> str:
+    """Pass a message to a command, a question or a role. Return the reply, which is empty if there is none yet."""
+    state = transaction.state
+    message = unpacked.message
+    about = _subject(state, message)
+    if len(message.text) > MAX_SAID:
+        raise DeskError(f"That is longer than {MAX_SAID:,} characters.", "Send it as a file.")
+    if match := _COMMAND.fullmatch(message.text):
+        return commands.receive(transaction, ReceivedCommand(match[1].lower(), match[2] or "", message, about, desk))
+    if _take_as_issue_answer(transaction, message):
+        return ""
+    if about and _answers_open_question(state, message, about):
+        words = f"{about.question} {message.text}"
+        return commands.receive(transaction, ReceivedCommand("answer", words, message, about, desk))
+    if unpacked.has_content:
+        conversations.enqueue(state, _turn(state, desk, unpacked, about))
+    return ""
+
+
+def _subject(state: State, message: IncomingMessage) -> MessageSubject | None:
+    """Return what a message is about: that of the message it replies to or, on GitHub, its pull request or issue."""
     address = message.address
     if address.channel != "github":
         return state.chat.sent.get(outbox.sent_key(address, message.reply_to))
-    for review in (each for each in state.reviews if str(each.number) == address.chat):
-        return MessageSubject(role=review.role, run=review.pushed[-1].commit.run, pull=review.number)
-    asked = (each for each in state.questions if str(each.issue) == address.chat)
-    return next((MessageSubject(role=each.role, question=each.number) for each in asked), None)
+    for review in state.reviews:
+        if str(review.number) == address.chat:
+            return MessageSubject(role=review.role, run=review.pushed[-1].commit.run, pull=review.number)
+    for question in state.questions:
+        if str(question.issue) == address.chat:
+            return MessageSubject(role=question.role, question=question.number)
+    return None
 
 
-def _answers_in_its_issue(transaction: LedgerTransaction, message: IncomingMessage) -> bool:
-    """The first comment there is the answer, unless the forge has given it already. Later ones are turns."""
-    place = message.address.channel, message.address.chat
-    for question in (each for each in transaction.state.questions if ("github", str(each.issue)) == place):
+def _take_as_issue_answer(transaction: LedgerTransaction, message: IncomingMessage) -> bool:
+    """Return whether a message is the answer in a question's issue, and record it unless the forge gave it already.
+
+    The first comment there is the answer. Later ones are turns of a conversation.
+    """
+    if message.address.channel != "github":
+        return False
+    for question in transaction.state.questions:
+        if str(question.issue) != message.address.chat:
+            continue
         if question.answer is None and message.text:
             questions.take_issue_answer(transaction, question.number, message.text, message.at)
         answer = question.answer or ""
@@ -64,45 +84,70 @@ def _answers_in_its_issue(transaction: LedgerTransaction, message: IncomingMessa
     return False
 
 
-def _is_plain(unpacked: Unpacked) -> bool:
-    return bool(unpacked.message.text) and not unpacked.message.attachments
+def _answers_open_question(state: State, message: IncomingMessage, about: MessageSubject) -> bool:
+    if message.attachments or not message.text:
+        return False
+    return any(question.number == about.question for question in questions.open_ones(state))
 
 
-def _turn(state: State, desk: Desk, unpacked: Unpacked, about: MessageSubject | None) -> Task:
-    message, text = unpacked.message, unpacked.message.text
-    role = about.role if about and _works(desk, about.role) else _keeper(state, desk, message)
-    if (named := _ADDRESSED.fullmatch(text)) and named[1].lower() in desk.roles:
-        role, text = named[1].lower(), named[2] or text
-    # On GitHub an unknown name is a person.
-    elif named and message.address.channel != "github":
-        role = named[1].lower()
-    if not _works(desk, role):
-        working = ", ".join(f"@{name}" for name in desk.roles if _works(desk, name)) or "nobody"
-        raise DeskError(f"{role} does not work here, or is off.", f"At work now: {working}.")
+def _turn(state: State, desk: Desk, unpacked: UnpackedMessage, about: MessageSubject | None) -> Task:
+    """Return the task in which a role answers the message."""
+    message = unpacked.message
+    role, text = _addressee(state, desk, message, about)
+    if not _is_at_work(desk, role):
+        at_work = ", ".join(f"@{name}" for name in desk.roles if _is_at_work(desk, name)) or "nobody"
+        raise DeskError(f"{role} does not work here, or is off.", f"At work now: {at_work}.")
     task = Task(kind="chat", role=role, name="chat", due=message.at, address=message.address)
     task.thread = conversations.of(state, message.address).thread
-    for review in state.reviews:
-        if about and (review.number, review.kind, review.role) == (about.pull, "decision", role):
-            batch = next((each for each in state.action_batches if each.run == review.pushed[-1].commit.run), None)
-            task.revises, task.ceiling, task.tools = review.branch, "review", batch.task.tools if batch else None
+    if about:
+        _mark_as_revision(state, task, about)
     said = TurnMessage(
-        id=message.id, at=message.at, text=text, about=about, attachments=unpacked.parcels, edited=message.edited
+        id=message.id, at=message.at, text=text, about=about, attachments=unpacked.attachments, edited=message.edited
     )
     said.quoted = message.quoted
     return conversations.saying(task, [said])
 
 
-def _keeper(state: State, desk: Desk, message: IncomingMessage) -> str:
-    """The rest of an album goes where its caption went, and a coworker's own topic is theirs."""
-    waiting = [each for each in state.queue if each.traits.is_conversation and each.address == message.address]
-    if message.album and waiting and abs(waiting[-1].due - message.at).total_seconds() < 10:
+def _addressee(state: State, desk: Desk, message: IncomingMessage, about: MessageSubject | None) -> tuple[str, str]:
+    """Return the name that a message is for, which may be no role's, and its text without a role's @name."""
+    if match := _ADDRESSED.fullmatch(message.text):
+        name = match[1].lower()
+        if name in desk.roles:
+            return name, match[2] or message.text
+        if message.address.channel != "github":  # On GitHub an unknown name is a person.
+            return name, message.text
+    if about and _is_at_work(desk, about.role):
+        return about.role, message.text
+    return _default_role(state, desk, message), message.text
+
+
+def _default_role(state: State, desk: Desk, message: IncomingMessage) -> str:
+    """Return the role for a message that names none.
+
+    The rest of an album goes where its caption went, and a coworker's own topic is theirs.
+    """
+    waiting = [task for task in state.queue if task.traits.is_conversation and task.address == message.address]
+    if message.album and waiting and abs(waiting[-1].due - message.at).total_seconds() < _ALBUM_SECONDS:
         return waiting[-1].role
-    return next((name for name in desk.roles if _keeps(desk, name, message.address)), ASSISTANT)
+    for role in desk.roles:
+        if _is_own_topic(desk, role, message.address):
+            return role
+    return ASSISTANT
 
 
-def _keeps(desk: Desk, role: str, address: Address) -> bool:
-    return _works(desk, role) and desk.home(role) == address != desk.settings.chat.home
+def _mark_as_revision(state: State, task: Task, about: MessageSubject) -> None:
+    """If the message is about one of the role's Decisions, have the task revise it, with the tools that it had."""
+    for review in state.reviews:
+        if review.kind == "decision" and review.number == about.pull and review.role == task.role:
+            run = review.pushed[-1].commit.run
+            task.revises = review.branch
+            task.ceiling = "review"
+            task.tools = next((batch.task.tools for batch in state.action_batches if batch.run == run), None)
 
 
-def _works(desk: Desk, role: str) -> bool:
+def _is_own_topic(desk: Desk, role: str, address: Address) -> bool:
+    return _is_at_work(desk, role) and address == desk.home(role) and address != desk.settings.chat.home
+
+
+def _is_at_work(desk: Desk, role: str) -> bool:
     return role in desk.roles and not desk.roles[role].is_off

@@ -10,32 +10,43 @@ from quietdesk.ledger import stored_attachments
 from quietdesk.model.chat import MAX_ATTACHMENT, MAX_ATTACHMENTS, Attachment, IncomingMessage, StoredAttachment
 from quietdesk.services.channel import Channel, ChannelError
 
-_QUOTED = 20_000
+_LONGEST_QUOTE = 20_000
 
 
 @dataclass(frozen=True)
-class Unpacked:
+class UnpackedMessage:
     message: IncomingMessage
-    parcels: list[StoredAttachment]
+    attachments: list[StoredAttachment]
     refusals: list[str]
-    """Why each file that is missing is."""
+    """For the owner: which files were not taken in, and why."""
+
+    @property
+    def has_content(self) -> bool:
+        """Whether there is something for a role to answer. A quote alone counts only if no file was refused."""
+        return bool(self.message.text or self.attachments or (self.message.quoted and not self.refusals))
 
 
-def unpack(ctx: Context, channel: Channel, message: IncomingMessage) -> Unpacked:
-    text, quoted = (ctx.secrets.redact(printable(each)).strip() for each in (message.text, message.quoted))
-    kept, refusals = [], []
-    for index, each in enumerate(message.attachments[:MAX_ATTACHMENTS]):
-        name = ctx.secrets.redact(each.name)
+def unpack(ctx: Context, channel: Channel, message: IncomingMessage) -> UnpackedMessage:
+    stored = []
+    refusals = []
+    for index, attachment in enumerate(message.attachments[:MAX_ATTACHMENTS]):
+        name = ctx.secrets.redact(attachment.name)
         try:
-            ref = _store(ctx, f"{channel.name}/{message.key}/{index}", _fetch(ctx, channel, each))
+            content = _fetch(ctx, channel, attachment)
+            ref = _store(ctx, f"{channel.name}/{message.key}/{index}", content)
         except ChannelError as error:
-            what = code(name) if each.kind == "document" else f"your {each.kind.replace('voice', 'voice note')}"
-            refusals.append(ctx.secrets.redact(f"I could not take in {what}. {error}"))
+            refusals.append(ctx.secrets.redact(f"I could not take in {_in_words(attachment, name)}. {error}"))
         else:
-            kept.append(StoredAttachment(kind=each.kind, name=_plain(name), ref=ref))
+            stored.append(StoredAttachment(kind=attachment.kind, name=_safe_file_name(name), ref=ref))
     if len(message.attachments) > MAX_ATTACHMENTS:
         refusals.append(f"I took in only the first {MAX_ATTACHMENTS} files of that message.")
-    return Unpacked(message.model_copy(update={"text": text, "quoted": clip(quoted, _QUOTED)}), kept, refusals)
+    text = _cleaned(ctx, message.text)
+    quoted = clip(_cleaned(ctx, message.quoted), _LONGEST_QUOTE)
+    return UnpackedMessage(message.model_copy(update={"text": text, "quoted": quoted}), stored, refusals)
+
+
+def _cleaned(ctx: Context, text: str) -> str:
+    return ctx.secrets.redact(printable(text)).strip()
 
 
 def _fetch(ctx: Context, channel: Channel, attachment: Attachment) -> bytes:
@@ -45,22 +56,29 @@ def _fetch(ctx: Context, channel: Channel, attachment: Attachment) -> bytes:
         content = channel.fetch(attachment)
     except ChannelError as error:
         raise ChannelError(str(error), "" if error.lasting else "Please send it again.") from None
-    if name := ctx.secrets.found_in(content):
-        raise ChannelError(f"It holds the secret {name}.")
+    if secret := ctx.secrets.found_in(content):
+        raise ChannelError(f"It holds the secret {secret}.")
     return content
 
 
 def _store(ctx: Context, name: str, content: bytes) -> str:
-    """A repository's rules may refuse one file for good, and that must not stop every tick."""
+    """Store a file and return its ref."""
     try:
         return stored_attachments.store(ctx.attachment_store, name, content, ctx.clock())
-    except GitError as error:
+    except GitError as error:  # A repository's rules may refuse one file for good, and that must not stop every tick.
         raise ChannelError(f"The repository would not store it ({one_line(error.message, 200)}).") from None
 
 
-def _plain(name: str) -> str:
-    """Fit to be a file's name, with its ending kept."""
-    safe = PurePosixPath(
-        "".join(each if each.isalnum() or each in ".-" else "_" for each in name).strip("._") or "file"
-    )
-    return safe.stem[:40] + safe.suffix[:10]
+def _in_words(attachment: Attachment, name: str) -> str:
+    if attachment.kind == "document":
+        return code(name)
+    if attachment.kind == "voice":
+        return "your voice note"
+    return f"your {attachment.kind}"
+
+
+def _safe_file_name(name: str) -> str:
+    """Return a short name of harmless characters, with the same extension."""
+    harmless = "".join(character if character.isalnum() or character in ".-" else "_" for character in name)
+    path = PurePosixPath(harmless.strip("._") or "file")
+    return path.stem[:40] + path.suffix[:10]

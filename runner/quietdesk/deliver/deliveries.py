@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any, Generic, TypeVar
 
 from quietdesk.base.errors import DeskError
-from quietdesk.chat import pending_commands, sending
+from quietdesk.chat import commands, sending
 from quietdesk.context import Context
 from quietdesk.deliver import actions, open_questions, troubles
 from quietdesk.deliver.lease import DeliveryLease, LeaseLost
@@ -81,7 +81,7 @@ DELIVERIES: Sequence[Delivery[Any]] = (
     # Chat commands that need the forge or the desk's files.
     Delivery(
         pending=lambda ctx, state: state.chat.pending_commands,
-        perform=lambda ctx, lease, command, report: pending_commands.obey(ctx, lease, command),
+        perform=commands.carry_out,
         key=lambda command: command.model_dump_json(),
         inbox=lambda state: state.chat,
     ),

@@ -39,7 +39,7 @@ def refresh(ctx: Context, report: Report) -> None:
 
 
 def _text(desk: Desk, transaction: LedgerTransaction, now: datetime, *, hosted: bool) -> str:
-    found, zone = summary.known(desk, transaction.state, now), desk.settings.timezone
+    found, zone = summary.from_ledger(desk, transaction.state, now), desk.settings.timezone
     found["team"] = [each for each in found["team"] if each["mode"] != "off"]
     parts = [] if found["troubles"] or found["questions"] else ["Nothing is wrong, and no question is open."]
     if hosted:

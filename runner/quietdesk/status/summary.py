@@ -1,4 +1,4 @@
-"""How the desk is doing, as plain data."""
+"""How the desk is doing, as plain data. `quietdesk status`, chat's /status and the status page all show this."""
 
 from datetime import datetime
 from itertools import pairwise
@@ -9,24 +9,29 @@ from quietdesk.context import Context
 from quietdesk.desk.job import Job
 from quietdesk.desk.load import Desk
 from quietdesk.ledger import budget, one_time_runs, outbox, questions
-from quietdesk.ledger.state import State
+from quietdesk.ledger.state import LatestRun, State
 from quietdesk.model.task import ASSISTANT
 
 
 def status(ctx: Context) -> dict[str, Any]:
-    desk, state = ctx.committed()[1], ctx.ledger.refresh()
+    """Return the whole summary: what the ledger holds, and what the forge knows of pull requests and ticks."""
+    _, desk = ctx.committed()
+    state = ctx.ledger.refresh()
     wakeups = ctx.forge.wakeups()
-    return known(desk, state, ctx.clock()) | {
-        "reviews": [{"id": pull.number, "title": pull.title, "url": pull.url} for pull in ctx.forge.waiting()],
+    return from_ledger(desk, state, ctx.clock()) | {
+        "reviews": waiting_reviews(ctx),
         "last_tick": schedule.iso(wakeups[-1]) if wakeups else None,
         "gap_seconds": [round((later - earlier).total_seconds()) for earlier, later in pairwise(wakeups)],
     }
 
 
-def known(desk: Desk, state: State, now: datetime) -> dict[str, Any]:
-    """The part that needs no forge."""
+def waiting_reviews(ctx: Context) -> list[dict[str, Any]]:
+    return [{"id": pull.number, "title": pull.title, "url": pull.url} for pull in ctx.forge.waiting()]
+
+
+def from_ledger(desk: Desk, state: State, now: datetime) -> dict[str, Any]:
+    """Return the part of the summary that needs no forge."""
     jobs = [_job(desk, state, name, now) for name in sorted(desk.jobs.keys() | desk.broken_jobs)]
-    limits = dict.fromkeys(each for each in desk.rules.budgets if each.per != "run")
     return {
         "timezone": desk.settings.timezone.key,
         "paused": state.chat.paused,
@@ -35,29 +40,26 @@ def known(desk: Desk, state: State, now: datetime) -> dict[str, Any]:
         "running": [claim.task.label for claim in state.claims.values()],
         "roles": {name: role.authority.mode for name, role in desk.roles.items()},
         "team": [_role(desk, state, name, jobs) for name in desk.roles],
-        "questions": [each.model_dump(include={"number", "role", "text"}) for each in questions.open_ones(state)],
+        "questions": [
+            question.model_dump(include={"number", "role", "text"}) for question in questions.open_ones(state)
+        ],
         "reminders": [
-            {"number": each.number, "due": schedule.iso(each.due), "text": each.reminder}
-            for each in outbox.reminders(state)
+            {"number": outgoing.number, "due": schedule.iso(outgoing.due), "text": outgoing.reminder}
+            for outgoing in outbox.reminders(state)
         ],
         "troubles": [trouble.message for trouble in state.troubles.values()],
-        "budgets": [
-            {"file": each.entry.file, "text": each.entry.text, "measure": each.measure, "limit": each.amount}
-            | {"used": round(each.amount - budget.left(state, each, now, desk.settings.timezone)[0], 6)}
-            for each in limits
-        ],
+        "budgets": _budgets(desk, state, now),
     }
 
 
 def _job(desk: Desk, state: State, name: str, now: datetime) -> dict[str, Any]:
-    job, latest = desk.jobs.get(name), state.latest.get(name)
-    upcoming = job.next_slot(now) if job and not state.chat.paused else None
+    job = desk.jobs.get(name)
+    next_slot = job.next_slot(now) if job and not state.chat.paused else None
     return {
         "name": name,
         "state": _job_state(state, job, now),
-        "next": upcoming and schedule.iso(upcoming),
-        "last": latest and schedule.iso(latest.at),
-        "outcome": latest and latest.outcome,
+        "next": schedule.iso(next_slot) if next_slot else None,
+        **_last_run(state.latest.get(name)),
     }
 
 
@@ -73,17 +75,44 @@ def _job_state(state: State, job: Job | None, now: datetime) -> str:
     return "due" if one_time_runs.is_under_way(state, job, now) else "finished"
 
 
-def _role(desk: Desk, state: State, name: str, jobs: list[dict[str, Any]]) -> dict[str, Any]:
-    def is_its(key: str) -> bool:
-        return (key.partition("/")[0] if "/" in key else ASSISTANT) == name
-
-    latest = max((each for key, each in state.latest.items() if is_its(key)), key=lambda each: each.at, default=None)
-    own = [job for job in jobs if is_its(job["name"])]
+def _role(desk: Desk, state: State, name: str, all_jobs: list[dict[str, Any]]) -> dict[str, Any]:
+    role = desk.roles[name]
+    runs = [run for key, run in state.latest.items() if _role_of(key) == name]
+    jobs = [job for job in all_jobs if _role_of(job["name"]) == name]
     return {
         "name": name,
-        "mode": "broken" if desk.roles[name].broken else desk.roles[name].authority.mode,
-        "last": latest and schedule.iso(latest.at),
-        "outcome": latest and latest.outcome,
-        "next": min((job["next"] for job in own if job["next"]), default=None),
-        "watching": any(job["state"] == "watching" for job in own),
+        "mode": "broken" if role.broken else role.authority.mode,
+        **_last_run(max(runs, key=lambda run: run.at, default=None)),
+        "next": min((job["next"] for job in jobs if job["next"]), default=None),
+        "watching": any(job["state"] == "watching" for job in jobs),
     }
+
+
+def _role_of(job_key: str) -> str:
+    role, slash, _ = job_key.partition("/")
+    return role if slash else ASSISTANT
+
+
+def _last_run(latest: LatestRun | None) -> dict[str, Any]:
+    if latest is None:
+        return {"last": None, "outcome": None}
+    return {"last": schedule.iso(latest.at), "outcome": latest.outcome}
+
+
+def _budgets(desk: Desk, state: State, now: datetime) -> list[dict[str, Any]]:
+    """Return each limit that spans runs, once, with how much of it is used."""
+    rows = []
+    for limit in dict.fromkeys(desk.rules.budgets):
+        if limit.per == "run":
+            continue
+        left = budget.left(state, limit, now, desk.settings.timezone)[0]
+        rows.append(
+            {
+                "file": limit.entry.file,
+                "text": limit.entry.text,
+                "measure": limit.measure,
+                "limit": limit.amount,
+                "used": round(limit.amount - left, 6),
+            }
+        )
+    return rows

@@ -89,3 +89,12 @@ def _highlights(branch: Files, path: str) -> list[str]:
         if line.startswith(("- ", "  - "))
     ]
     return ["## The day's highlights", "\n".join(lines[-_HIGHLIGHTS:])] if lines else []
+
+
+def memory_files(memory_items: Sequence[MemoryItem]) -> dict[str, bytes | None]:
+    """Return the files that the memories write, with None for those that they delete."""
+    files: dict[str, bytes | None] = {}
+    for item in memory_items:
+        for path, text in item.files.items():
+            files[path] = text.encode() if text else None
+    return files

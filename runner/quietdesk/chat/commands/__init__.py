@@ -1,0 +1,105 @@
+"""The commands of chat, which cost no model call. `COMMANDS` says where each one is handled."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from quietdesk.base.errors import DeskError
+from quietdesk.chat.commands import approve, controls, drop, reviews, status
+from quietdesk.chat.commands.types import ReceivedCommand, Reply
+from quietdesk.context import Context
+from quietdesk.deliver.lease import DeliveryLease, LeaseLost
+from quietdesk.ledger import outbox
+from quietdesk.ledger.branch import LedgerTransaction
+from quietdesk.ledger.chat_state import PendingCommand
+from quietdesk.model.chat import MessageSubject
+from quietdesk.model.report import Report
+
+_LONGEST_WORDS = 200
+_HELP_OPENING = (
+    "Write to me as you would to a colleague. Begin with @name to reach a coworker. These cost no model call:"
+)
+
+
+@dataclass(frozen=True)
+class OnReceipt:
+    """A command that touches only the ledger. It is carried out in the commit that stores its message."""
+
+    handle: Callable[[LedgerTransaction, ReceivedCommand], str]
+    help_line: str = ""
+
+
+@dataclass(frozen=True)
+class AtDelivery:
+    """A command that needs the forge or the desk's latest files. It waits in the ledger for the tick that delivers."""
+
+    handle: Callable[[Context, DeliveryLease, PendingCommand], Reply]
+    help_line: str
+
+
+def _help(transaction: LedgerTransaction, command: ReceivedCommand) -> str:
+    lines = [f"- {row.help_line}" for row in COMMANDS.values() if row.help_line]
+    parts = [_HELP_OPENING, "\n".join(lines)]
+    address = command.message.address
+    if address.channel == "telegram":
+        topic = f", and the topic's is `{address.topic}`" if address.topic else ""
+        parts.append(f"This chat's id is `{address.chat}`{topic}.")
+    elif address.channel == "slack":
+        parts.append("Slack keeps / for itself, so write !status and so on.")
+    return "\n\n".join(parts)
+
+
+COMMANDS: Mapping[str, OnReceipt | AtDelivery] = {
+    "status": AtDelivery(status.status, "/status: what needs you, and what is under way"),
+    "jobs": AtDelivery(status.jobs, "/jobs: each job, and when it runs next"),
+    "run": AtDelivery(controls.run, "/run NAME: run a job now"),
+    "reviews": AtDelivery(reviews.reviews, "/reviews: the pull requests that wait for you; /reviews N shows one"),
+    "approve": AtDelivery(approve.approve, "/approve N: merge one, exactly as you were shown it"),
+    "reject": AtDelivery(approve.reject, "/reject N: close one"),
+    "drop": AtDelivery(drop.drop, "/drop N: in reply to one, take an item out of it"),
+    "answer": OnReceipt(controls.answer, "/answer N TEXT: answer a question, as replying to it does"),
+    "cancel": OnReceipt(controls.cancel, "/cancel N: cancel a reminder"),
+    "pause": OnReceipt(controls.pause, "/pause, /resume: stop and start all that runs unasked"),
+    "resume": OnReceipt(controls.resume),
+    "new": OnReceipt(controls.new, "/new: start the conversation afresh"),
+    "help": OnReceipt(_help),
+    "start": OnReceipt(_help),
+}
+
+
+def receive(transaction: LedgerTransaction, command: ReceivedCommand) -> str:
+    """Carry out a command and return its reply, or store it for delivery and return an empty string."""
+    row = COMMANDS.get(command.name)
+    if row is None:
+        raise DeskError(f"There is no command /{command.name[:40]}.", "/help lists them.")
+    if isinstance(row, OnReceipt):
+        return row.handle(transaction, command)
+    pending = PendingCommand(
+        command=command.name,
+        words=command.words[:_LONGEST_WORDS],
+        address=command.message.address,
+        at=command.message.at,
+        about=command.about or MessageSubject(),
+    )
+    transaction.state.chat.pending_commands.append(pending)
+    return ""
+
+
+def carry_out(ctx: Context, lease: DeliveryLease, command: PendingCommand, report: Report) -> None:
+    """Carry out a command that was stored for delivery. It gets one reply, whatever happens."""
+    try:
+        row = COMMANDS[command.command]
+        assert isinstance(row, AtDelivery)
+        reply = row.handle(ctx, lease, command)
+    except DeskError as error:
+        reply = Reply(ctx.secrets.redact(str(error)))
+    except LeaseLost:
+        raise
+    except Exception as error:  # Left pending, it would fail at every tick, or act long after it was meant.
+        reply = Reply(ctx.secrets.redact(f"/{command.command} failed. Quietdesk met a bug: {error!r}"))
+
+    def note(transaction: LedgerTransaction) -> None:
+        transaction.state.chat.pending_commands.remove(command)
+        text = reply.change(transaction) or reply.text
+        outbox.reply(transaction, command.address, text, ctx.clock(), reply.about)
+
+    lease.save(f"Obey /{command.command}", note)

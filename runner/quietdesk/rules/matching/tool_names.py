@@ -4,9 +4,8 @@ import re
 from fnmatch import fnmatchcase
 
 from quietdesk.rules.matching import verbs
-from quietdesk.services import table
 
-NAMESPACES = (*table.BUILT_IN_TOOLS, "cli")
+NAMESPACES = ("github", "slack", "mail", "calendar", "web", "code", "cli")
 SHELL, READ_FILE, WRITE_FILE = "shell", "file.read", "file.write"
 LOCAL = (SHELL, READ_FILE, WRITE_FILE)
 """What a host's own tools are called here. They reach no outside system."""

@@ -5,7 +5,6 @@ from datetime import datetime
 from typing import Literal, Protocol
 
 from quietdesk.base.errors import DeskError
-from quietdesk.services.github.conventions import marked
 
 BODY_LIMIT = 65_536
 WAKEUPS_KEPT = 100
@@ -42,10 +41,10 @@ class Forge(Protocol):
     def get(self, number: int) -> PullRequest: ...
 
     def find(self, branch: str) -> PullRequest | None:
-        """The newest pull request from this repository's `branch`, open or not."""
+        """Return the newest pull request from this repository's `branch`, open or not."""
 
     def waiting(self) -> list[PullRequest]:
-        """Open pull requests from this repository's branches under BRANCH_PREFIX, oldest first."""
+        """Return the open pull requests from this repository's branches under BRANCH_PREFIX, oldest first."""
 
     def open(self, branch: str, title: str, body: str) -> PullRequest:
         """Propose `branch` for the default branch. If it is already proposed, return that pull request."""
@@ -58,10 +57,10 @@ class Forge(Protocol):
     def close(self, number: int, comment: str = "") -> None: ...
 
     def comment(self, number: int, text: str) -> None:
-        """Repeating a call adds no second comment."""
+        """Comment on a pull request. Repeating a call adds no second comment."""
 
     def approved(self, number: int) -> bool:
-        """Whether it was merged by a person with write access."""
+        """Return whether the pull request was merged by a person with write access."""
 
     def report(self, standing: str, news: str) -> None:
         """Keep one report of what is wrong: `standing` is its whole text, `news` is what to notify of.
@@ -70,10 +69,13 @@ class Forge(Protocol):
         """
 
     def ask(self, mark: str, title: str, body: str) -> int | None:
-        """Open an issue for a question, once for each `mark`. None where the forge has no issues."""
+        """Open an issue for a question, once for each `mark`. Return its number, or None if there are no issues."""
 
     def answer(self, issue: int) -> str | None:
-        """The first comment by a person with write access, not the desk; empty if closed with none; else None."""
+        """Return the first comment on a question's issue by a person with write access, other than the desk.
+
+        With no such comment, the result is empty if the issue is closed, and None if it is still open.
+        """
 
     def remind(self, issue: int, text: str) -> None:
         """Comment on a question's issue. It is no answer, and repeating a call adds no second comment."""
@@ -88,14 +90,7 @@ class Forge(Protocol):
         """Note that a tick ran, where the forge does not know by itself. Makes no commit."""
 
     def wakeups(self, *, succeeded: bool = False) -> list[datetime]:
-        """When the latest scheduled ticks (WAKEUPS_KEPT at most) really started, oldest first, in UTC.
+        """Return when the latest scheduled ticks (WAKEUPS_KEPT at most) really started, oldest first, in UTC.
 
         With `succeeded`, only those that are known to have got as far as reading the channels.
         """
-
-
-def marked_to_fit(mark: str, text: str) -> str:
-    """The body of an issue or a comment."""
-    body = marked(text, mark)
-    cut = "\n\n(The rest is more than GitHub can show.)"
-    return body if len(body) <= BODY_LIMIT else body[: BODY_LIMIT - len(cut)] + cut

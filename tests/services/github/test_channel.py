@@ -20,6 +20,7 @@ from quietdesk.services.github.tools import GitHubTools
 from rig.github import BOT, commit
 from rig.github_line import GitHubLine
 from rig.launcher import PROJECT
+from rig.listener import BAD_SITES, Site, dead_port, http
 
 MINUTE = timedelta(minutes=1)
 EYES = [(BOT, "eyes")]
@@ -283,6 +284,35 @@ def test_refusals_say_how_long_to_wait_or_that_waiting_will_not_help(hub, repo, 
     with closing(github.connect(repo.name, line.env | {"GITHUB_TOKEN": hub.read_token})) as reader:
         assert refusal(through=reader) == (True, 0)
     assert [each.text for each in line.sent] == ["Through"]
+
+
+def channel_at(url):
+    return closing(github.connect("owner/desk", {"GITHUB_TOKEN": "token", "GITHUB_API_URL": url}))
+
+
+def test_a_renamed_repository_is_followed_but_not_to_another_host():
+    old, new = "/repos/owner/desk/issues/1/comments", "/repositories/7/issues/1/comments"
+    address = Address(channel="github", chat="1")
+    with Site() as site, Site() as elsewhere, channel_at(site.url) as channel:
+        site.pages[new] = http('{"id": 5}', status=201, Connection="close")
+        site.pages[old] = http("", status=307, Location=new, Connection="close")
+        assert send(channel, address, "Hello") == ["5"]
+        for status, location in [(307, elsewhere.url + new), (303, new)]:
+            site.pages[old] = http("", status=status, Location=location, Connection="close")
+            with pytest.raises(ChannelError, match=f"HTTP {status}"):
+                send(channel, address, "Hello")
+        assert [request.split()[1] for request in site.requests] == [old, new, old, old]
+        assert elsewhere.requests == []
+
+
+def test_a_poll_that_gets_no_reply_or_an_endless_one_fails_for_now(line, monkeypatch):
+    monkeypatch.setattr("quietdesk.services.github.api._POLL_SECONDS", 0.5)
+    with Site() as site, dead_port() as port:
+        site.pages["/repos/owner/desk/issues/comments"] = BAD_SITES["drips headers"][0]
+        for url, failure in [(site.url, "ReadTimeout"), (f"http://127.0.0.1:{port}", "ConnectError")]:
+            with channel_at(url) as channel, pytest.raises(ChannelError, match=failure) as caught:
+                channel.poll("", line.now)
+            assert not caught.value.lasting
 
 
 def test_connecting_needs_a_token_and_a_repository_but_no_pygithub(line):

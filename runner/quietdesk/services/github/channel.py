@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cache
-from typing import Any
+from typing import Any, Literal
 from urllib.parse import quote
 
 from pydantic import AwareDatetime
@@ -21,17 +21,15 @@ from quietdesk.base.schedule import iso
 from quietdesk.base.text import code, one_line, printable
 from quietdesk.model.chat import Address, Attachment, IncomingMessage
 from quietdesk.model.record import Record
-from quietdesk.services.channel import ChannelError, MessageBatch, Part
+from quietdesk.services.channel import LOOK_BACK, ChannelError, MessageBatch, Part
+from quietdesk.services.github.api import NotFound, PollingApi
 from quietdesk.services.github.comment_text import parted, pieces
 from quietdesk.services.github.conventions import is_marked, marked
-from quietdesk.services.github.polling_api import Missing, PollingApi
 
-LOOK_BACK = timedelta(hours=1)
 OVERLAP = timedelta(minutes=5)
-"""A comment can be listed later than a newer one."""
+"""How far the cursor stays behind the latest change, since a comment can be listed later than a newer one."""
 CLUTTER = 50
-"""So many things that are no message move the cursor too, or an idle poll would read ever more of them."""
-_time = datetime.fromisoformat
+"""So many changes that are no message move the cursor too, or an idle poll would read ever more of them."""
 _READING = "read new issues and comments"
 
 
@@ -45,7 +43,7 @@ class _Cursor(Record):
 class _Post:
     """An issue, a comment or a review, by anyone."""
 
-    kind: str
+    kind: Literal["issue", "comment", "review"]
     id: int
     chat: str
     at: datetime
@@ -55,13 +53,25 @@ class _Post:
     def key(self) -> str:
         return f"{self.kind}-{self.id}"
 
+    @property
+    def order(self) -> tuple[datetime, bool, int]:
+        """The key for sorting. An issue comes before the comments of the same second."""
+        return self.at, self.kind != "issue", self.id
+
+    @property
+    def is_by_a_person(self) -> bool:
+        user = self.raw["user"]
+        return bool(user) and user["type"] == "User" and not is_marked(self.raw.get("body"))
+
 
 def connect(repository: str, env: Mapping[str, str]) -> "GitHubChannel | None":
-    return GitHubChannel(PollingApi(repository, env)) if repository and env.get("GITHUB_TOKEN", "").strip() else None
+    if not repository or not env.get("GITHUB_TOKEN", "").strip():
+        return None
+    return GitHubChannel(PollingApi(repository, env))
 
 
 def first_cursor(now: datetime) -> str:
-    """What an empty cursor stands for. Once one is stored, no message is too old to be found."""
+    """Return the cursor that an empty one stands for. Once one is stored, no message is too old to be found."""
     return _Cursor(since=now - LOOK_BACK).model_dump_json()
 
 
@@ -74,26 +84,32 @@ class GitHubChannel:
         self._closed = threading.Event()
 
     def poll(self, cursor: str, now: datetime, wait: float = 0) -> MessageBatch:
-        place, end = _Cursor.model_validate_json(cursor or first_cursor(now)), time.monotonic() + wait
+        position = _Cursor.model_validate_json(cursor or first_cursor(now))
+        deadline = time.monotonic() + wait
+        pause = 0.2 if self._api.is_local else 5  # GitHub has no long polling.
         while True:
-            batch, left = self._look(place, now), end - time.monotonic()
-            # GitHub has no long polling.
-            if batch.cursor or left <= 0 or self._closed.wait(min(left, 0.2 if self._api.is_local else 5)):
+            batch = self._poll_once(position, now)
+            seconds_left = deadline - time.monotonic()
+            if batch.cursor or seconds_left <= 0:
+                return batch
+            if self._closed.wait(min(seconds_left, pause)):
                 return batch
 
     def start(self, text: str, now: datetime) -> MessageBatch:
         """Open an issue for words that came with no place for an answer, as a dispatch's do. No poll repeats them."""
         title = inert(one_line(text, 80))
-        number = self._api.post("open an issue", "issues", title=title, body=marked(pieces(text)[0], "chat"))["number"]
-        key, address = f"issue-{number}", Address(channel=self.name, chat=str(number))
-        return MessageBatch(
-            [IncomingMessage(key=key, id=key, address=address, at=now, text=text)], receipt=f"issues/{number}"
-        )
+        body = marked(pieces(text)[0], "chat")
+        number = self._api.post("open an issue", "issues", title=title, body=body)["number"]
+        key = f"issue-{number}"
+        address = Address(channel=self.name, chat=str(number))
+        message = IncomingMessage(key=key, id=key, address=address, at=now, text=text)
+        return MessageBatch([message], receipt=f"issues/{number}")
 
     def confirm(self, batch: MessageBatch) -> None:
+        """React to each message, to show that it was seen. A failure is let go."""
         with suppress(ChannelError):
             for path in batch.receipt.split():
-                with suppress(Missing):
+                with suppress(NotFound):
                     self._api.post("react", f"{path}/reactions", content="eyes")
 
     def fetch(self, attachment: Attachment) -> bytes:
@@ -106,7 +122,8 @@ class GitHubChannel:
         if not re.fullmatch(r"[0-9]+", address.chat):
             raise ChannelError(f"{code(address.chat)} is not the number of an issue or a pull request.", lasting=True)
         path = f"issues/{address.chat}/comments"
-        return str(self._api.post(f"comment on #{address.chat}", path, body=marked(part["text"], "chat"))["id"])
+        comment = self._api.post(f"comment on #{address.chat}", path, body=marked(part["text"], "chat"))
+        return str(comment["id"])
 
     def send_voice(self, address: Address, opus: bytes) -> None:
         """There are no voice notes here."""
@@ -118,57 +135,82 @@ class GitHubChannel:
         self._closed.set()
         self._api.close()
 
-    def _look(self, place: _Cursor, now: datetime) -> MessageBatch:
-        # GitHub leaves out the second that is named. A whole hour keeps the address, and so its ETag, from changing.
-        since = iso((place.since - timedelta(seconds=1)).replace(minute=0, second=0))
-        # Newest first, so that one which arrives between two pages repeats an item and hides none.
-        query = {"since": since, "sort": "created", "direction": "desc"}
-        comments = list(self._api.every(_READING, "issues/comments", **query))
-        issues = list(self._api.every(_READING, "issues", state="all", **query))
-        posts = {post.key: post for post in self._posts(issues, comments) if post.at >= place.since}
-        may_write = cache(self._may_write)
-        heard = [
-            self._message(post)
-            for post in sorted(posts.values(), key=lambda post: (post.at, post.kind != "issue", post.id))
-            if post.key not in place.seen and _is_a_persons(post.raw) and may_write(post.raw["user"]["login"])
-        ]
-        messages = [message for message, _ in heard if message.text or message.quoted]
-        changes = [at for each in comments + issues if (at := _time(each["updated_at"])) >= place.since]
-        start = max(place.since, min(now, max(changes, default=place.since)) - OVERLAP)
-        if not messages and sum(at < start for at in changes) < CLUTTER:
+    def _poll_once(self, position: _Cursor, now: datetime) -> MessageBatch:
+        issues, comments = self._changed_since(position.since)
+        posts = {post.key: post for post in self._posts(issues, comments) if post.at >= position.since}
+
+        messages = []
+        reaction_paths = []
+        seen = set(position.seen)
+        for post in self._new_from_writers(list(posts.values()), position):
+            message, reaction_path = self._message(post)
+            seen.add(post.key)
+            if message.text or message.quoted:
+                messages.append(message)
+            if reaction_path:
+                reaction_paths.append(reaction_path)
+
+        since, changes_passed = _advance(position.since, comments + issues, now)
+        if not messages and changes_passed < CLUTTER:
             return MessageBatch()
-        known = {*place.seen, *(message.key for message, _ in heard)}
-        seen = sorted(key for key, post in posts.items() if key in known and post.at >= start)
-        receipt = " ".join(path for _, path in heard if path)
-        return MessageBatch(messages, _Cursor(since=start, seen=seen).model_dump_json(), receipt)
+        still_listed = sorted(key for key, post in posts.items() if key in seen and post.at >= since)
+        cursor = _Cursor(since=since, seen=still_listed).model_dump_json()
+        return MessageBatch(messages, cursor, " ".join(reaction_paths))
+
+    def _changed_since(self, since: datetime) -> tuple[list[Any], list[Any]]:
+        """Return the issues and the comments that changed since then, and perhaps some that are older."""
+        # GitHub leaves out the second that is named. A whole hour keeps the address, and so its ETag, from changing.
+        hour = (since - timedelta(seconds=1)).replace(minute=0, second=0)
+        # Newest first, so that one which arrives between two pages repeats an item and hides none.
+        query = {"since": iso(hour), "sort": "created", "direction": "desc"}
+        comments = list(self._api.get_all(_READING, "issues/comments", **query))
+        issues = list(self._api.get_all(_READING, "issues", state="all", **query))
+        return issues, comments
 
     def _posts(self, issues: list[Any], comments: list[Any]) -> Iterator[_Post]:
-        for each in comments:
-            yield _Post("comment", each["id"], each["issue_url"].rpartition("/")[2], _time(each["created_at"]), each)
-        for each in issues:
-            chat = str(each["number"])
-            if "pull_request" not in each:
-                yield _Post("issue", each["number"], chat, _time(each["created_at"]), each)
-            elif each["state"] == "open":
-                for review in self._api.every(_READING, f"pulls/{chat}/reviews"):
-                    if review.get("submitted_at"):  # The token's owner is shown their own drafts.
-                        yield _Post("review", review["id"], chat, _time(review["submitted_at"]), review)
+        """Yield the comments, the issues, and the reviews of each open pull request that is listed among the issues."""
+        for comment in comments:
+            chat = comment["issue_url"].rpartition("/")[2]
+            yield _Post("comment", comment["id"], chat, datetime.fromisoformat(comment["created_at"]), comment)
+        for issue in issues:
+            chat = str(issue["number"])
+            if "pull_request" not in issue:
+                yield _Post("issue", issue["number"], chat, datetime.fromisoformat(issue["created_at"]), issue)
+            elif issue["state"] == "open":
+                yield from self._reviews(chat)
+
+    def _reviews(self, chat: str) -> Iterator[_Post]:
+        for review in self._api.get_all(_READING, f"pulls/{chat}/reviews"):
+            if review.get("submitted_at"):  # The token's owner is shown their own drafts.
+                yield _Post("review", review["id"], chat, datetime.fromisoformat(review["submitted_at"]), review)
+
+    def _new_from_writers(self, posts: list[_Post], position: _Cursor) -> Iterator[_Post]:
+        """Yield, oldest first, the posts not yet seen that are by people with write access."""
+        may_write = cache(self._may_write)
+        for post in sorted(posts, key=lambda post: post.order):
+            if post.key not in position.seen and post.is_by_a_person and may_write(post.raw["user"]["login"]):
+                yield post
 
     def _message(self, post: _Post) -> tuple[IncomingMessage, str]:
-        """With the path that takes its reaction. A review takes none, but its first comment does."""
-        text, quoted = parted(post.raw.get("body") or "")
-        texts, quotes, path = [text], [quoted], ""
+        """Return the post as a message, and the path that takes its reaction, which may be empty."""
+        own_words, quoted = parted(post.raw.get("body") or "")
+        texts = [own_words]
+        quotes = [quoted]
+        reaction_path = ""
         if post.kind == "comment":
-            path = f"issues/comments/{post.id}"
+            reaction_path = f"issues/comments/{post.id}"
         elif post.kind == "issue":
-            texts, path = [printable(post.raw["title"]).strip(), text], f"issues/{post.id}"
+            texts.insert(0, printable(post.raw["title"]).strip())
+            reaction_path = f"issues/{post.id}"
         else:
-            for each in self._api.every(_READING, f"pulls/{post.chat}/reviews/{post.id}/comments"):
-                text, quoted = parted(each["body"])
-                line = printable(each["diff_hunk"]).rpartition("\n")[2][1:]
-                texts.append(f"On {code(each['path'])}: {text}")
-                quotes += [f"{code(each['path'])}: {line}", quoted]
-                path = path or f"pulls/comments/{each['id']}"
+            comments = list(self._api.get_all(_READING, f"pulls/{post.chat}/reviews/{post.id}/comments"))
+            for comment in comments:
+                own_words, quoted = parted(comment["body"])
+                line = printable(comment["diff_hunk"]).rpartition("\n")[2][1:]
+                texts.append(f"On {code(comment['path'])}: {own_words}")
+                quotes += [f"{code(comment['path'])}: {line}", quoted]
+            if comments:  # A review takes no reaction, but its first comment does.
+                reaction_path = f"pulls/comments/{comments[0]['id']}"
         message = IncomingMessage(
             key=post.key,
             id=str(post.id) if post.kind == "comment" else post.key,
@@ -177,16 +219,21 @@ class GitHubChannel:
             text="\n\n".join(filter(None, texts)),
             quoted="\n\n".join(filter(None, quotes)),
         )
-        return message, path
+        return message, reaction_path
 
     def _may_write(self, login: str) -> bool:
-        """`author_association` counts a collaborator who may only read, and misses a private member."""
+        # `author_association` would count a collaborator who may only read, and miss a private member.
         try:
-            found = self._api.get("see who may write", f"collaborators/{quote(login, safe='')}/permission")
-        except Missing:
+            access = self._api.get("see who may write", f"collaborators/{quote(login, safe='')}/permission")
+        except NotFound:
             return False
-        return found["permission"] in ("admin", "write")
+        return access["permission"] in ("admin", "write")
 
 
-def _is_a_persons(raw: Any) -> bool:
-    return bool(raw["user"]) and raw["user"]["type"] == "User" and not is_marked(raw.get("body"))
+def _advance(since: datetime, listed: list[Any], now: datetime) -> tuple[datetime, int]:
+    """Return the time to which the cursor can move, and how many of the listed changes it would leave behind."""
+    update_times = [datetime.fromisoformat(item["updated_at"]) for item in listed]
+    changes = [at for at in update_times if at >= since]
+    latest = min(now, max(changes, default=since))
+    new_since = max(since, latest - OVERLAP)
+    return new_since, sum(at < new_since for at in changes)

@@ -1,36 +1,44 @@
-"""The forge of a desk that lives on GitHub."""
+"""The forge of a desk that lives on GitHub: its pull requests, its issues for questions and trouble, its workflow."""
 
+import hashlib
+import json
 import re
 from datetime import UTC, datetime
 from itertools import islice
+from typing import Literal
 
 from github import UnknownObjectException
 from github.GithubObject import NotSet
+from github.Issue import Issue
 from github.PullRequest import PullRequest as ApiPull
 from github.Repository import Repository
 
 from quietdesk.base.errors import DeskError
 from quietdesk.base.git import BRANCH_PREFIX
-from quietdesk.services.forge import HeadMoved, PullRequest, PullRequestsForbidden, marked_to_fit
-from quietdesk.services.github.conventions import PAGE_SIZE, is_marked
-from quietdesk.services.github.pygithub_client import GitHubClient, GitHubError, may_write
+from quietdesk.services.forge import BODY_LIMIT, HeadMoved, PullRequest, PullRequestsForbidden
+from quietdesk.services.github.conventions import PAGE_SIZE, is_marked, marked
+from quietdesk.services.github.pygithub_client import GitHubClient, GitHubError
 from quietdesk.services.github.settings_pages import PULL_REQUEST_SWITCH
-from quietdesk.services.github.trouble_issue import TroubleIssue
 
 WORKFLOW = "assistant.yml"
+REPORT_TITLE = "Quietdesk needs your attention"
 _TITLE_LIMIT = 256
+_ACTIONS_BOT = "github-actions[bot]"
+_REPORT_MARK = re.compile(r"<!-- quietdesk:report (?P<revision>\d+) (?P<call>\w+) -->")
 
 
 class GitHubForge:
+    """The Forge protocol says what each public method does."""
+
     def __init__(self, api_url: str, repository: str, token: str) -> None:
         if not re.fullmatch(r"[\w.-]+/[\w.-]+", repository):
             raise DeskError("GITHUB_REPOSITORY does not name a repository.", "Write it as owner/name.")
         self._name = repository
         self._client = GitHubClient(api_url, token)
-        self._known: Repository | None = None
+        self._cached_repo: Repository | None = None
 
     def is_public(self) -> bool:
-        self._known = None  # A process that runs for days must notice a change.
+        self._cached_repo = None  # A process that runs for days must notice a change.
         return not self._repo.private
 
     def get(self, number: int) -> PullRequest:
@@ -40,13 +48,18 @@ class GitHubForge:
     def find(self, branch: str) -> PullRequest | None:
         with self._client.trying(f"look for a pull request from {branch}", "pull-requests: read"):
             head = f"{self._repo.owner.login}:{branch}"
-            pulls = self._repo.get_pulls(state="all", sort="created", direction="desc", head=head)
-            return next((_convert(p) for p in pulls if _is_own(p) and p.head.ref == branch), None)
+            for pull in self._repo.get_pulls(state="all", sort="created", direction="desc", head=head):
+                if _is_from_this_repository(pull) and pull.head.ref == branch:
+                    return _convert(pull)
+            return None
 
     def waiting(self) -> list[PullRequest]:
         with self._client.trying("list pull requests", "pull-requests: read"):
-            pulls = self._repo.get_pulls(state="open", sort="created", direction="asc")
-            return [_convert(p) for p in pulls if _is_own(p) and p.head.ref.startswith(BRANCH_PREFIX)]
+            return [
+                _convert(pull)
+                for pull in self._repo.get_pulls(state="open", sort="created", direction="asc")
+                if _is_from_this_repository(pull) and pull.head.ref.startswith(BRANCH_PREFIX)
+            ]
 
     def open(self, branch: str, title: str, body: str) -> PullRequest:
         repo = self._repo
@@ -63,11 +76,11 @@ class GitHubForge:
                     "organization has to allow it first).",
                 ) from None
             if error.may_have_worked or error.status == 422:
-                found = self.find(branch)
+                existing = self.find(branch)
                 # A branch that has been merged is refused as empty.
-                merged = "No commits between" in error.said
-                if found and found.state == ("merged" if merged else "open"):
-                    return found
+                expected_state = "merged" if "No commits between" in error.said else "open"
+                if existing and existing.state == expected_state:
+                    return existing
             raise
 
     def edit(self, number: int, title: str, body: str) -> None:
@@ -76,14 +89,15 @@ class GitHubForge:
 
     def merge(self, number: int, head: str) -> None:
         try:
-            self._merge(number, head)
+            self._merge_by_an_allowed_method(number, head)
         except GitHubError as error:
             if error.status == 409 and "Head branch was modified" in error.said:
                 raise HeadMoved(number) from None
-            if not (error.may_have_worked or error.status == 405):
+            may_be_merged = error.may_have_worked or error.status == 405
+            if not may_be_merged:
                 raise
             pull = self.get(number)
-            if (pull.state, pull.head) != ("merged", head):
+            if pull.state != "merged" or pull.head != head:
                 raise
 
     def close(self, number: int, comment: str = "") -> None:
@@ -102,33 +116,38 @@ class GitHubForge:
     def approved(self, number: int) -> bool:
         with self._client.trying(f"see who merged pull request #{number}", "pull-requests: read"):
             merger = self._repo.get_pull(number).merged_by
-            return merger is not None and not merger.login.endswith("[bot]") and may_write(self._repo, merger.login)
+            return merger is not None and _is_person_who_may_write(self._repo, merger.login)
 
     def report(self, standing: str, news: str) -> None:
         with self._client.trying("update the issue that reports problems", "issues: write"):
-            TroubleIssue(self._repo).update(standing.strip(), news.strip())
+            _TroubleIssue(self._repo).update(standing.strip(), news.strip())
 
     def ask(self, mark: str, title: str, body: str) -> int:
         with self._client.trying("open an issue for a question", "issues: write"):
-            text = marked_to_fit(f"question {mark}", body)
-            latest = islice(self._repo.get_issues(state="all", sort="created", direction="desc"), PAGE_SIZE)
-            same = (each for each in latest if (each.body or "").startswith(text.partition("\n")[0]))
-            return (next(same, None) or self._repo.create_issue(title[:_TITLE_LIMIT], text)).number
+            text = _marked_to_fit(f"question {mark}", body)
+            mark_line = text.partition("\n")[0]
+            newest_first = self._repo.get_issues(state="all", sort="created", direction="desc")
+            for issue in islice(newest_first, PAGE_SIZE):
+                if (issue.body or "").startswith(mark_line):
+                    return issue.number
+            return self._repo.create_issue(title[:_TITLE_LIMIT], text).number
 
     def answer(self, issue: int) -> str | None:
         with self._client.trying(f"read issue #{issue}", "issues: read"):
-            found = self._repo.get_issue(issue)
-            for comment in found.get_comments() if found.comments else ():
-                by = comment.user.login
-                if not is_marked(comment.body) and not by.endswith("[bot]") and may_write(self._repo, by):
-                    return comment.body
-            return "" if found.state == "closed" else None
+            question = self._repo.get_issue(issue)
+            if question.comments:
+                for comment in question.get_comments():
+                    if not is_marked(comment.body) and _is_person_who_may_write(self._repo, comment.user.login):
+                        return comment.body
+            return "" if question.state == "closed" else None
 
     def remind(self, issue: int, text: str) -> None:
         with self._client.trying(f"comment on issue #{issue}", "issues: write"):
-            found, body = self._repo.get_issue(issue), marked_to_fit("note", text)
-            if not (found.comments and any(each.body == body for each in found.get_comments())):
-                found.create_comment(body)
+            question = self._repo.get_issue(issue)
+            body = _marked_to_fit("note", text)
+            if question.comments and any(comment.body == body for comment in question.get_comments()):
+                return
+            question.create_comment(body)
 
     def thank(self, issue: int) -> None:
         with self._client.trying(f"close issue #{issue}", "issues: write"):
@@ -145,7 +164,8 @@ class GitHubForge:
 
     def wakeups(self, *, succeeded: bool = False) -> list[datetime]:
         with self._client.trying("list the workflow's runs", "actions: read"):
-            workflow, status = self._repo.get_workflow(WORKFLOW), "success" if succeeded else NotSet
+            workflow = self._repo.get_workflow(WORKFLOW)
+            status = "success" if succeeded else NotSet
             runs = workflow.get_runs(event="schedule", status=status, exclude_pull_requests=True)
             try:
                 latest = list(islice(runs, PAGE_SIZE))
@@ -156,42 +176,128 @@ class GitHubForge:
 
     @property
     def _repo(self) -> Repository:
-        """Read before any other request, for its present name.
+        """The repository, which is read before any other request to learn its present name.
 
         GitHub answers a write under a former name with a redirect, which PyGithub takes for success.
         """
-        if self._known is None:
+        if self._cached_repo is None:
             with self._client.trying(f"read the repository {self._name}", "contents: read"):
-                self._known = self._client.api.get_repo(self._name).complete()
-        return self._known
+                self._cached_repo = self._client.api.get_repo(self._name).complete()
+        return self._cached_repo
 
-    def _merge(self, number: int, head: str) -> None:
+    def _merge_by_an_allowed_method(self, number: int, head: str) -> None:
         repo = self._repo
         settings = {
             "merge": repo.allow_merge_commit,
             "squash": repo.allow_squash_merge,
             "rebase": repo.allow_rebase_merge,
         }
-        # The settings can be hidden from the token, and a branch rule can forbid what they allow.
-        methods = [method for method, allowed in settings.items() if allowed] or list(settings)
+        methods = [method for method, allowed in settings.items() if allowed]
+        if not methods:  # The settings can be hidden from the token.
+            methods = list(settings)
         for method in methods:
             try:
                 with self._client.trying(f"merge pull request #{number}", "contents: write"):
                     repo.get_pull(number).merge(merge_method=method, sha=head)
                 return
             except GitHubError as error:
-                if method == methods[-1] or error.status != 405 or "not allowed" not in error.said:
+                # A branch rule can forbid a method that the settings allow.
+                is_forbidden = error.status == 405 and "not allowed" in error.said
+                if not is_forbidden or method == methods[-1]:
                     raise
 
 
-def _comment_once(pull: ApiPull, comment: str) -> None:
-    text = marked_to_fit("note", comment.strip())
-    if comment.strip() and not (pull.comments and any(c.body == text for c in pull.get_issue_comments())):
-        pull.create_issue_comment(text)
+class _TroubleIssue:
+    """The one issue that tells the owner what is wrong. An interrupted update is finished by repeating it.
+
+    The body's hidden mark names its revision and the call that wrote it. A comment's mark names the revision that it
+    follows, and it is posted before the body changes. So the same news is told once for each revision.
+    """
+
+    def __init__(self, repo: Repository) -> None:
+        self._repo = repo
+
+    def update(self, standing: str, news: str) -> None:
+        call = _digest(standing, news)
+        reports = self._open_reports()
+        if not reports:
+            if standing:
+                self._repo.create_issue(REPORT_TITLE, _marked_to_fit(f"report 1 {call}", standing))
+            return
+        for duplicate, _ in reports[1:]:  # Two ticks can each open one at the same moment.
+            duplicate.edit(state="closed", state_reason="not_planned")
+        issue, mark = reports[0]
+        if mark["call"] == call:
+            return
+        revision = int(mark["revision"])
+        if news:
+            self._post_news_once(issue, _marked_to_fit(f"news {revision} {_digest(news)}", news))
+        if not standing:
+            issue.edit(state="closed", state_reason="completed")
+        elif news or issue.body != _marked_to_fit(f"report {revision} {mark['call']}", standing):
+            issue.edit(body=_marked_to_fit(f"report {revision + 1} {call}", standing))
+
+    def _open_reports(self) -> list[tuple[Issue, re.Match[str]]]:
+        """Return each open report with its mark, oldest first."""
+        reports = []
+        for issue in self._repo.get_issues(state="open", sort="created", direction="asc"):
+            mark = _REPORT_MARK.match(issue.body or "")
+            if not mark:
+                continue
+            # Pull requests are listed too. Asking `issue.pull_request` would cost a request.
+            is_issue = issue.html_url.endswith(f"/issues/{issue.number}")
+            if is_issue and self._is_trusted(issue.user.login):
+                reports.append((issue, mark))
+        return reports
+
+    def _post_news_once(self, issue: Issue, body: str) -> None:
+        mark_line = body.partition("\n")[0]
+        if issue.comments:
+            for comment in issue.get_comments():
+                if comment.body.startswith(mark_line) and self._is_trusted(comment.user.login):
+                    return
+        issue.create_comment(body)
+
+    def _is_trusted(self, login: str) -> bool:
+        return login == _ACTIONS_BOT or _may_write(self._repo, login)
 
 
-def _is_own(pull: ApiPull) -> bool:
-    """Anyone can give a fork's branch one of our names. A deleted fork leaves no repository."""
+def _digest(*texts: str) -> str:
+    return hashlib.sha256(json.dumps(texts).encode()).hexdigest()[:16]
+
+
+def _marked_to_fit(kind: str, text: str) -> str:
+    """Return the body of an issue or a comment: the text under the desk's mark, cut short if it is too long."""
+    body = marked(text, kind)
+    if len(body) <= BODY_LIMIT:
+        return body
+    notice = "\n\n(The rest is more than GitHub can show.)"
+    return body[: BODY_LIMIT - len(notice)] + notice
+
+
+def _may_write(repo: Repository, login: str) -> bool:
+    """Ask for the account's permission, since `author_association` misses an organization's private members."""
+    try:
+        return login == repo.owner.login or repo.get_collaborator_permission(login) in ("admin", "write")
+    except UnknownObjectException:
+        return False
+
+
+def _is_person_who_may_write(repo: Repository, login: str) -> bool:
+    return not login.endswith("[bot]") and _may_write(repo, login)
+
+
+def _comment_once(pull: ApiPull, text: str) -> None:
+    if not text.strip():
+        return
+    body = _marked_to_fit("note", text.strip())
+    if pull.comments and any(comment.body == body for comment in pull.get_issue_comments()):
+        return
+    pull.create_issue_comment(body)
+
+
+def _is_from_this_repository(pull: ApiPull) -> bool:
+    # Anyone can give a fork's branch one of our names. A deleted fork leaves no repository.
     return pull.head.repo is not None and pull.head.repo.id == pull.base.repo.id
 
 
@@ -202,7 +308,15 @@ def _convert(pull: ApiPull) -> PullRequest:
         title=pull.title,
         body=pull.body or "",
         url=pull.html_url,
-        # Lists have `merged_at` but not `merged`, which would cost a request each.
-        state="open" if pull.state == "open" else "merged" if pull.merged_at else "closed",
+        state=_state(pull),
         head=pull.head.sha,
     )
+
+
+def _state(pull: ApiPull) -> Literal["open", "merged", "closed"]:
+    if pull.state == "open":
+        return "open"
+    # Lists have `merged_at` but not `merged`, which would cost a request each.
+    if pull.merged_at:
+        return "merged"
+    return "closed"

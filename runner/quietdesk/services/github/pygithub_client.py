@@ -1,17 +1,16 @@
 """A PyGithub client that never repeats a write, and its failures in plain words."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from json import JSONDecodeError
 from urllib.parse import urlsplit
 
-from github import Auth, Github, GithubException, UnknownObjectException
-from github.Repository import Repository
+from github import Auth, Github, GithubException
 from urllib3.util import Retry
 
 from quietdesk.base.errors import DeskError
-from quietdesk.services.github.conventions import API_VERSION, LOOPBACK, PAGE_SIZE, diagnose, explanation
+from quietdesk.services.github import diagnosis
+from quietdesk.services.github.conventions import API_VERSION, LOOPBACK, PAGE_SIZE
 
 
 class GitHubError(DeskError):
@@ -24,7 +23,7 @@ class GitHubError(DeskError):
 
     @property
     def may_have_worked(self) -> bool:
-        """GitHub can carry out a write and still lose the reply."""
+        """Whether the write may have been carried out, since GitHub can do so and still lose the reply."""
         return self.status is None or self.status >= 500
 
 
@@ -33,15 +32,15 @@ class GitHubClient:
 
     def __init__(self, api_url: str, token: str) -> None:
         self._token = token.strip()
-        if not re.fullmatch(r"[!-~]+", self._token):
+        if not diagnosis.could_be_token(self._token):
             raise DeskError(
                 "GITHUB_TOKEN is empty, or has characters that no token has.",
                 "Set it to a token for the desk's repository.",
             )
-        if not re.match(r"https?://[^/]", api_url):
-            raise DeskError("GITHUB_API_URL is not a web address.", "Unset it, or start it with https://.")
+        if not diagnosis.is_web_address(api_url):
+            raise DeskError(*diagnosis.BAD_ADDRESS)
         self._host = urlsplit(api_url).hostname
-        local = self._host in LOOPBACK
+        is_local = self._host in LOOPBACK
         self.api = Github(
             auth=Auth.Token(self._token),
             base_url=api_url.rstrip("/"),
@@ -54,13 +53,13 @@ class GitHubClient:
                 other=0,
                 allowed_methods=("GET", "HEAD"),
                 status_forcelist=(500, 502, 503, 504),
-                backoff_factor=0 if local else 1,
+                backoff_factor=0 if is_local else 1,
                 respect_retry_after_header=False,
                 raise_on_status=False,
             ),
             # GitHub asks for a second between writes, and only that reads do not overlap.
             seconds_between_requests=None,
-            seconds_between_writes=None if local else 1,
+            seconds_between_writes=None if is_local else 1,
         )
 
     @contextmanager
@@ -70,19 +69,12 @@ class GitHubClient:
         try:
             yield
         except GithubException as error:
-            said = explanation(error.data).replace(self._token, "[token]")[:300]
-            cause, fix = diagnose(error.status, said, error.headers or {}, needs)
-            raise GitHubError(f"Could not {action}: {cause}", fix, status=error.status, said=said) from None
+            explanation = diagnosis.explanation(error.data, self._token)[:300]
+            refusal = diagnosis.RefusedRequest(error.status, explanation, error.headers or {})
+            cause, fix = refusal.cause_and_fix(needs)
+            raise GitHubError(f"Could not {action}: {cause}", fix, status=error.status, said=explanation) from None
         except (OSError, JSONDecodeError) as error:  # Every error of `requests` is an OSError.
             raise GitHubError(
                 f"Could not {action}: no proper reply came from {self._host} ({type(error).__name__}).",
                 "Check the network and GITHUB_API_URL, then try again.",
             ) from None
-
-
-def may_write(repo: Repository, login: str) -> bool:
-    """Asks for the permission, since `author_association` misses an organization's private members."""
-    try:
-        return login == repo.owner.login or repo.get_collaborator_permission(login) in ("admin", "write")
-    except UnknownObjectException:
-        return False

@@ -19,6 +19,38 @@ _ON_AN_ISSUE = ("github.comment", "github.label")
 _REPOSITORY = re.compile(r"[\w-]+/(?!\.+\Z)[\w.-]+(?<!\.git)", re.ASCII | re.IGNORECASE)
 
 
+class ReachableRepositories:
+    """The repositories that a role has a token for. `tokens` maps `owner/name` or `owner/*` to a variable's name."""
+
+    def __init__(self, desk_repository: str, tokens: Mapping[str, str]) -> None:
+        self._desk = desk_repository
+        self._tokens = {pattern.lower(): variable for pattern, variable in tokens.items()}
+
+    def named_in(self, arguments: Arguments) -> str:
+        """Return the repository that a call's arguments name, which by default is the desk's."""
+        repository: str = arguments.get("repo", self._desk)
+        if not _REPOSITORY.fullmatch(repository):
+            raise ToolError(f"Give `repo` as owner/name. {self._hint()}")
+        return repository
+
+    def is_desk(self, repository: str) -> bool:
+        return repository.lower() == self._desk.lower()
+
+    def token_variable(self, repository: str) -> str:
+        """Return the name of the variable that holds the repository's token. Raises ToolError if there is none."""
+        if self.is_desk(repository):
+            return "GITHUB_TOKEN"
+        owner = repository.lower().partition("/")[0]
+        variable = self._tokens.get(repository.lower()) or self._tokens.get(f"{owner}/*")
+        if not variable:
+            raise ToolError(f"TOOLS.md names no token for {repository}. {self._hint()}")
+        return variable
+
+    def _hint(self) -> str:
+        names = ", ".join(filter(None, [self._desk, *self._tokens]))
+        return f"Within reach: {names or 'no repository'}."
+
+
 class GitHubTools:
     """`tokens` maps `owner/name` or `owner/*` to a variable of `env`. `forbidden(path)` is a denial, or None.
 
@@ -36,8 +68,7 @@ class GitHubTools:
         offered_default: str | None = None,
     ) -> None:
         self._env = env
-        self._desk = desk_repository
-        self._tokens = {pattern.lower(): variable for pattern, variable in tokens.items()}
+        self._repositories = ReachableRepositories(desk_repository, tokens)
         self._forbidden = forbidden
         self._timeout = timeout
         self._offered_default = offered_default
@@ -46,7 +77,8 @@ class GitHubTools:
         return [with_repo_hint(tool, self._offered_default) for tool in TOOLS]
 
     def call(self, name: str, arguments: Arguments) -> str:
-        forbidden = self._forbidden if self._is_desk(self._repository(arguments)) else None
+        repository = self._repositories.named_in(arguments)
+        forbidden = self._forbidden if self._repositories.is_desk(repository) else None
         operations: dict[str, Operation] = {
             "github.list_issues": issues.list_issues,
             "github.get_issue": issues.get_issue,
@@ -68,38 +100,20 @@ class GitHubTools:
         return "github.get_issue", {key: arguments[key] for key in ("repo", "number") if key in arguments}
 
     def describe(self, name: str, arguments: Arguments) -> str:
-        """One line on what a write acts on. Raises ToolError for a repository that is out of reach."""
+        """Return one line on what a write acts on. Raises ToolError for a repository that is out of reach."""
         if name == "github.create_issue":
-            repository = self._repository(arguments)
-            self._variable(repository)
+            repository = self._repositories.named_in(arguments)
+            self._repositories.token_variable(repository)
             return f"New issue in {repository}: {one_line(arguments['title'])}"
-        return self._perform(issues.headline, arguments) if name in _ON_AN_ISSUE else ""
+        if name in _ON_AN_ISSUE:
+            return self._perform(issues.headline, arguments)
+        return ""
 
     def close(self) -> None:
         """No connection outlasts its call."""
 
     def _perform(self, operation: Operation, arguments: Arguments) -> str:
-        repository = self._repository(arguments)
+        repository = self._repositories.named_in(arguments)
         attempt = Attempt("GitHub", self._timeout)
-        api = RepositoryApi(attempt, self._env, repository, self._variable(repository))
+        api = RepositoryApi(attempt, self._env, repository, self._repositories.token_variable(repository))
         return attempt.run(lambda: operation(api, arguments))
-
-    def _repository(self, arguments: Arguments) -> str:
-        repository: str = arguments.get("repo", self._desk)
-        if not _REPOSITORY.fullmatch(repository):
-            raise ToolError(f"Give `repo` as owner/name. {self._reach()}")
-        return repository
-
-    def _is_desk(self, repository: str) -> bool:
-        return repository.lower() == self._desk.lower()
-
-    def _variable(self, repository: str) -> str:
-        if self._is_desk(repository):
-            return "GITHUB_TOKEN"
-        owner = repository.lower().partition("/")[0]
-        if variable := self._tokens.get(repository.lower()) or self._tokens.get(f"{owner}/*"):
-            return variable
-        raise ToolError(f"TOOLS.md names no token for {repository}. {self._reach()}")
-
-    def _reach(self) -> str:
-        return f"Within reach: {', '.join(filter(None, [self._desk, *self._tokens])) or 'no repository'}."

@@ -1,4 +1,4 @@
-"""Issues and pull requests: lists, threads, and the three writes."""
+"""The tools for issues and pull requests: lists, threads, and the three writes."""
 
 from typing import Any
 
@@ -8,10 +8,10 @@ from quietdesk.services.github.conventions import marked
 from quietdesk.services.github.tools.api import RepositoryApi
 from quietdesk.services.toolbox import compact, filled
 
-_LISTED = 50
-_COMMENTS = 15
-_BODY = 20_000
-_COMMENT = 4000
+_ITEMS_PER_PAGE = 50
+_COMMENTS_PER_PAGE = 15
+_LONGEST_BODY = 20_000
+_LONGEST_COMMENT = 4000
 
 
 def list_issues(api: RepositoryApi, arguments: Arguments) -> str:
@@ -20,7 +20,7 @@ def list_issues(api: RepositoryApi, arguments: Arguments) -> str:
         filters["labels"] = ",".join(arguments["labels"])
     if "since" in arguments:
         filters["since"] = f"{arguments['since']}T00:00:00Z"
-    items, next_page = _listed(api, "issues", arguments, filters)
+    items, next_page = _list_page(api, "issues", arguments, filters)
     issues = [
         _summary(item) | {"updated": item["updated_at"], "comments": item["comments"]}
         for item in items
@@ -30,46 +30,53 @@ def list_issues(api: RepositoryApi, arguments: Arguments) -> str:
 
 
 def list_pulls(api: RepositoryApi, arguments: Arguments) -> str:
-    items, next_page = _listed(api, "pulls", arguments, {})
-    pulls = [_pull(item) | {"updated": item["updated_at"]} for item in items]
+    items, next_page = _list_page(api, "pulls", arguments, {})
+    pulls = [_pull_summary(item) | {"updated": item["updated_at"]} for item in items]
     return compact({"repo": api.repository, "next_page": next_page, "pulls": pulls})
 
 
 def get_issue(api: RepositoryApi, arguments: Arguments) -> str:
-    """This reply tells whether an action's target changed. It has no time of update, which a mere mention moves."""
-    number, page = int(arguments["number"]), int(arguments.get("page", 1))
+    """Return an issue with one page of its comments.
+
+    The reply also tells whether an action's target changed. So it has no time of update, which a mere mention moves.
+    """
+    number = int(arguments["number"])
+    page = int(arguments.get("page", 1))
     issue = api.get("issues", number)
-    comments, more = api.page("issues", number, "comments", per_page=_COMMENTS, page=page)
-    return compact(
-        _summary(issue)
-        | {
-            "is_pull": "pull_request" in issue or None,
-            "url": issue["html_url"],
-            "body": _text(issue, _BODY) if page == 1 else None,
-            "total_comments": issue["comments"],
-            "next_page": page + 1 if more else None,
-            "comments": [{"by": _author(c), "at": c["created_at"], "body": _text(c, _COMMENT)} for c in comments],
-        }
-    )
+    comments, has_more = api.page("issues", number, "comments", per_page=_COMMENTS_PER_PAGE, page=page)
+    details = {
+        "is_pull": "pull_request" in issue or None,
+        "url": issue["html_url"],
+        "body": _body(issue, _LONGEST_BODY) if page == 1 else None,
+        "total_comments": issue["comments"],
+        "next_page": page + 1 if has_more else None,
+        "comments": [_comment_summary(item) for item in comments],
+    }
+    return compact(_summary(issue) | details)
 
 
 def get_pull(api: RepositoryApi, arguments: Arguments) -> str:
     pull = api.get("pulls", int(arguments["number"]))
-    facts = {
-        name: pull[name] for name in ("mergeable", "commits", "changed_files", "additions", "deletions", "comments")
-    }
-    reviewers = [user["login"] for user in pull.get("requested_reviewers") or ()] or None
-    more = {"head": pull["head"]["sha"], "awaits_review_by": reviewers, "url": pull["html_url"]}
-    return compact(_pull(pull) | facts | more | {"body": _text(pull, _BODY)})
+    details = _pull_summary(pull)
+    for name in ("mergeable", "commits", "changed_files", "additions", "deletions", "comments"):
+        details[name] = pull[name]
+    reviewers = [user["login"] for user in pull.get("requested_reviewers") or ()]
+    details["head"] = pull["head"]["sha"]
+    details["awaits_review_by"] = reviewers or None
+    details["url"] = pull["html_url"]
+    details["body"] = _body(pull, _LONGEST_BODY)
+    return compact(details)
 
 
 def comment(api: RepositoryApi, arguments: Arguments) -> str:
-    made = api.write("POST", "issues", int(arguments["number"]), "comments", body={"body": marked(arguments["body"])})
-    return f"Commented: {made['html_url']}"
+    number = int(arguments["number"])
+    posted = api.write("POST", "issues", number, "comments", body={"body": marked(arguments["body"])})
+    return f"Commented: {posted['html_url']}"
 
 
 def label(api: RepositoryApi, arguments: Arguments) -> str:
-    number, name = int(arguments["number"]), arguments["label"]
+    number = int(arguments["number"])
+    name = arguments["label"]
     if arguments.get("remove"):
         api.write("DELETE", "issues", number, "labels", name)
         return f"Removed the label {name} from {api.repository}#{number}."
@@ -79,44 +86,61 @@ def label(api: RepositoryApi, arguments: Arguments) -> str:
 
 def create_issue(api: RepositoryApi, arguments: Arguments) -> str:
     fields = {name: arguments[name] for name in ("title", "labels") if name in arguments}
-    made = api.write("POST", "issues", body=fields | {"body": marked(arguments["body"])})
-    return f"Opened {api.repository}#{made['number']}: {made['html_url']}"
+    issue = api.write("POST", "issues", body=fields | {"body": marked(arguments["body"])})
+    return f"Opened {api.repository}#{issue['number']}: {issue['html_url']}"
 
 
 def headline(api: RepositoryApi, arguments: Arguments) -> str:
+    """Return the issue's number and title, as in "owner/name#1: Title"."""
     issue = api.get("issues", int(arguments["number"]))
     return f"{api.repository}#{issue['number']}: {one_line(issue['title'])}"
 
 
-def _listed(api: RepositoryApi, kind: str, arguments: Arguments, filters: Arguments) -> tuple[list[Any], int | None]:
-    page, state = int(arguments.get("page", 1)), arguments.get("state", "open")
-    items, more = api.page(kind, state=state, sort="updated", direction="desc", per_page=_LISTED, page=page, **filters)
-    return items, page + 1 if more else None
+def author_of(item: Any) -> str:
+    """Return the login of whoever wrote an issue, a pull request or a comment."""
+    if not item["user"]:
+        return "ghost"  # GitHub's own name for a deleted account.
+    return str(item["user"]["login"])
+
+
+def _list_page(api: RepositoryApi, path: str, arguments: Arguments, filters: Arguments) -> tuple[list[Any], int | None]:
+    """Return the page that the arguments ask for, and the number of the next page if there is one."""
+    page = int(arguments.get("page", 1))
+    state = arguments.get("state", "open")
+    items, has_more = api.page(
+        path, state=state, sort="updated", direction="desc", per_page=_ITEMS_PER_PAGE, page=page, **filters
+    )
+    next_page = page + 1 if has_more else None
+    return items, next_page
 
 
 def _summary(item: Any) -> dict[str, Any]:
+    """Return the fields that an issue and a pull request share."""
+    # A pull request that is read as an issue has its own fields one level down.
+    is_merged = item.get("pull_request", item).get("merged_at")
+    labels = sorted(entry["name"] for entry in item["labels"])
+    assignees = sorted(user["login"] for user in item.get("assignees") or ())
     return filled(
         {
             "number": item["number"],
             "title": one_line(item["title"]),
-            "state": "merged" if item.get("pull_request", item).get("merged_at") else item["state"],
-            "by": _author(item),
+            "state": "merged" if is_merged else item["state"],
+            "by": author_of(item),
             "created": item["created_at"],
-            "labels": sorted(each["name"] for each in item["labels"]) or None,
-            "assignees": sorted(user["login"] for user in item.get("assignees") or ()) or None,
+            "labels": labels or None,
+            "assignees": assignees or None,
         }
     )
 
 
-def _pull(item: Any) -> dict[str, Any]:
-    sides = {"branch": item["head"]["ref"], "into": item["base"]["ref"], "draft": item.get("draft") or None}
-    return _summary(item) | filled(sides)
+def _pull_summary(pull: Any) -> dict[str, Any]:
+    details = {"branch": pull["head"]["ref"], "into": pull["base"]["ref"], "draft": pull.get("draft") or None}
+    return _summary(pull) | filled(details)
 
 
-def _author(item: Any) -> str:
-    """GitHub's own name for a deleted account is ghost."""
-    return str(item["user"]["login"]) if item["user"] else "ghost"
+def _comment_summary(item: Any) -> dict[str, Any]:
+    return {"by": author_of(item), "at": item["created_at"], "body": _body(item, _LONGEST_COMMENT)}
 
 
-def _text(item: Any, limit: int) -> str:
+def _body(item: Any, limit: int) -> str:
     return clip(printable(item.get("body") or ""), limit)

@@ -29,9 +29,9 @@ def encoding(label: str | None) -> webencodings.Encoding:
     """Return the encoding for a label, named as Python's codec is. UTF-8 stands for ASCII and for an unknown label."""
     name = "utf-8"
     if label and label.isascii() and "ascii" not in label.lower():
-        known = webencodings.lookup(label)
-        if known and known.name not in ("replacement", "x-user-defined"):
-            name = _WIDER.get(known.codec_info.name, known.codec_info.name)
+        standard = webencodings.lookup(label)
+        if standard and standard.name not in ("replacement", "x-user-defined"):
+            name = _WIDER.get(standard.codec_info.name, standard.codec_info.name)
         elif _is_charset(label):  # Browsers refuse some that mail still uses, such as UTF-7 and ISO-2022-KR.
             name = label
     return webencodings.Encoding(name, codecs.lookup(name))

@@ -1,9 +1,19 @@
 """A desk's files, whether they come from a commit or from the working tree."""
 
+import stat
 from collections.abc import Iterable, Mapping
 from typing import Protocol
 
 REGULAR, EXECUTABLE, LINK = "100644", "100755", "120000"
+
+
+def git_mode(st_mode: int) -> str:
+    """Return git's mode for a file on disk, with LINK for all that is not a regular file."""
+    if not stat.S_ISREG(st_mode):
+        return LINK
+    if st_mode & stat.S_IXUSR:
+        return EXECUTABLE
+    return REGULAR
 
 
 class Files(Protocol):
@@ -12,7 +22,7 @@ class Files(Protocol):
         """Git's mode for every path."""
 
     def read(self, paths: Iterable[str]) -> dict[str, bytes]:
-        """The contents of those `paths` that are regular files. Links are never followed."""
+        """Return the contents of those `paths` that are regular files. Links are never followed."""
 
 
 class Overlay:
@@ -26,4 +36,5 @@ class Overlay:
 
     def read(self, paths: Iterable[str]) -> dict[str, bytes]:
         wanted = [path for path in paths if path in self.modes]
-        return self._files.read(wanted) | {path: self._written[path] for path in wanted if path in self._written}
+        written = {path: self._written[path] for path in wanted if path in self._written}
+        return self._files.read(wanted) | written

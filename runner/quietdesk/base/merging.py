@@ -24,25 +24,32 @@ def merge(base: bytes | None, earlier: bytes | None, later: bytes | None) -> Mer
         return Merged(later)
     if later is None or b"\0" in later + (earlier or b""):
         return Merged(later, clashed=True)
-
-    base_lines = _lines(base)
-    kept_earlier, added_earlier = _edits(base_lines, _lines(earlier))
-    kept_later, added_later = _edits(base_lines, _lines(later))
-    lines: list[bytes] = []
-    clashed = False
-    for index in range(len(base_lines) + 1):
-        first, second = added_earlier.get(index, []), added_later.get(index, [])
-        added = _union(first, second)
-        clashed = clashed or added not in (first, second)
-        lines += added
-        if index in kept_earlier and index in kept_later:
-            lines.append(base_lines[index])
+    lines, clashed = _merge_lines(_lines(base), _lines(earlier), _lines(later))
     if earlier is None and not lines:
         return Merged(None)
     return Merged(b"".join(lines), clashed)
 
 
+def _merge_lines(base_lines: list[bytes], earlier: list[bytes], later: list[bytes]) -> tuple[list[bytes], bool]:
+    """Return the lines with both sides' edits, and whether the sides added different lines in one place."""
+    kept_earlier, added_earlier = _edits(base_lines, earlier)
+    kept_later, added_later = _edits(base_lines, later)
+    lines: list[bytes] = []
+    clashed = False
+    for index in range(len(base_lines) + 1):
+        first = added_earlier.get(index, [])
+        second = added_later.get(index, [])
+        added = _union(first, second)
+        if added not in (first, second):
+            clashed = True
+        lines += added
+        if index in kept_earlier and index in kept_later:
+            lines.append(base_lines[index])
+    return lines, clashed
+
+
 def _lines(content: bytes | None) -> list[bytes]:
+    """Return the lines with their ends. A last line that has none gets one like the first line's."""
     lines = (content or b"").splitlines(keepends=True)
     if lines and not lines[-1].endswith((b"\n", b"\r")):
         lines[-1] += b"\r\n" if lines[0].endswith(b"\r\n") else b"\n"

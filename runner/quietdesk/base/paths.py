@@ -5,5 +5,5 @@ from pathlib import Path
 
 
 def cache_dir() -> Path:
-    """Holds what can be installed again: the agent CLIs and the launcher's Python environments."""
+    """Return the folder for what can be installed again: agent CLIs, programs, models and Python environments."""
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "quietdesk"

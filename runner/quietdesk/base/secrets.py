@@ -13,8 +13,11 @@ _SHORTEST = 8
 
 
 class Secrets:
+    """The values of the variables in `env` that are among `names`, or whose own names suggest a secret."""
+
     def __init__(self, env: Mapping[str, str], names: Iterable[str] = ()) -> None:
         self._forms: dict[str, str] = {}
+        """Each way in which a secret can be spelled, with the secret's name."""
         self._lock = threading.Lock()
         for name in {*names, *filter(_SECRET_NAME.search, env)}:
             self.add(name, env.get(name, ""))
@@ -31,12 +34,15 @@ class Secrets:
         return text
 
     def found_in(self, content: bytes) -> str | None:
-        """The name of a secret that `content` holds."""
-        return next((name for form, name in self._forms.items() if form.encode() in content), None)
+        """Return the name of a secret that `content` holds, if it holds any."""
+        for form, name in self._forms.items():
+            if form.encode() in content:
+                return name
+        return None
 
 
 def _forms(value: str) -> set[str]:
-    """The value as typed, and as it appears in JSON, a URL, hex, and base64 at each of its three alignments."""
+    """Return the value as typed, and as it appears in JSON, a URL, hex, and base64 at each of its three alignments."""
     raw = value.encode(errors="replace")
     forms = {raw.decode(), json.dumps(value)[1:-1], quote(raw, safe=""), raw.hex()}
     for skip in range(3):

@@ -3,45 +3,58 @@
 import re
 
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]")
+_PLAIN_PUNCTUATION = str.maketrans("\u201c\u201d\u201e\u2018\u2019\u00a0\u202f", '"""\'\'  ', "\u200b")
 
 
 def printable(text: str) -> str:
-    """Without terminal escapes, direction overrides and halves of surrogate pairs."""
+    """Return `text` without terminal escapes, direction overrides and halves of surrogate pairs."""
     return _UNPRINTABLE.sub("", text)
 
 
 def clip(text: str, limit: int) -> str:
-    return text if len(text) <= limit else text[: limit - 1].rstrip() + "…"
+    """Return at most `limit` characters of `text`, ending in an ellipsis if it was cut."""
+    if len(text) <= limit:
+        return text
+    return text[: limit - 1].rstrip() + "…"
 
 
 def one_line(text: str, limit: int = 300) -> str:
+    """Return `text` as one printable line of at most `limit` characters."""
     return clip(" ".join(printable(text).split()), limit)
 
 
 def fenced(text: str, language: str = "") -> str:
-    """A Markdown code block that `text` cannot close."""
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    """Return `text` in a Markdown code block that it cannot close."""
+    longest_run = max(map(len, re.findall("`+", text)), default=0)
+    fence = "`" * max(3, longest_run + 1)
     return f"{fence}{language}\n{text.rstrip()}\n{fence}"
 
 
 def code(text: str) -> str:
-    """A Markdown code span that `text` cannot close."""
-    return f"`{one_line(text, 1024).replace('`', chr(39))}`"
+    """Return `text` in a Markdown code span that it cannot close."""
+    content = one_line(text, 1024).replace("`", "'")
+    return f"`{content}`"
 
 
 def count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
+    """Return a number with its noun, as in "1 run" and "2 runs"."""
+    if number == 1:
+        return f"{number} {noun}"
+    return f"{number} {noun}s"
 
 
 def plain(text: str) -> str:
     """Undo what phone keyboards do to quotes and spaces."""
-    return text.translate(str.maketrans("\u201c\u201d\u201e\u2018\u2019\u00a0\u202f", '"""\'\'  ', "\u200b"))
+    return text.translate(_PLAIN_PUNCTUATION)
 
 
 def abridged(lines: list[str], most: int) -> list[str]:
-    return lines if len(lines) <= most else [*lines[:most], f"and {len(lines) - most} more"]
+    """Return the first `most` lines and, if there are others, one that counts them."""
+    if len(lines) <= most:
+        return lines
+    return [*lines[:most], f"and {len(lines) - most} more"]
 
 
 def size(text: str) -> int:
-    """In UTF-16 units, which is never less than the number of characters, however those are counted."""
+    """Return the length in UTF-16 units, which is never less than the number of characters, however counted."""
     return len(text.encode("utf-16-le")) // 2

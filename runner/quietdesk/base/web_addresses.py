@@ -52,9 +52,12 @@ def digest(address_key: str) -> str:
 def find(texts: Iterable[str], *, without_scheme: bool = False) -> set[str]:
     """Return the key of each address in `texts`. With `without_scheme`, "example.org/pricing" is one too."""
     patterns = [_WHOLE, _WITHOUT_SCHEME] if without_scheme else [_WHOLE]
-    matches = {match for text in texts for pattern in patterns for match in pattern.findall(text)}
+    matches: set[str] = set()
+    for text in texts:
+        for pattern in patterns:
+            matches.update(pattern.findall(text))
     keys = {key(reading) for match in matches for reading in _readings(match)}
-    return {found for found in keys if found}
+    return {address_key for address_key in keys if address_key}
 
 
 def _readings(match: str) -> Iterator[str]:
@@ -72,8 +75,8 @@ def _readings(match: str) -> Iterator[str]:
 def _inside_parentheses(address: str) -> str:
     """Return `address` up to a ")" that it did not open. That ends a Markdown link, whatever text touches it."""
     depth = 0
-    for found in re.finditer(r"[()]", address):
-        depth += 1 if found[0] == "(" else -1
+    for parenthesis in re.finditer(r"[()]", address):
+        depth += 1 if parenthesis[0] == "(" else -1
         if depth < 0:
-            return address[: found.start()]
+            return address[: parenthesis.start()]
     return address

@@ -9,11 +9,14 @@ from quietdesk.base.errors import DeskError
 
 NAME, EMAIL = "Quietdesk", "quietdesk@users.noreply.github.com"
 BRANCH_PREFIX = "quietdesk/"
-"""Of each pull request's branch."""
+"""How the name of each pull request's branch starts."""
 RUN_TRAILER = "Quietdesk-Run"
 """Names the run that a commit comes from."""
 TIMEOUT = 300
-_KEPT = ("GIT_SSH", "GIT_SSL", "GIT_ASKPASS", "GIT_EXEC_PATH", "GIT_PROXY", "GIT_CONFIG_", "GIT_AUTHOR_")
+_KEPT_VARIABLES = (
+    *("GIT_SSH", "GIT_SSL", "GIT_ASKPASS", "GIT_EXEC_PATH", "GIT_PROXY"),
+    *("GIT_CONFIG_", "GIT_AUTHOR_", "GIT_COMMITTER_"),
+)
 
 
 class GitError(DeskError):
@@ -28,14 +31,15 @@ def _environment() -> dict[str, str]:
     env = {
         name: value
         for name, value in os.environ.items()
-        if not name.startswith("GIT_") or name.startswith((*_KEPT, "GIT_COMMITTER_"))
+        if not name.startswith("GIT_") or name.startswith(_KEPT_VARIABLES)
     }
     return env | {"GIT_TERMINAL_PROMPT": "0", "GIT_LITERAL_PATHSPECS": "1", "LC_ALL": "C"}
 
 
 def git_bytes(cwd: Path, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
+    """Run git in `cwd` and return its output. Raises GitError if it fails."""
     try:
-        done = subprocess.run(
+        result = subprocess.run(
             ["git", "-C", str(cwd), *args],
             input=stdin,
             env=_environment() | dict(env or {}),
@@ -47,18 +51,19 @@ def git_bytes(cwd: Path, *args: str, stdin: bytes = b"", env: Mapping[str, str] 
         raise DeskError("The git program was not found.", "Install git.") from None
     except subprocess.TimeoutExpired:
         raise GitError(f"git did not finish in {TIMEOUT} seconds.") from None
-    if done.returncode:
-        said = (done.stderr + done.stdout).decode(errors="replace")
-        raise GitError(f"git said: {' '.join(said.split())[:1000]}")
-    return done.stdout
+    if result.returncode:
+        printed = (result.stderr + result.stdout).decode(errors="replace")
+        raise GitError(f"git said: {' '.join(printed.split())[:1000]}")
+    return result.stdout
 
 
 def git(cwd: Path, *args: str) -> str:
+    """Run git in `cwd` and return its output as text, without the last line's end."""
     return os.fsdecode(git_bytes(cwd, *args)).removesuffix("\n")
 
 
 def succeeds(cwd: Path, *args: str) -> bool:
-    """The answer of a git command that asks a yes-or-no question."""
+    """Run git in `cwd` and return whether it succeeded, which is how it answers a yes-or-no question."""
     try:
         git(cwd, *args)
     except GitError:
@@ -67,7 +72,7 @@ def succeeds(cwd: Path, *args: str) -> bool:
 
 
 def identity(cwd: Path) -> list[str]:
-    """Options that let a commit be made where the owner never told git who they are."""
+    """Return the options that let a commit be made where the owner never told git who they are."""
     if succeeds(cwd, "config", "user.email") and succeeds(cwd, "config", "user.name"):
         return []
     return ["-c", f"user.name={NAME}", "-c", f"user.email={EMAIL}"]

@@ -5,7 +5,7 @@ import hashlib
 import io
 import os
 import tempfile
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -21,7 +21,10 @@ class Remote:
 
 
 class Mirror:
-    """Private to one process, so that racing ticks share nothing but the remote. Not thread-safe."""
+    """A temporary bare repository that fetches from `remote` only what is read.
+
+    It is private to one process, so that racing ticks share nothing but the remote. Not thread-safe.
+    """
 
     def __init__(self, remote: Remote, *, shallow: bool = True) -> None:
         self._folder = tempfile.TemporaryDirectory(prefix="quietdesk-mirror-")
@@ -56,16 +59,19 @@ class Mirror:
         if source in self._fetched:
             return source
         self._fetch(*self._depth, f"+{source}:refs/fetched")
-        self._fetched.add(commit := (self._path / "FETCH_HEAD").read_text("utf-8").split()[0])
+        commit = (self._path / "FETCH_HEAD").read_text("utf-8").split()[0]
+        self._fetched.add(commit)
         return commit
 
     def tip(self, branch: str) -> str | None:
-        """Fetch a branch. None means that the remote answered and has no such branch."""
+        """Fetch a branch and return its commit. None means that the remote answered and has no such branch."""
         ref = f"refs/heads/{branch}"
         try:
             return self.fetch(ref)
         except GitError:  # Only a listing that succeeds can tell a missing branch from a failed fetch.
-            return self.fetch(ref) if ref in self.git("ls-remote", "origin", ref).split() else None
+            if ref not in self.git("ls-remote", "origin", ref).split():
+                return None
+            return self.fetch(ref)
 
     def files(self, commit: str) -> "Commit":
         if commit not in self._trees:
@@ -75,19 +81,20 @@ class Mirror:
     def _entries(self, commit: str) -> Iterator[tuple[str, str, str]]:
         """Yield the path, mode and id of each file in `commit`."""
         for entry in self.git("ls-tree", "-rz", commit).split("\0")[:-1]:
-            about, path = entry.split("\t", 1)
-            mode, _, name = about.split()
-            yield path, mode, name
+            metadata, path = entry.split("\t", 1)
+            mode, _, object_id = metadata.split()
+            yield path, mode, object_id
 
     def blobs(self, ids: Collection[str]) -> Mapping[str, bytes]:
-        """Contents by id. The missing ones come in one batch; git by itself would ask for each in turn."""
-        if missing := sorted(set(ids) - self._blobs.keys()):
-            names = "".join(f"{name}\n" for name in missing).encode()
-            self._fetch("--stdin", stdin=names)
-            stream = io.BytesIO(self._run("cat-file", "--batch", stdin=names))
-            for name in missing:
+        """Return contents by id. The missing ones come in one batch; git by itself would ask for each in turn."""
+        missing = sorted(set(ids) - self._blobs.keys())
+        if missing:
+            id_lines = "".join(f"{object_id}\n" for object_id in missing).encode()
+            self._fetch("--stdin", stdin=id_lines)
+            stream = io.BytesIO(self._run("cat-file", "--batch", stdin=id_lines))
+            for object_id in missing:
                 size = int(stream.readline().split()[2])
-                self._blobs[name] = stream.read(size + 1)[:-1]
+                self._blobs[object_id] = stream.read(size + 1)[:-1]
         return self._blobs
 
     def commit(
@@ -103,8 +110,9 @@ class Mirror:
             b"reset refs/built\ncommit refs/built\nmark :1\n",
             f"committer {NAME} <{EMAIL}> {int(when.timestamp())} +0000\n".encode(),
             _data(message.encode()),
-            f"from {parent}\n".encode() if parent else b"",
         ]
+        if parent:
+            script.append(f"from {parent}\n".encode())
         # Deletions go first, so that a file can take the place of a folder.
         for path, content in sorted(changes.items(), key=lambda change: change[1] is not None):
             if content is None:
@@ -133,31 +141,34 @@ class Commit:
         self._mirror = mirror
         self.ids: dict[str, str] = {}
         self.modes: dict[str, str] = {}
-        for path, mode, name in entries:
+        for path, mode, object_id in entries:
             self.modes[path] = mode
-            self.ids[path] = name
+            self.ids[path] = object_id
 
     def read(self, paths: Iterable[str]) -> dict[str, bytes]:
         ids = {path: self.ids[path] for path in paths if self.modes.get(path) in (REGULAR, EXECUTABLE)}
         blobs = self._mirror.blobs(ids.values())
-        return {path: blobs[name] for path, name in ids.items()}
+        return {path: blobs[object_id] for path, object_id in ids.items()}
 
 
 def blob_id(content: bytes) -> str:
+    """Return the id that git gives a file with this content."""
     return hashlib.sha1(b"blob %d\0%s" % (len(content), content)).hexdigest()
 
 
 def _data(content: bytes) -> bytes:
+    """Return `content` as a `data` command of git fast-import."""
     return b"data %d\n%s\n" % (len(content), content)
 
 
 def _quoted(path: str) -> str:
+    """Return `path` in git's quotes, with every byte escaped."""
     return '"' + "".join(f"\\{byte:03o}" for byte in os.fsencode(path)) + '"'
 
 
 def _configuration(remote: Remote) -> dict[str, str]:
-    """Settings travel in the environment, so the token is neither on disk nor in a command line."""
-    settings: Sequence[tuple[str, str]] = [
+    """Return git's settings as environment variables, so that the token is neither on disk nor in a command line."""
+    settings = [
         ("remote.origin.url", remote.url),
         ("remote.origin.promisor", "true"),
         ("remote.origin.partialclonefilter", "blob:none"),
@@ -175,10 +186,10 @@ def _configuration(remote: Remote) -> dict[str, str]:
         ("user.email", EMAIL),
     ]
     if remote.url.startswith(("/", "file://")):
-        settings = [*settings, ("remote.origin.uploadpack", "git -c uploadpack.allowFilter=true upload-pack")]
+        settings.append(("remote.origin.uploadpack", "git -c uploadpack.allowFilter=true upload-pack"))
     elif remote.token and remote.url.startswith(("https://", "http://")):
         basic = base64.b64encode(f"x-access-token:{remote.token}".encode()).decode()
-        settings = [*settings, (f"http.{remote.url}.extraheader", f"Authorization: Basic {basic}")]
+        settings.append((f"http.{remote.url}.extraheader", f"Authorization: Basic {basic}"))
     first = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
     env = {"GIT_CONFIG_COUNT": str(first + len(settings))}
     for number, (key, value) in enumerate(settings, first):

@@ -21,22 +21,25 @@ class NoAnswer(ToolError):
 
 
 class Attempt:
-    """The work has its own thread, because a socket's timeout ends neither a name lookup nor a slow drip."""
+    """One call to `system`, which may take `timeout` seconds.
+
+    The work has its own thread, because a socket's timeout ends neither a name lookup nor a slow drip.
+    """
 
     def __init__(self, system: str, timeout: float) -> None:
-        self._late = f"{system} did not finish answering within {timeout:g} seconds."
+        self._timeout_message = f"{system} did not finish answering within {timeout:g} seconds."
         self.system = system
         self._deadline = time.monotonic() + timeout
         self._lock = threading.Lock()
         self._sockets: list[socket.socket] = []
-        self._sent = False
-        self._over = False
+        self._write_was_sent = False
+        self._has_ended = False
 
     def left(self) -> float:
-        """Seconds until the deadline. Raises if there are none."""
+        """Return the seconds until the deadline. Raises NoAnswer if there are none."""
         seconds = self._deadline - time.monotonic()
-        if self._over or seconds <= 0:
-            raise NoAnswer(self._late)
+        if self._has_ended or seconds <= 0:
+            raise NoAnswer(self._timeout_message)
         return seconds
 
     def watch(self, connection: socket.socket) -> None:
@@ -46,41 +49,47 @@ class Attempt:
             self._sockets.append(socket.fromfd(connection.fileno(), connection.family, connection.type))
 
     def sending(self) -> None:
-        """Call just before a write. It raises after the deadline, so work that was given up never writes."""
+        """Record that a write is about to go out. Raises after the deadline, so abandoned work never writes."""
         with self._lock:
             self.left()
-            self._sent = True
+            self._write_was_sent = True
 
     def run(self, work: Callable[[], T]) -> T:
+        """Return what `work` returns. A failure is a ToolError: OutcomeUnknown if a write was sent and not answered."""
         future: Future[T] = Future()
-        threading.Thread(target=_settle, args=(future, work), daemon=True).start()
+        threading.Thread(target=_run_into, args=(future, work), daemon=True).start()
         finished = bool(wait([future], self._deadline - time.monotonic()).done)
         self._end(cut=not finished)
-        error = future.exception() if finished else NoAnswer(self._late)
+        error = future.exception() if finished else NoAnswer(self._timeout_message)
         if error is None:
             return future.result()
-        if isinstance(error, ToolError) and not isinstance(error, NoAnswer):
+        is_refusal = isinstance(error, ToolError) and not isinstance(error, NoAnswer)
+        if is_refusal:
             raise error
-        if time.monotonic() >= self._deadline:
-            cause = self._late
-        elif isinstance(error, NoAnswer):
-            cause = str(error)
-        else:  # Only the kind is named: a library's message can quote an address or a key.
-            cause = f"{self.system} gave no proper answer ({type(error).__name__})."
-        if self._sent:
+        cause = self._cause(error)
+        if self._write_was_sent:
             raise OutcomeUnknown(f"{cause} The request had been sent, so look whether it took effect.") from None
         raise ToolError(cause) from None
 
+    def _cause(self, error: BaseException) -> str:
+        """Return a sentence on why no answer came."""
+        if time.monotonic() >= self._deadline:
+            return self._timeout_message
+        if isinstance(error, NoAnswer):
+            return str(error)
+        # Only the kind is named: a library's message can quote an address or a key.
+        return f"{self.system} gave no proper answer ({type(error).__name__})."
+
     def _end(self, cut: bool) -> None:
         with self._lock:
-            self._over = True
+            self._has_ended = True
             for connection in self._sockets:
                 with connection, contextlib.suppress(OSError):
                     if cut:
                         connection.shutdown(socket.SHUT_RDWR)
 
 
-def _settle(future: Future[T], work: Callable[[], T]) -> None:
+def _run_into(future: Future[T], work: Callable[[], T]) -> None:
     try:
         future.set_result(work())
     except Exception as error:
@@ -88,7 +97,7 @@ def _settle(future: Future[T], work: Callable[[], T]) -> None:
 
 
 def tls(authorities: str | None) -> ssl.SSLContext:
-    """Verifies certificates and names, against the file `authorities` if there is one."""
+    """Return a context that verifies certificates and names, against the file `authorities` if there is one."""
     try:
         return ssl.create_default_context(cafile=authorities) if authorities else httpx.create_ssl_context()
     except OSError:

@@ -20,7 +20,7 @@ _SPECIAL = [
 
 
 def is_public(text: str) -> bool:
-    """An IPv4 address inside an IPv6 one is judged as itself."""
+    """Return whether an IP address is public. An IPv4 address inside an IPv6 one is judged as itself."""
     try:
         address = ip_address(text)
     except ValueError:
@@ -34,5 +34,7 @@ def is_public(text: str) -> bool:
 
 
 def resolve(host: str) -> list[str]:
-    """In the order that the system prefers. Raises OSError if there is none."""
-    return list(dict.fromkeys(str(found[4][0]) for found in socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)))
+    """Return a host's addresses, in the order that the system prefers. Raises OSError if there is none."""
+    records = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)
+    addresses = [str(socket_address[0]) for *_, socket_address in records]
+    return list(dict.fromkeys(addresses))

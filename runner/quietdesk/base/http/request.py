@@ -26,7 +26,7 @@ class HttpReply:
 
     @property
     def location(self) -> str | None:
-        """Where a redirect points."""
+        """Where the reply redirects to, or None if it is not a redirect."""
         return self.head.headers["location"] if self.head.has_redirect_location else None
 
 
@@ -49,8 +49,9 @@ def fetch(
     address: str | None = None,
     transport: httpx.HTTPTransport | None = None,
 ) -> HttpReply:
-    """With `address`, connects there and nowhere else, while the certificate must still be the URL's host's.
+    """Make one request, and return its reply with a body of at most `limit` bytes.
 
+    With `address`, it connects there and nowhere else, while the certificate must still be that of the URL's host.
     Errors never quote the URL, which can be a secret. A bare transport has no cookies, .netrc or log of addresses.
     """
 
@@ -61,45 +62,53 @@ def fetch(
             attempt.sending()
 
     seconds = attempt.left()
-    extensions = {"trace": trace, "timeout": httpx.Timeout(seconds, connect=min(seconds, _CONNECT_SECONDS)).as_dict()}
-    request = httpx.Request(
-        method,
-        url.copy_with(host=address) if address else url,
-        headers={"Host": url.netloc.decode(), "User-Agent": "Quietdesk", "Accept-Encoding": "gzip", **headers},
-        json=json,
-        extensions=extensions | ({"sni_hostname": url.raw_host.decode()} if address else {}),
-    )
+    timeout = httpx.Timeout(seconds, connect=min(seconds, _CONNECT_SECONDS))
+    extensions: dict[str, Any] = {"trace": trace, "timeout": timeout.as_dict()}
+    destination = url
+    if address:
+        destination = url.copy_with(host=address)
+        extensions["sni_hostname"] = url.raw_host.decode()
+    all_headers = {"Host": url.netloc.decode(), "User-Agent": "Quietdesk", "Accept-Encoding": "gzip", **headers}
+    request = httpx.Request(method, destination, headers=all_headers, json=json, extensions=extensions)
+
     with ExitStack() as cleanup:
         if transport is None:
             transport = cleanup.enter_context(open_transport(url, authorities, direct=bool(address)))
-        try:
-            response = transport.handle_request(request)
-        except (httpx.ConnectError, httpx.ConnectTimeout) as error:
-            untrusted = "CERTIFICATE_VERIFY_FAILED" in str(error)
-            raise Unreachable(
-                f"{attempt.system} {'has a certificate that is not trusted' if untrusted else 'could not be reached'}."
-            ) from None
-        cleanup.enter_context(closing(response))
-        return HttpReply(response, b"" if response.has_redirect_location else _body(attempt, response, limit))
+        response = cleanup.enter_context(closing(_send(attempt, transport, request)))
+        if response.has_redirect_location:
+            return HttpReply(response, b"")
+        return HttpReply(response, _read_body(attempt, response, limit))
 
 
 def first_reachable(addresses: Sequence[str], get: Callable[[str], HttpReply]) -> HttpReply:
-    """A name can have several addresses, of which some cannot be reached from here."""
+    """Return the reply from the first of a host's addresses that can be reached from here."""
     for address in addresses[:-1]:
         with suppress(Unreachable):
             return get(address)
     return get(addresses[-1])
 
 
-def _body(attempt: Attempt, response: httpx.Response, limit: int) -> bytes:
-    """httpx would inflate each piece whole, before its size could be checked."""
+def _send(attempt: Attempt, transport: httpx.HTTPTransport, request: httpx.Request) -> httpx.Response:
+    try:
+        return transport.handle_request(request)
+    except (httpx.ConnectError, httpx.ConnectTimeout) as error:
+        if "CERTIFICATE_VERIFY_FAILED" in str(error):  # OpenSSL's code, which httpx keeps only in the message.
+            raise Unreachable(f"{attempt.system} has a certificate that is not trusted.") from None
+        raise Unreachable(f"{attempt.system} could not be reached.") from None
+
+
+def _read_body(attempt: Attempt, response: httpx.Response, limit: int) -> bytes:
+    """Read and inflate at most `limit` bytes. httpx would inflate each piece whole before its size could be checked."""
     encoding = response.headers.get("content-encoding", "").lower()
-    if encoding not in ("", "identity", "gzip", "x-gzip", "deflate"):
+    is_compressed = encoding in ("gzip", "x-gzip", "deflate")
+    if not is_compressed and encoding not in ("", "identity"):
         raise NoAnswer(f"{attempt.system} used a compression that was not asked for.")
-    inflater = zlib.decompressobj(zlib.MAX_WBITS | 32) if encoding not in ("", "identity") else None
+    inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)
     body = bytearray()
     for piece in response.iter_raw():
-        body += inflater.decompress(piece, limit + 1 - len(body)) if inflater else piece
+        if is_compressed:
+            piece = inflater.decompress(piece, limit + 1 - len(body))
+        body += piece
         if max(len(body), response.num_bytes_downloaded) > limit:
             raise NoAnswer(f"{attempt.system} sent more than {limit // 10**6} MB, which is too much to read.")
     return bytes(body)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
@@ -11,6 +12,11 @@ from quietdesk.base.errors import DeskError
 from quietdesk.base.text import plain
 
 _DEEPEST = 12
+_LABEL_LEVEL = 7
+"""The level of a paragraph that serves as a heading, which is beneath Markdown's six."""
+_LABEL = re.compile(r":[*_]*$|^\*\*[^*]+\*\*$")
+_COMMENT = re.compile(r"(?s)<!--(?:(?!<!--).)*?-->")
+_BULLET = re.compile(r"([ \t]*)((?:[-*+]|\d{1,9}[.)])[ \t]+)")
 
 
 @dataclass
@@ -23,6 +29,7 @@ class Bullet:
     children: list["Bullet"] = field(default_factory=list)
 
     def walk(self) -> Iterator["Bullet"]:
+        """Yield this bullet and all beneath it, in the order of the file."""
         yield self
         for child in self.children:
             yield from child.walk()
@@ -39,71 +46,117 @@ class Outline:
 
 
 def outline(file: str, text: str) -> Outline:
-    """Fenced code and HTML comments are left out, so that examples can stand in a file without taking effect."""
-    tokens = _tokens(file, text)
-    found, open_items = Outline(), list[Bullet]()
-    headings: dict[int, str] = {}
-    for before, token in zip([None, *tokens], tokens, strict=False):
+    """Return the bullets, prose and headings of `text`. `file` is its path, for errors.
+
+    Fenced code and HTML comments are left out, so that examples can stand in a file without taking effect.
+    """
+    builder = _OutlineBuilder(file)
+    previous = None
+    for token in _tokens(file, text):
+        builder.add(token, previous)
+        previous = token
+    return builder.outline
+
+
+class _OutlineBuilder:
+    def __init__(self, file: str) -> None:
+        self.outline = Outline()
+        self._file = file
+        self._open_bullets: list[Bullet] = []
+        self._headings: dict[int, str] = {}
+        """The headings above the current token, by level."""
+
+    def add(self, token: Token, previous: Token | None) -> None:
         line = token.map[0] + 1 if token.map else 0
         if token.type == "list_item_open":
-            if len(open_items) == _DEEPEST:
-                raise DeskError(f"Bullets are nested more than {_DEEPEST} deep.", "Flatten them.", file=file, line=line)
-            bullet = Bullet(line, "", tuple(headings.values()))
-            (open_items[-1].children if open_items else found.bullets).append(bullet)
-            open_items.append(bullet)
+            self._open_bullet(line)
         elif token.type == "list_item_close":
-            open_items.pop()
+            self._open_bullets.pop()
         elif token.type in ("inline", "html_block"):
-            content = re.sub(r"(?s)<!--(?:(?!<!--).)*?-->", "", token.content)
+            content = _COMMENT.sub("", token.content)
             words = " ".join(content.split())
-            if open_items:
-                open_items[-1].text = f"{open_items[-1].text} {words}".strip()
-            elif before and before.type == "heading_open":
-                level = int(before.tag[1])
-                found.titles.append(Bullet(line, words, ()))
-                headings = {each: title for each, title in headings.items() if each < level} | {level: words}
+            if self._open_bullets:
+                bullet = self._open_bullets[-1]
+                bullet.text = f"{bullet.text} {words}".strip()
+            elif previous and previous.type == "heading_open":
+                self._add_heading(line, int(previous.tag[1]), words)
             elif words:
-                headings.pop(7, None)
-                lines = enumerate(content.rstrip().split("\n"), line)
-                found.prose += [Bullet(number, each.strip(), tuple(headings.values())) for number, each in lines]
-                if re.search(r":[*_]*$|^\*\*[^*]+\*\*$", words):
-                    headings[7] = found.prose[-1].text
-    return found
+                self._add_paragraph(line, content, is_label=bool(_LABEL.search(words)))
+
+    def _open_bullet(self, line: int) -> None:
+        if len(self._open_bullets) == _DEEPEST:
+            cause = f"Bullets are nested more than {_DEEPEST} deep."
+            raise DeskError(cause, "Flatten them.", file=self._file, line=line)
+        bullet = Bullet(line, "", tuple(self._headings.values()))
+        if self._open_bullets:
+            self._open_bullets[-1].children.append(bullet)
+        else:
+            self.outline.bullets.append(bullet)
+        self._open_bullets.append(bullet)
+
+    def _add_heading(self, line: int, level: int, words: str) -> None:
+        self.outline.titles.append(Bullet(line, words, ()))
+        self._headings = {outer: title for outer, title in self._headings.items() if outer < level}
+        self._headings[level] = words
+
+    def _add_paragraph(self, first_line: int, content: str, *, is_label: bool) -> None:
+        self._headings.pop(_LABEL_LEVEL, None)
+        headings = tuple(self._headings.values())
+        for number, text in enumerate(content.rstrip().split("\n"), first_line):
+            self.outline.prose.append(Bullet(number, text.strip(), headings))
+        if is_label:
+            self._headings[_LABEL_LEVEL] = self.outline.prose[-1].text
 
 
 def _tokens(file: str, text: str) -> list[Token]:
-    """The blocks of `text`, forgiving the slips that would make Markdown hide a bullet or a heading."""
+    """Return the blocks of `text`, forgiving the slips that would make Markdown hide a bullet or a heading."""
     text = re.sub(r"\r\n?", "\n", plain(text).removeprefix("\ufeff"))
-    text = re.sub(r"(?m)^([ \t]*)[\u2022\u2013\u2014][ \t]+", r"\1- ", text)
-    text = re.sub(r"(?m)^(#{2,6})(?=[^\s#])", r"\1 ", text)
+    text = re.sub(r"(?m)^([ \t]*)[\u2022\u2013\u2014][ \t]+", r"\1- ", text)  # A dot or a dash for a bullet.
+    text = re.sub(r"(?m)^(#{2,6})(?=[^\s#])", r"\1 ", text)  # A heading with no space.
     parser = MarkdownIt("commonmark", {"maxNesting": 100}).disable(["inline", "code", "reference"])
     tokens = parser.parse("".join(_aligned(text.rstrip().split("\n"))))
     for token in tokens:
-        first, end = token.map or (0, 0)
-        if token.level > 5 * _DEEPEST:
-            raise DeskError("Quotations are nested too deeply.", "Flatten them.", file=file, line=first + 1)
-        open_fence = token.type == "fence" and token.content.count("\n") == end - first - 1
-        open_comment = token.type == "html_block" and token.content.rfind("<!--") > token.content.rfind("-->")
-        if open_fence or open_comment:
-            what = "code block" if open_fence else "comment"
-            raise DeskError(
-                f"This {what} never ends, so it hides what follows.", "Close it.", file=file, line=first + 1
-            )
+        _check_hides_nothing(file, token)
     return tokens
 
 
+def _check_hides_nothing(file: str, token: Token) -> None:
+    """Raise DeskError for a block that is nested too deeply to be read, or that is never closed."""
+    first, end = token.map or (0, 0)
+    line = first + 1
+    if token.level > 5 * _DEEPEST:
+        raise DeskError("Quotations are nested too deeply.", "Flatten them.", file=file, line=line)
+    if token.type == "fence" and token.content.count("\n") == end - first - 1:
+        raise DeskError("This code block never ends, so it hides what follows.", "Close it.", file=file, line=line)
+    if token.type == "html_block" and token.content.rfind("<!--") > token.content.rfind("-->"):
+        raise DeskError("This comment never ends, so it hides what follows.", "Close it.", file=file, line=line)
+
+
+class _Columns(NamedTuple):
+    """Where a bullet was typed, and where its text starts once it is aligned."""
+
+    typed: int
+    text: int
+
+
 def _aligned(lines: list[str]) -> Iterator[str]:
-    """Markdown joins bullets that are indented four columns too far into one, so those are pulled back."""
-    parents: list[tuple[int, int]] = []  # Where each open bullet was typed, and where its text now starts.
-    for before, line in zip(["", *lines], lines, strict=False):
-        if bullet := re.match(r"([ \t]*)((?:[-*+]|\d{1,9}[.)])[ \t]+)", line):
+    """Yield the lines, with bullets that are indented four columns too far pulled back. Markdown would join them."""
+    parents: list[_Columns] = []
+    for previous, line in zip(["", *lines], lines, strict=False):
+        if bullet := _BULLET.match(line):
             typed = len(bullet[1].expandtabs(4))
-            while parents and parents[-1][0] + 1 >= typed:
+            while parents and parents[-1].typed + 1 >= typed:
                 parents.pop()
-            margin = parents[-1][1] if parents else 0
-            indent = typed if typed < margin + 4 else margin
-            parents.append((typed, len((" " * indent + bullet[2]).expandtabs(4))))
-            line = " " * indent + line.lstrip(" \t")
-        elif re.match(r"#{1,6}(?:[ \t]|$)", line) or (line[:1].strip() and not before.strip()):
+            margin = parents[-1].text if parents else 0
+            indent = " " * (typed if typed < margin + 4 else margin)
+            parents.append(_Columns(typed, len((indent + bullet[2]).expandtabs(4))))
+            line = indent + line.lstrip(" \t")
+        elif _ends_list(line, previous):
             parents.clear()
         yield line + "\n"
+
+
+def _ends_list(line: str, previous: str) -> bool:
+    is_heading = bool(re.match(r"#{1,6}(?:[ \t]|$)", line))
+    starts_paragraph = bool(line[:1].strip()) and not previous.strip()
+    return is_heading or starts_paragraph

@@ -29,7 +29,10 @@ def first_line(markdown: str) -> str:
                 others += lines
             else:
                 prose += lines
-    return next((line for line in prose + others if re.search(r"\w", line)), markdown).strip()
+    for line in prose + others:
+        if re.search(r"\w", line):
+            return line.strip()
+    return markdown.strip()
 
 
 def protected(line: str) -> str:
@@ -38,11 +41,12 @@ def protected(line: str) -> str:
 
 
 def _plain(tokens: list[Token]) -> Iterator[str]:
-    kept = _literal_marks(tokens)
+    """Yield the text of inline tokens, without their markup."""
+    literal_marks = _literal_marks(tokens)
     for index, token in enumerate(tokens):
         if token.type in ("softbreak", "hardbreak"):
             yield "\n"
-        elif index in kept:
+        elif index in literal_marks:
             yield token.markup
         else:
             yield token.content
@@ -50,19 +54,33 @@ def _plain(tokens: list[Token]) -> Iterator[str]:
 
 def _literal_marks(tokens: list[Token]) -> set[int]:
     """Return the places of the emphasis marks that are part of a word, as in 2*3*4 and __init__.py."""
-    kept, opened = set(), []
+    places: set[int] = set()
+    open_marks: list[int] = []
     for index, token in enumerate(tokens):
         if token.type not in _EMPHASIS:
             continue
         if token.nesting == 1:
-            opened.append(index)
+            open_marks.append(index)
             continue
-        start = opened.pop()
-        before = "".join(each.content or " " * each.type.endswith("break") for each in tokens[:start])
-        after = "".join(each.content for each in tokens[index + 1 : index + 2])
-        is_product = token.markup == "*" and before[-1:].isalnum()
-        is_power = token.markup == "**" and before[-1:].isdigit()
-        is_file_name = token.markup == "__" and re.match(r"\.\w", after)
-        if is_product or is_power or is_file_name:
-            kept |= {start, index}
-    return kept
+        start = open_marks.pop()
+        if _is_within_word(token.markup, before=tokens[:start], after=tokens[index + 1 :]):
+            places |= {start, index}
+    return places
+
+
+def _is_within_word(mark: str, before: list[Token], after: list[Token]) -> bool:
+    """Return whether a pair of emphasis marks is that of a product, a power or a file's name."""
+    if mark == "*":
+        return _last_character(before).isalnum()
+    if mark == "**":
+        return _last_character(before).isdigit()
+    return mark == "__" and bool(after and re.match(r"\.\w", after[0].content))
+
+
+def _last_character(tokens: list[Token]) -> str:
+    for token in reversed(tokens):
+        if token.content:
+            return token.content[-1]
+        if token.type.endswith("break"):
+            return " "
+    return ""

@@ -35,22 +35,22 @@ def render(markdown: str, dialect: Dialect = _PLAIN) -> str:
     text, spans = rendering.render(markdown, for_markup=True)
     spans.reverse()  # Of two spans over the same text, the one that ended later is the outer one.
     outer_first = deque(sorted(spans, key=lambda span: (span.start, -span.end)))
-    return _stretch(text, 0, len(text), outer_first, dialect).strip("\n")
+    return _range_markup(text, 0, len(text), outer_first, dialect).strip("\n")
 
 
-def _stretch(text: str, start: int, end: int, spans: deque[StyledSpan], dialect: Dialect) -> str:
+def _range_markup(text: str, start: int, end: int, spans: deque[StyledSpan], dialect: Dialect) -> str:
     """Return the markup for `text[start:end]`, and take the spans that lie within it from `spans`."""
     written = []
     while spans and spans[0].start < end:
         span = spans.popleft()
         written.append(dialect.text(text[start : span.start]))
-        written.append(_styled(text, span, spans, dialect))
+        written.append(_span_markup(text, span, spans, dialect))
         start = span.end
     written.append(dialect.text(text[start:end]))
     return "".join(written)
 
 
-def _styled(text: str, span: StyledSpan, spans: deque[StyledSpan], dialect: Dialect) -> str:
+def _span_markup(text: str, span: StyledSpan, spans: deque[StyledSpan], dialect: Dialect) -> str:
     """Return the markup for one span."""
     content = text[span.start : span.end]
     mark = dialect.marks.get(span.type, "")
@@ -61,7 +61,7 @@ def _styled(text: str, span: StyledSpan, spans: deque[StyledSpan], dialect: Dial
         return f"{mark}\n{code}\n{mark}" if mark else code
     if span.type == "code":
         return f"{mark}{dialect.code(content)}{mark}"
-    inner = _stretch(text, span.start, span.end, spans, dialect)
+    inner = _range_markup(text, span.start, span.end, spans, dialect)
     if span.type in _LINE_PREFIXES:
         return indent(inner, _LINE_PREFIXES[span.type])
     # A mark does not reach past the end of a line.
@@ -69,16 +69,26 @@ def _styled(text: str, span: StyledSpan, spans: deque[StyledSpan], dialect: Dial
 
 
 def pieces(text: str, limit: int, unfinished: re.Pattern[str] | None = None) -> list[str]:
-    """At least one, each within `limit` UTF-16 units, cut between paragraphs, lines or words where that can be.
+    """Cut `text` into at least one piece, each within `limit` UTF-16 units.
 
     `unfinished` finds a short form that must not be cut, left open at the end of a piece.
     """
-    found = []
+    parts = []
     while size(text[: limit + 1]) > limit:
-        head = text[:limit].encode("utf-16-le")[: 2 * limit].decode("utf-16-le", "ignore")
-        breaks = (head.rfind(gap, len(head) // 2) for gap in ("\n\n", "\n", " "))
-        head = head[: next((at + 1 for at in breaks if at > 0), None)]
-        head = unfinished.sub("", head) if unfinished else head
-        found.append(head)
+        head = _first_piece(text, limit)
+        if unfinished:
+            head = unfinished.sub("", head)
+        parts.append(head)
         text = text[len(head) :]
-    return [each.strip("\n") for each in (*found, text) if each.strip()] or ["…"]
+    parts.append(text)
+    return [part.strip("\n") for part in parts if part.strip()] or ["…"]
+
+
+def _first_piece(text: str, limit: int) -> str:
+    """Return the start of `text` that fits, ending after a paragraph, line or word if one ends in its second half."""
+    head = text[:limit].encode("utf-16-le")[: 2 * limit].decode("utf-16-le", "ignore")
+    for gap in ("\n\n", "\n", " "):
+        position = head.rfind(gap, len(head) // 2)
+        if position > 0:
+            return head[: position + 1]
+    return head

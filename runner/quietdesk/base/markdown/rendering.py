@@ -21,6 +21,7 @@ from quietdesk.base.text import printable
 _DEEPEST = 20
 """The parser drops whatever is nested this deep."""
 _STYLES = {"strong": "bold", "em": "italic", "s": "strikethrough"}
+_TABLE_GAPS = {"thead": "\n", "tbody": "\n", "tr": " | "}
 _LIKE_A_URL = re.compile(r"://|\w\.\w+/|www\.", re.IGNORECASE)
 
 
@@ -85,10 +86,12 @@ class _Renderer:
 
     def blocks(self, nodes: Iterable[SyntaxTreeNode], gap: str) -> None:
         for number, node in enumerate(nodes):
-            self._write(gap if number else "")
+            if number:
+                self._write(gap)
             self._node(node)
 
     def _node(self, node: SyntaxTreeNode) -> None:
+        """Write a node of any type."""
         match node.type:
             case "text" | "text_special":
                 self._write(node.content)
@@ -96,12 +99,18 @@ class _Renderer:
                 self._write(f"\n{self._indent}")
             case "code_inline":
                 self._style("code", node.content)
-            case "fence" | "code_block":
-                self._code(node)
             case "strong" | "em" | "s":
                 self._emphasis(node)
             case "link" | "image":
                 self._link(node)
+            case _:
+                self._block(node)
+
+    def _block(self, node: SyntaxTreeNode) -> None:
+        """Write a node that is not a part of a line."""
+        match node.type:
+            case "fence" | "code_block":
+                self._code(node)
             case "heading" | "th":
                 self._style("bold", node)
             case "blockquote":
@@ -115,7 +124,7 @@ class _Renderer:
             case "hr":
                 self._write("———")
             case _:
-                self.blocks(node.children, {"thead": "\n", "tbody": "\n", "tr": " | "}.get(node.type, ""))
+                self.blocks(node.children, _TABLE_GAPS.get(node.type, ""))
 
     def _write(self, text: str) -> None:
         # A character reference can spell what the source was cleaned of.
@@ -124,6 +133,7 @@ class _Renderer:
             self._length += len(text)
 
     def _style(self, kind: str, content: SyntaxTreeNode | str, *, gap: str = "", **extra: str) -> None:
+        """Write `content` in a style. A node's children are parted by `gap`."""
         start = self._length
         allowed = self._allows(kind)
         self._open.append(kind)
@@ -158,7 +168,8 @@ class _Renderer:
         self._indent = outer_indent
 
     def _code(self, node: SyntaxTreeNode) -> None:
-        code, info = node.content.removesuffix("\n"), node.info.strip()
+        code = node.content.removesuffix("\n")
+        info = node.info.strip()
         if code.strip() and re.fullmatch(r"[\w+#.-]{1,20}", info, re.ASCII):
             self._style("pre", code, language=info)
         else:
@@ -190,18 +201,23 @@ class _Renderer:
         url = str(node.attrs.get("href") or node.attrs.get("src") or "")
         label = "".join(part.content for part in node.walk() if part.type in ("text", "code_inline"))
         is_bare = label == url or node.markup == "autolink"
-        host = link_labels.host(url)
         if self._for_markup:
             self._link_for_markup(node, normalizeLink(url), is_bare)
         elif is_bare:
             self._write(label)
-        elif host and label.strip() and not _LIKE_A_URL.search(label) and "text_link" not in self._open:
+        else:
+            self._labelled_link(node, url, label)
+        if title := node.attrs.get("title"):
+            self._write(f' "{title}"')
+
+    def _labelled_link(self, node: SyntaxTreeNode, url: str, label: str) -> None:
+        """Write a label and its host or, where that would not be enough to judge the link by, its whole address."""
+        host = link_labels.host(url)
+        if host and label.strip() and not _LIKE_A_URL.search(label) and "text_link" not in self._open:
             self._link_with_host(node, url, host)
         else:
             self.blocks(node.children, "")
             self._write(f" ({url})" if url and label.strip() else url)
-        if title := node.attrs.get("title"):
-            self._write(f' "{title}"')
 
     def _link_with_host(self, node: SyntaxTreeNode, url: str, host: str) -> None:
         """Write `label (host)`. The label is the link, unless it names another site; then the host is."""

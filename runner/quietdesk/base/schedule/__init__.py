@@ -15,43 +15,53 @@ from quietdesk.base.schedule import days
 
 CLOCK = re.compile(r"\b(\d{1,2})(?:[:.](\d\d))? ?([ap])\.?m\b\.?|\b(\d{1,2})[:.](\d\d)\b")
 
-_MACROS = {"@hourly": "0 * * * *", "@daily": "0 0 * * *"}
-_MACROS |= {"@weekly": "0 0 * * 0", "@monthly": "0 0 1 * *", "@yearly": "0 0 1 1 *"}
+_MACROS = {
+    "@hourly": "0 * * * *",
+    "@daily": "0 0 * * *",
+    "@weekly": "0 0 * * 0",
+    "@monthly": "0 0 1 * *",
+    "@yearly": "0 0 1 1 *",
+}
 _UNITS = {"d": "days?", "h": "hours?|hrs?", "m": "minutes?|mins?", "s": "seconds?|secs?"}
 _LISTED_DAYS = re.compile(r"\*|(?:1-5|[0-6])(?:,(?:1-5|[0-6]))*")
 _LARGEST_CHANGE = timedelta(hours=3)
+"""The most by which a zone moves its clocks."""
 
 
 @cache
-def _zones() -> dict[str, str]:
-    return {each.lower(): each for each in available_timezones()}
+def _zones_by_lower_name() -> dict[str, str]:
+    return {name.lower(): name for name in available_timezones()}
 
 
 @cache
 def zone(name: str) -> ZoneInfo:
+    """Return the IANA time zone of this name, in any case. The error for an unknown one suggests the nearest."""
     try:
         return ZoneInfo(name)
     except (KeyError, ValueError, OSError, RecursionError):  # Each slash is one more package to import.
-        known = _zones()
+        zones = _zones_by_lower_name()
     wanted = name.lower().replace(" ", "_")
-    if wanted in known:
-        return ZoneInfo(known[wanted])
-    near = [each for each in sorted(known) if each.endswith(f"/{wanted}")] or get_close_matches(wanted, known)
-    example = known[near[0]] if near else "Europe/London"
+    if wanted in zones:
+        return ZoneInfo(zones[wanted])
+    same_city = [candidate for candidate in sorted(zones) if candidate.endswith(f"/{wanted}")]
+    similar = same_city or get_close_matches(wanted, zones)
+    example = zones[similar[0]] if similar else "Europe/London"
     raise DeskError(f'"{name}" is not a time zone.', f'Use an IANA name such as "{example}".')
 
 
 def duration(text: str) -> timedelta:
+    """Read a length of time that is above zero, such as "90s", "1h30m" or "2 days"."""
     pattern = " ?".join(rf"(?:(\d{{1,6}}(?:\.\d+)?) ?(?:{words}|{unit}))?" for unit, words in _UNITS.items())
-    found = re.fullmatch(pattern, text.strip().lower())
-    whole_days, hours, minutes, seconds = (float(part or 0) for part in found.groups()) if found else (0, 0, 0, 0)
-    if length := timedelta(days=whole_days, hours=hours, minutes=minutes, seconds=seconds):
-        return length
+    if match := re.fullmatch(pattern, text.strip().lower()):
+        whole_days, hours, minutes, seconds = map(float, match.groups("0"))
+        length = timedelta(days=whole_days, hours=hours, minutes=minutes, seconds=seconds)
+        if length:
+            return length
     raise DeskError(f'"{text}" is not a length of time.', 'Write a number and a unit: "90s", "12m", "1h30m".')
 
 
 def spoken(length: timedelta) -> str:
-    """A duration to its two largest units, such as "3h 55m"."""
+    """Return a duration to its two largest units, such as "3h 55m"."""
     minutes, seconds = divmod(round(length.total_seconds()), 60)
     parts = [(minutes // 1440, "d"), (minutes // 60 % 24, "h"), (minutes % 60, "m"), (seconds, "s")]
     while len(parts) > 1 and not parts[0][0]:
@@ -64,7 +74,7 @@ def iso(instant: datetime) -> str:
 
 
 def local(instant: datetime, where: ZoneInfo) -> str:
-    """An instant as the owner would say it."""
+    """Return an instant as the owner would say it, such as "Mon 1 Mar 09:00"."""
     there = instant.astimezone(where)
     return f"{there:%a} {there.day} {there:%b %H:%M}"
 
@@ -78,7 +88,7 @@ def dated(instant: datetime, where: ZoneInfo, now: datetime) -> str:
 
 
 def crons(text: str) -> list[str]:
-    """The five-field expressions that a schedule stands for: one, or one for each time of day that it names."""
+    """Return the five-field expressions that a schedule stands for: one, or one for each time of day that it names."""
     words = " ".join(text.lower().replace("\N{EN DASH}", "-").split())
     words = _MACROS.get(words, words)
     if CLOCK.search(words):
@@ -95,20 +105,30 @@ def crons(text: str) -> list[str]:
 
 def time_of_day(text: str) -> time:
     """Read a time such as "7:30", "16.00" or "4 pm"."""
-    if found := CLOCK.fullmatch(text):
-        hour, minute, half = int(found[1] or found[4]), int(found[2] or found[5] or 0), found[3]
-        if minute < 60 and half and 1 <= hour <= 12:
-            return time(hour % 12 + (12 if half == "p" else 0), minute)
-        if minute < 60 and not half and hour < 24:
-            return time(hour, minute)
+    if match := CLOCK.fullmatch(text):
+        hour = int(match[1] or match[4])
+        minute = int(match[2] or match[5] or 0)
+        half_of_day = match[3]
+        is_valid_hour = 1 <= hour <= 12 if half_of_day else hour < 24
+        if is_valid_hour and minute < 60:
+            return time(_hour_of_24(hour, half_of_day), minute)
     raise DeskError(f'"{text}" in the schedule is not a time of day.', days.EXAMPLES)
 
 
+def _hour_of_24(hour: int, half_of_day: str | None) -> int:
+    if half_of_day == "a":
+        return hour % 12
+    if half_of_day == "p":
+        return hour % 12 + 12
+    return hour
+
+
 def _clauses(words: str) -> list[days.Clause]:
+    """Return the times in `words`, each with its days. A ";" always starts a new clause."""
     parts = [days.pair(days.split(part, CLOCK)) for part in words.split(";") if part.strip()]
     clauses = [clause for part in parts for clause in part]
-    has_days = {bool(part[0].day_words) for part in parts}
-    if len(has_days) > 1 or not all(clause.times for clause in clauses):
+    only_some_have_days = len({bool(part[0].day_words) for part in parts}) > 1
+    if only_some_have_days or not all(clause.times for clause in clauses):
         raise DeskError('Each part between ";" needs its own days and its own time.', days.EXAMPLES)
     return clauses
 
@@ -133,7 +153,7 @@ def _crons_of(clauses: list[days.Clause]) -> list[str]:
 
 @dataclass(frozen=True)
 class Schedule:
-    """Clock changes follow Debian cron.
+    """A cron expression in a time zone. Clock changes follow Debian cron.
 
     A fixed time that is skipped runs when the gap ends, and one that is repeated runs once. A schedule with
     `*` in its minute or hour follows the new clock. croniter gets this wrong, so it only sees naive times.
@@ -152,6 +172,7 @@ class Schedule:
 
     @property
     def sets_both_days(self) -> bool:
+        """Whether both the day of the month and the day of the week are restricted."""
         return not any(field.startswith(("*", "?")) for field in self.cron.split()[2::2])
 
     def is_part_of(self, key: str) -> bool:
@@ -168,20 +189,24 @@ class Schedule:
         return set(days.numbers(weekday)) <= set(days.numbers(their_weekday))
 
     def after(self, start: datetime) -> Iterator[datetime]:
-        """Every slot later than `start`, in order."""
+        """Yield every slot later than `start`, in order."""
         # Around a backward change, wall-clock order is not real order: begin early, and hold slots back.
         offset = min(self._offset(start - _LARGEST_CHANGE), self._offset(start + _LARGEST_CHANGE))
-        walls = croniter(self.cron, start.astimezone(UTC).replace(tzinfo=None) + offset, implement_cron_bug=True)
+        first_wall_time = start.astimezone(UTC).replace(tzinfo=None) + offset
+        wall_times = croniter(self.cron, first_wall_time, implement_cron_bug=True)
         held: set[datetime] = set()
         while True:
             try:
-                instants = self._instants(walls.get_next(datetime))
+                instants = self._instants(wall_times.get_next(datetime))
             except CroniterBadDateError:
                 yield from sorted(slot for slot in held if slot > start)
                 return
+            if not instants:
+                continue
             held.update(instants)
-            for slot in sorted(slot for slot in held if instants and slot <= instants[0]):
-                held.remove(slot)
+            in_order = sorted(slot for slot in held if slot <= instants[0])
+            held.difference_update(in_order)
+            for slot in in_order:
                 if slot > start:
                     start = slot
                     yield slot
@@ -190,11 +215,14 @@ class Schedule:
         return instant.astimezone(self.zone).utcoffset() or timedelta()
 
     def _instants(self, wall: datetime) -> list[datetime]:
-        fixed = not any(field.startswith("*") for field in self.cron.split()[:2])
+        """Return the instants at which to run for a time on the wall clock, which a change may skip or repeat."""
+        is_fixed = not any(field.startswith("*") for field in self.cron.split()[:2])
         while True:
-            first, second = (wall.replace(tzinfo=self.zone, fold=fold).astimezone(UTC) for fold in (0, 1))
-            if first <= second:
-                return [first] if fixed else [first, second]
-            if not fixed:
+            first = wall.replace(tzinfo=self.zone, fold=0).astimezone(UTC)
+            second = wall.replace(tzinfo=self.zone, fold=1).astimezone(UTC)
+            is_skipped = first > second
+            if not is_skipped:
+                return [first] if is_fixed else [first, second]
+            if not is_fixed:
                 return []
             wall += timedelta(minutes=1)

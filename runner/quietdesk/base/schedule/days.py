@@ -59,7 +59,7 @@ class Clause:
 
     @property
     def day_words(self) -> list[str]:
-        """In "daily 9:00 on weekdays" the weekdays narrow "daily", so it is left out."""
+        """The words for days. In "daily 9:00 on weekdays" the weekdays narrow "daily", so it is left out."""
         days = [term for term in self.terms if not term.is_time]
         narrower = [term for term in days if _field_of(term.text) != "*"]
         if narrower:
@@ -108,10 +108,12 @@ def day_number(word: str) -> int | None:
 
 
 def _field_of(word: str) -> str:
+    """Return cron's day-of-week field for one word, such as "fri", "mon-wed" or "weekends"."""
     if group := _GROUPS.get(word.removesuffix("s")):
         return group
     first, _, last = word.partition("-")
-    start, end = day_number(first), day_number(last or first)
+    start = day_number(first)
+    end = day_number(last or first)
     if start is None or end is None:
         raise DeskError(f'"{one_line(word, 40)}" in the schedule is not a day.', EXAMPLES)
     length = (end - start) % 7 + 1
@@ -183,11 +185,13 @@ def opens_with_bare_time(runs: Sequence[Run]) -> bool:
 
 
 def _readings(runs: Sequence[Run]) -> list[Reading]:
+    """Return each way in which the days and times could belong together."""
     if len(runs) <= 2:
         return [[join(*runs)]]
     if opens_with_bare_time(runs):
         return [[join(runs[0]), *_in_order(runs[1:])], [join(*runs[:3]), *_in_order(runs[3:])]]
-    punctuated = [reading for choose in (min, max) if (reading := _by_punctuation(runs, choose))]
+    candidates = [_by_punctuation(runs, min), _by_punctuation(runs, max)]
+    punctuated = [reading for reading in candidates if reading]
     if len(runs) % 2 == 0:
         return [_in_order(runs), *punctuated]
     if punctuated and _may_narrow_daily(runs):
@@ -199,7 +203,7 @@ def _readings(runs: Sequence[Run]) -> list[Reading]:
 
 
 def _may_narrow_daily(runs: Sequence[Run]) -> bool:
-    """In "daily 9:00 and 17:00 on weekdays", the weekdays may be those of both times."""
+    """Return whether the last days may be those of all the times, as in "daily 9:00 and 17:00 on weekdays"."""
     if len(runs) != 3 or runs[0][0].is_time:
         return False
     return join(runs[0]).days == WEEK and all(term.separator == "and" for term in runs[1][1:])
@@ -222,7 +226,7 @@ def _by_punctuation(runs: Sequence[Run], choose: Callable[[list[int]], int]) -> 
         joins_next = index + 1 < len(runs) and not runs[index + 1][0].separator
         if not joins_previous:
             pieces.append([])
-        cuts = [place for place in range(1, len(run)) if run[place].separator or _is_unpunctuated_middle(run, runs)]
+        cuts = _places_to_cut(run, runs)
         if joins_previous and joins_next and cuts:
             cut = choose(cuts)
             pieces[-1] += run[:cut]
@@ -234,6 +238,9 @@ def _by_punctuation(runs: Sequence[Run], choose: Callable[[list[int]], int]) -> 
     return [Clause(piece) for piece in pieces]
 
 
-def _is_unpunctuated_middle(run: Run, runs: Sequence[Run]) -> bool:
-    """The times of "mon 9am 4pm fri" can be parted anywhere."""
-    return len(runs) == 3 and not any(term.separator for term in run)
+def _places_to_cut(run: Run, runs: Sequence[Run]) -> list[int]:
+    """Return where `run` can be parted: at its separators or, like the times of "mon 9am 4pm fri", anywhere."""
+    places = range(1, len(run))
+    if len(runs) == 3 and not any(term.separator for term in run):
+        return list(places)
+    return [place for place in places if run[place].separator]

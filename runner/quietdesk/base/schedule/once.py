@@ -51,7 +51,7 @@ class Once:
 
     @cached_property
     def instant(self) -> datetime:
-        """A time that a clock change skips or repeats is treated as in any other schedule."""
+        """The slot. A time that a clock change skips or repeats is treated as in any other schedule."""
         wall = self.wall
         yearly = Schedule(f"{wall.minute} {wall.hour} {wall.day} {wall.month} *", self.zone)
         shortly_before = wall.replace(tzinfo=UTC) - timedelta(days=2)
@@ -79,13 +79,13 @@ def is_said_in(text: str) -> bool:
 def parse(text: str, zone: ZoneInfo) -> Once | None:
     """Read a one-time schedule. Returns None if `text` neither says "once" nor holds a date with a year."""
     words = " ".join(re.sub("[\u2010-\u2015\u2212]", "-", text.lower()).split())
-    found = next((match for pattern in _DATES if (match := pattern.search(words))), None)
-    if found is None:
+    match = _search_date(words)
+    if match is None:
         if is_said_in(words):
             raise DeskError(f'The schedule "{one_line(text, 80)}" names no date with a year.', _FIX)
         return None
-    day = _date(found)
-    rest = _ONCE.sub(" ", f"{words[: found.start()]} {words[found.end() :]}")
+    day = _date(match)
+    rest = _ONCE.sub(" ", f"{words[: match.start()]} {words[match.end() :]}")
     if named := _ZONE.search(rest):
         zone = schedule.zone(named[0] if "/" in named[0] else "UTC")
         rest = rest.replace(named[0], " ", 1)
@@ -98,12 +98,22 @@ def parse(text: str, zone: ZoneInfo) -> Once | None:
     return Once(moment, zone)
 
 
-def _date(found: re.Match[str]) -> date:
-    year, month, day = int(found["year"]), _month(found["month"]), int(found["day"])
+def _search_date(words: str) -> re.Match[str] | None:
+    for pattern in _DATES:
+        if match := pattern.search(words):
+            return match
+    return None
+
+
+def _date(match: re.Match[str]) -> date:
+    """Return the date that was matched. Raises DeskError if there is no such date, or if it could be either of two."""
+    year = int(match["year"])
+    month = _month(match["month"])
+    day = int(match["day"])
     if year not in _YEARS:
         raise DeskError(f"The year of a schedule is from {_YEARS[0]} to {_YEARS[-1]}, and not {year}.", _FIX)
     orders = {(month, day)}
-    if found.re is _EITHER_FIRST:
+    if match.re is _EITHER_FIRST:
         orders.add((day, month))
     dates = []
     for month, day in sorted(orders):
@@ -112,10 +122,10 @@ def _date(found: re.Match[str]) -> date:
         except ValueError:
             continue
     if not dates:
-        raise DeskError(f'There is no such date as "{found[0]}".', _FIX)
+        raise DeskError(f'There is no such date as "{match[0]}".', _FIX)
     if len(dates) > 1:
         offered = " or ".join(f'"{reading.day} {reading:%B %Y}"' for reading in dates)
-        raise DeskError(f'"{found[0]}" can be read as two dates.', f"Write {offered}.")
+        raise DeskError(f'"{match[0]}" can be read as two dates.', f"Write {offered}.")
     return dates[0]
 
 
@@ -134,20 +144,20 @@ def _take_time(words: str, text: str) -> tuple[time, str]:
     words = re.sub(r"\b(?:12 )?(?:noon|midday)\b", "12:00", words)
     if _TIME_RANGE.search(words):
         raise DeskError("A range of times is not understood in a one-time schedule.", _FIX)
-    if found := _EXACT_TIME.search(words):
+    if match := _EXACT_TIME.search(words):
         try:
-            clock = time.fromisoformat(found[0].replace(" ", "").upper()).replace(microsecond=0)
+            clock = time.fromisoformat(match[0].replace(" ", "").upper()).replace(microsecond=0)
         except ValueError:
-            raise DeskError(f'"{found[0]}" in the schedule is not a time of day.', _FIX) from None
-    elif found := schedule.CLOCK.search(words):
-        clock = schedule.time_of_day(found[0])
+            raise DeskError(f'"{match[0]}" in the schedule is not a time of day.', _FIX) from None
+    elif match := schedule.CLOCK.search(words):
+        clock = schedule.time_of_day(match[0])
     else:
         raise DeskError(f'The schedule "{one_line(text, 80)}" names no time of day.', _FIX)
-    return clock, words.replace(found[0], " ", 1)
+    return clock, words.replace(match[0], " ", 1)
 
 
 def _check_weekday(word: str, day: date) -> None:
-    """Beside the date and the time, only the date's own weekday may stand."""
+    """Raise DeskError unless `word` is the weekday of `day`. Nothing else may stand beside the date and the time."""
     number = days.day_number(word.rstrip("."))
     if number is None:
         raise DeskError(f'"{one_line(word, 40)}" is not understood in a one-time schedule.', _FIX)

@@ -103,6 +103,16 @@ def crons(text: str) -> list[str]:
     return [cron]
 
 
+def with_plain_dashes(text: str) -> str:
+    """Return `text` with a hyphen in the place of each typographic dash or minus sign."""
+    return re.sub("[\u2010-\u2015\u2212]", "-", text)
+
+
+def with_noon_in_digits(words: str) -> str:
+    """Return lower-case `words` with 12:00 in the place of "noon" and "midday"."""
+    return re.sub(r"\b(?:12 )?(?:noon|midday)\b", "12:00", words)
+
+
 def time_of_day(text: str) -> time:
     """Read a time such as "7:30", "16.00" or "4 pm"."""
     if match := CLOCK.fullmatch(text):

@@ -78,7 +78,7 @@ def is_said_in(text: str) -> bool:
 
 def parse(text: str, zone: ZoneInfo) -> Once | None:
     """Read a one-time schedule. Returns None if `text` neither says "once" nor holds a date with a year."""
-    words = " ".join(re.sub("[\u2010-\u2015\u2212]", "-", text.lower()).split())
+    words = " ".join(schedule.with_plain_dashes(text.lower()).split())
     match = _search_date(words)
     if match is None:
         if is_said_in(words):
@@ -141,7 +141,7 @@ def _month(word: str) -> int:
 def _take_time(words: str, text: str) -> tuple[time, str]:
     """Return the time of day in `words`, and the words without it."""
     # "Midnight" could be either end of the day, so it is not read.
-    words = re.sub(r"\b(?:12 )?(?:noon|midday)\b", "12:00", words)
+    words = schedule.with_noon_in_digits(words)
     if _TIME_RANGE.search(words):
         raise DeskError("A range of times is not understood in a one-time schedule.", _FIX)
     if match := _EXACT_TIME.search(words):

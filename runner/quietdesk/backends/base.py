@@ -45,6 +45,7 @@ class AgentCall:
     upstream: Upstream | None
     """None where the CLI uses the owner's own sign-in."""
     hook: str
+    """The shell command that asks the gate."""
     sandboxed: bool
     tools: bool
     search: bool
@@ -58,6 +59,8 @@ class AgentCall:
 
 @dataclass(frozen=True)
 class Launch:
+    """How to start a CLI: its arguments, its variables, and the files to put in `AgentCall.config`."""
+
     args: list[str]
     env: dict[str, str]
     files: dict[str, str]
@@ -67,13 +70,15 @@ class Launch:
 
 @dataclass(frozen=True)
 class AgentReply:
+    """How a run of a CLI ended."""
+
     answer: str = ""
     fault: str | None = None
     """What went wrong, in the CLI's words or ours."""
     usage: Usage = field(default_factory=Usage)
     model: str = ""
     spent_all: bool = False
-    """Whether the CLI stopped itself at `Call.dollars`."""
+    """Whether the CLI stopped itself at `AgentCall.dollars`."""
     cached_tokens: int = 0
     """How many of the input tokens were read from the cache."""
 
@@ -85,6 +90,8 @@ class AgentReply:
 
 @dataclass(frozen=True)
 class Package:
+    """The npm package of a CLI, at the pinned version."""
+
     program: str
     name: str
     version: str
@@ -95,22 +102,28 @@ class Package:
 
 
 class Backend(Protocol):
+    """What the module for one CLI defines."""
+
     TITLE: str
     PACKAGE: Package
     KEYS: tuple[str, ...]
+    """The variables that can hold its model key."""
     SIGNED_IN: tuple[str, ...]
     """Arguments with which the CLI exits 0 if its owner is signed in; none if it has no such question."""
     SEARCH: Search
 
-    def upstream(self, env: Mapping[str, str], model: str) -> Upstream | None: ...
+    def upstream(self, env: Mapping[str, str], model: str) -> Upstream | None:
+        """Return where model requests go, or None if no key or endpoint is set."""
 
-    def launch(self, call: AgentCall) -> Launch: ...
+    def launch(self, call: AgentCall) -> Launch:
+        """Return how to start the CLI for this call."""
 
     def read(self, output: str) -> AgentReply | None:
-        """None if the CLI stopped without saying how the run ended. Exit codes are no guide."""
+        """Return how the run ended, or None if the CLI's output does not say. Exit codes are no guide."""
 
 
 def events(output: str) -> Iterator[dict[str, Any]]:
+    """Yield each line of `output` that is a JSON object."""
     for line in output.split("\n"):
         try:
             event = json.loads(line)
@@ -121,9 +134,17 @@ def events(output: str) -> Iterator[dict[str, Any]]:
 
 
 def hooks(command: str) -> dict[str, Any]:
-    """Without `onFailure` both CLIs run the tool when the hook crashes, hangs or is missing."""
-    hook = {"type": "command", "command": command, "timeout": HOOK_TIMEOUT}
-    return {
-        "SessionStart": [{"hooks": [hook]}],
-        "PreToolUse": [{"matcher": "*", "hooks": [hook | {"onFailure": "block"}]}],
-    }
+    """Return the settings with which Claude Code or Codex runs `command` at its start and before each tool."""
+    return {"SessionStart": [{"hooks": [_hook(command)]}], "PreToolUse": [blocking_hook(command, "*")]}
+
+
+def blocking_hook(command: str, matcher: str) -> dict[str, Any]:
+    """Return the setting that runs `command` for the tools that `matcher` names.
+
+    Without `onFailure`, both CLIs run the tool when the hook crashes, hangs or is missing.
+    """
+    return {"matcher": matcher, "hooks": [_hook(command) | {"onFailure": "block"}]}
+
+
+def _hook(command: str) -> dict[str, Any]:
+    return {"type": "command", "command": command, "timeout": HOOK_TIMEOUT}

@@ -17,6 +17,7 @@ from quietdesk.backends.base import (
     Package,
     Search,
     Upstream,
+    blocking_hook,
     events,
     hooks,
 )
@@ -38,6 +39,7 @@ _ENV = {
     "MCP_TOOL_TIMEOUT": str(TOOL_TIMEOUT * 1000),
 }
 _ALLOW = {"hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecision": "allow"}}
+_INPUT_TOKENS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 _CUT_SHORT = {
     "max_tokens": "The model's answer was cut off at its length limit.",
     "refusal": "The model refused.",
@@ -45,79 +47,125 @@ _CUT_SHORT = {
 
 
 def upstream(env: Mapping[str, str], model: str) -> Upstream | None:
-    name = next((name for name in KEYS if env.get(name)), "")
-    if not (name or env.get("ANTHROPIC_BASE_URL")):
+    key_name = next((name for name in KEYS if env.get(name)), "")
+    base_url = env.get("ANTHROPIC_BASE_URL")
+    if not (key_name or base_url):
         return None
-    url = (env.get("ANTHROPIC_BASE_URL") or "https://api.anthropic.com").rstrip("/").removesuffix("/v1")
-    return Upstream("messages", f"{url}/v1", name or KEYS[0], env.get(name, NO_KEY).strip())
+    url = (base_url or "https://api.anthropic.com").rstrip("/").removesuffix("/v1")
+    return Upstream("messages", f"{url}/v1", key_name or KEYS[0], env.get(key_name, NO_KEY).strip())
 
 
 def launch(call: AgentCall) -> Launch:
-    settings: dict[str, Any] = {"hooks": hooks(call.hook), "disableAllHooks": False}
-    tools = ["Read", "Edit", "Write", "Glob", "Grep", *(["WebSearch"] if call.search else [])]
-    if call.sandboxed:
-        tools.append("Bash")
-    elif sys.platform == "darwin" or (shutil.which("bwrap") and shutil.which("socat")):
-        # On the host there is a shell only where Claude Code's own sandbox can hold it.
-        tools.append("Bash")
+    settings: dict[str, Any] = {"hooks": _hooks(call), "disableAllHooks": False}
+    # On the host there is a shell only where Claude Code's own sandbox can hold it.
+    uses_own_sandbox = not call.sandboxed and _own_sandbox_works()
+    if uses_own_sandbox:
         settings["sandbox"] = {"enabled": True, "failIfUnavailable": True, "allowUnsandboxedCommands": False}
-    if call.search and not call.upstream:
-        # A signed-in CLI searches without the broker, which must learn the results' addresses to let them be fetched.
-        settings["hooks"]["PostToolUse"] = [hooks(call.hook)["PreToolUse"][0] | {"matcher": "WebSearch"}]
-    desk = {"type": "http", "url": f"{call.broker}/mcp", "headers": {"Authorization": f"Bearer {call.token}"}}
-    scope = ["--restricted", "--strict-mcp-config"]
-    if call.connectors:
-        # `--restricted` would drop the owner's servers. They are on no allowlist, so only the gate's yes runs one.
-        scope = ["--setting-sources", "user"]
-        own = hooks(call.hook)["PreToolUse"][0] | {"matcher": "^(?!mcp__)"}
-        theirs = hooks(f"{call.hook} && echo {shlex.quote(json.dumps(_ALLOW))}")["PreToolUse"][0] | {
-            "matcher": "^mcp__"
-        }
-        settings["hooks"]["PreToolUse"] = [own, theirs]
-    folders = (call.root, *call.folders)
-    allowed = [*(f"Edit(/{folder}/**)" for folder in folders), "Bash", "WebSearch", "mcp__desk"]
-    args = [
-        *("-p", "--output-format", "stream-json", "--verbose", "--no-session-persistence", *scope),
-        *("--settings", str(call.config / "settings.json"), "--mcp-config", str(call.config / "mcp.json")),
-        *("--append-system-prompt-file", str(call.config / "system.md"), "--add-dir", *map(str, folders)),
-        *("--tools", ",".join(tools) if call.tools else ""),
-        *("--permission-mode", "dontAsk", "--allowedTools", ",".join(allowed)),
-        *(["--max-budget-usd", str(call.dollars)] if call.dollars < math.inf and not call.upstream else []),
-        *(["--model", call.model] if call.model else []),
-    ]
+    servers = {}
+    if call.tools:
+        headers = {"Authorization": f"Bearer {call.token}"}
+        servers["desk"] = {"type": "http", "url": f"{call.broker}/mcp", "headers": headers}
     files = {
         "settings.json": json.dumps(settings),
-        "mcp.json": json.dumps({"mcpServers": {"desk": desk} if call.tools else {}}),
+        "mcp.json": json.dumps({"mcpServers": servers}),
         "system.md": call.system,
     }
-    brokered = {"ANTHROPIC_BASE_URL": call.broker, call.upstream.key_name: call.token} if call.upstream else {}
-    return Launch(args, _ENV | brokered, files)
+    env = dict(_ENV)
+    if call.upstream:
+        env |= {"ANTHROPIC_BASE_URL": call.broker, call.upstream.key_name: call.token}
+    return Launch(_arguments(call, has_shell=call.sandboxed or uses_own_sandbox), env, files)
+
+
+def _own_sandbox_works() -> bool:
+    return sys.platform == "darwin" or bool(shutil.which("bwrap") and shutil.which("socat"))
+
+
+def _hooks(call: AgentCall) -> dict[str, Any]:
+    settings = hooks(call.hook)
+    if call.search and not call.upstream:
+        # A signed-in CLI searches without the broker, which must learn the results' addresses to let them be fetched.
+        settings["PostToolUse"] = [blocking_hook(call.hook, "WebSearch")]
+    if call.connectors:
+        # The owner's servers are on no allowlist, so only the gate's yes runs one.
+        ask_then_allow = f"{call.hook} && echo {shlex.quote(json.dumps(_ALLOW))}"
+        settings["PreToolUse"] = [blocking_hook(call.hook, "^(?!mcp__)"), blocking_hook(ask_then_allow, "^mcp__")]
+    return settings
+
+
+def _arguments(call: AgentCall, *, has_shell: bool) -> list[str]:
+    folders = (call.root, *call.folders)
+    allowed = [f"Edit(/{folder}/**)" for folder in folders] + ["Bash", "WebSearch", "mcp__desk"]
+
+    args = ["-p", "--output-format", "stream-json", "--verbose", "--no-session-persistence"]
+    if call.connectors:  # `--restricted` would drop the owner's servers.
+        args += ["--setting-sources", "user"]
+    else:
+        args += ["--restricted", "--strict-mcp-config"]
+    args += ["--settings", str(call.config / "settings.json")]
+    args += ["--mcp-config", str(call.config / "mcp.json")]
+    args += ["--append-system-prompt-file", str(call.config / "system.md")]
+    args += ["--add-dir", *map(str, folders)]
+    args += ["--tools", ",".join(_built_in_tools(call, has_shell))]
+    args += ["--permission-mode", "dontAsk", "--allowedTools", ",".join(allowed)]
+    if call.dollars < math.inf and not call.upstream:
+        args += ["--max-budget-usd", str(call.dollars)]
+    if call.model:
+        args += ["--model", call.model]
+    return args
+
+
+def _built_in_tools(call: AgentCall, has_shell: bool) -> list[str]:
+    if not call.tools:
+        return []
+    tools = ["Read", "Edit", "Write", "Glob", "Grep"]
+    if call.search:
+        tools.append("WebSearch")
+    if has_shell:
+        tools.append("Bash")
+    return tools
 
 
 def read(output: str) -> AgentReply | None:
-    seen = list(events(output))
-    result = next((event for event in reversed(seen) if event.get("type") == "result"), None)
-    if result is None:
+    all_events = list(events(output))
+    results = [event for event in all_events if event.get("type") == "result"]
+    if not results:
         return None
-    start = next((event for event in seen if event.get("subtype") == "init"), {})
+    result = results[-1]
+    init = next((event for event in all_events if event.get("subtype") == "init"), {})
     tokens = result.get("usage") or {}
-    usage = Usage(
-        input_tokens=sum(tokens.get(f"{kind}input_tokens") or 0 for kind in ("", "cache_read_", "cache_creation_")),
-        output_tokens=tokens.get("output_tokens") or 0,
-        cost=round(result.get("total_cost_usd") or 0, 6),
+    return AgentReply(
+        answer=str(result.get("result") or ""),
+        fault=_fault(result, init),
+        usage=_usage(tokens, result.get("total_cost_usd") or 0),
+        model=str(init.get("model", "")),
+        spent_all=result.get("subtype") == "error_max_budget_usd",
+        cached_tokens=tokens.get("cache_read_input_tokens") or 0,
     )
-    text = str(result.get("result") or "")
-    fault = _CUT_SHORT.get(result.get("stop_reason") or "")
+
+
+def _usage(tokens: dict[str, Any], cost: float) -> Usage:
+    return Usage(
+        input_tokens=sum(tokens.get(kind) or 0 for kind in _INPUT_TOKENS),
+        output_tokens=tokens.get("output_tokens") or 0,
+        cost=round(cost, 6),
+    )
+
+
+def _fault(result: dict[str, Any], init: dict[str, Any]) -> str | None:
+    """Return what went wrong in a run, from its last event and its first."""
     # A failed API call still has the subtype "success".
     if result.get("is_error") or result.get("subtype") != "success":
-        interrupted = "aborted" in str(result.get("terminal_reason"))
-        fault = (
-            "It was interrupted."
-            if interrupted
-            else text or " ".join(map(str, result.get("errors") or [result.get("subtype")]))
-        )
-    elif any(each.get("name") == "desk" and each.get("status") == "failed" for each in start.get("mcp_servers", [])):
-        fault = "It could not connect to the desk's tools, and went on without them."
-    spent_all = result.get("subtype") == "error_max_budget_usd"
-    cached = tokens.get("cache_read_input_tokens") or 0
-    return AgentReply(text, fault, usage, str(start.get("model", "")), spent_all, cached)
+        return _error_message(result)
+    for server in init.get("mcp_servers", []):
+        if server.get("name") == "desk" and server.get("status") == "failed":
+            return "It could not connect to the desk's tools, and went on without them."
+    return _CUT_SHORT.get(result.get("stop_reason") or "")
+
+
+def _error_message(result: dict[str, Any]) -> str:
+    if "aborted" in str(result.get("terminal_reason")):
+        return "It was interrupted."
+    if result.get("result"):
+        return str(result["result"])
+    errors = result.get("errors") or [result.get("subtype")]
+    return " ".join(map(str, errors))

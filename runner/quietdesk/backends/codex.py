@@ -44,17 +44,34 @@ _CONFIG: dict[str, Any] = {
 
 
 def upstream(env: Mapping[str, str], model: str) -> Upstream | None:
-    if not (env.get(KEYS[0]) or env.get("OPENAI_BASE_URL")):
+    key = env.get(KEYS[0])
+    base_url = env.get("OPENAI_BASE_URL")
+    if not (key or base_url):
         return None
-    url = (env.get("OPENAI_BASE_URL") or "https://api.openai.com").rstrip("/")
-    return Upstream(
-        "responses", url if url.count("/") > 2 else f"{url}/v1", KEYS[0], (env.get(KEYS[0]) or NO_KEY).strip()
-    )
+    url = (base_url or "https://api.openai.com").rstrip("/")
+    has_path = url.count("/") > 2
+    if not has_path:
+        url += "/v1"
+    return Upstream("responses", url, KEYS[0], (key or NO_KEY).strip())
 
 
 def launch(call: AgentCall) -> Launch:
-    """All settings are arguments. A file would have to lie in CODEX_HOME, which on the host is the owner's."""
-    config = _CONFIG | {"hooks": hooks(call.hook), "web_search": "cached" if call.search else "disabled"}
+    """Pass all settings as arguments. A file would have to lie in CODEX_HOME, which on the host is the owner's."""
+    args = ["exec", "--json", "--strict-config", "--ignore-user-config", "--ignore-rules", "--ephemeral"]
+    args += ["--skip-git-repo-check", "--dangerously-bypass-hook-trust", "--add-dir", str(call.root)]
+    args += ["--sandbox", "danger-full-access" if call.sandboxed else "workspace-write"]
+    args += [f"--config={key}={_toml(value)}" for key, value in _config(call).items()]
+    if call.model:
+        args += ["--model", call.model]
+    # An argument holds 128 kB at most, and others on the host can read it, so the role's docs go on stdin.
+    args.append("-")
+    return Launch(args, {_TOKEN: call.token}, {}, preamble=f"{call.system}\n\n")
+
+
+def _config(call: AgentCall) -> dict[str, Any]:
+    config = dict(_CONFIG)
+    config["hooks"] = hooks(call.hook)
+    config["web_search"] = "cached" if call.search else "disabled"
     config["features.apps"] = call.connectors
     if call.tools:
         config["mcp_servers.desk"] = {
@@ -65,48 +82,55 @@ def launch(call: AgentCall) -> Launch:
             "tool_timeout_sec": TOOL_TIMEOUT,
         }
     if call.upstream:
-        provider = {
+        config["model_provider"] = "desk"
+        config["model_providers.desk"] = {
             "name": "desk",
             "base_url": f"{call.broker}/v1",
             "env_key": _TOKEN,
             "wire_api": "responses",
+            "request_max_retries": 1,
+            "stream_max_retries": 1,
+            "supports_standalone_web_search": call.search,
         }
-        habits = {"request_max_retries": 1, "stream_max_retries": 1, "supports_standalone_web_search": call.search}
-        config |= {"model_provider": "desk", "model_providers.desk": provider | habits}
-    args = [
-        *("exec", "--json", "--strict-config", "--ignore-user-config", "--ignore-rules", "--ephemeral"),
-        *("--skip-git-repo-check", "--dangerously-bypass-hook-trust", "--add-dir", str(call.root)),
-        *("--sandbox", "danger-full-access" if call.sandboxed else "workspace-write"),
-        *(f"--config={key}={_toml(value)}" for key, value in config.items()),
-        *(["--model", call.model] if call.model else []),
-        "-",
-    ]
-    # An argument holds 128 kB at most, and others on the host can read it, so the role's docs go on stdin.
-    return Launch(args, {_TOKEN: call.token}, {}, preamble=f"{call.system}\n\n")
+    return config
 
 
 def read(output: str) -> AgentReply | None:
-    answer, broken = "", None
+    answer = ""
+    fault = None
     for event in events(output):
         item = event.get("item") or {}
         if event.get("type") == "item.completed" and item.get("type") == "agent_message":
             answer = str(item.get("text", ""))
         elif item.get("type") in ("command_execution", "file_change", "mcp_tool_call"):
             answer = ""  # What it said before using a tool was commentary.
-            if item.get("exit_code") and str(item.get("aggregated_output")).startswith("bwrap: "):
-                broken = f"Its own sandbox does not work here, so it could run no command: {item['aggregated_output']}"
+            fault = _sandbox_fault(item) or fault
         elif event.get("type") == "turn.failed":
-            return AgentReply(fault=str((event.get("error") or {}).get("message")))
+            error = event.get("error") or {}
+            return AgentReply(fault=str(error.get("message")))
         elif event.get("type") == "turn.completed":
-            tokens = event.get("usage") or {}
-            usage = Usage(input_tokens=tokens.get("input_tokens", 0), output_tokens=tokens.get("output_tokens", 0))
-            return AgentReply(answer, broken, usage, cached_tokens=tokens.get("cached_input_tokens") or 0)
+            return _completed(event, answer, fault)
     return None
 
 
+def _sandbox_fault(item: dict[str, Any]) -> str | None:
+    """Return a fault if a command failed because Codex's own sandbox could not start."""
+    printed = str(item.get("aggregated_output"))
+    if item.get("exit_code") and printed.startswith("bwrap: "):
+        return f"Its own sandbox does not work here, so it could run no command: {printed}"
+    return None
+
+
+def _completed(event: dict[str, Any], answer: str, fault: str | None) -> AgentReply:
+    tokens = event.get("usage") or {}
+    usage = Usage(input_tokens=tokens.get("input_tokens", 0), output_tokens=tokens.get("output_tokens", 0))
+    return AgentReply(answer, fault, usage, cached_tokens=tokens.get("cached_input_tokens") or 0)
+
+
 def _toml(value: object) -> str:
+    """Return `value` as TOML on one line."""
     if isinstance(value, dict):
-        return "{" + ",".join(f"{key}={_toml(each)}" for key, each in value.items()) + "}"
+        return "{" + ",".join(f"{key}={_toml(entry)}" for key, entry in value.items()) + "}"
     if isinstance(value, list):
         return "[" + ",".join(map(_toml, value)) + "]"
     return json.dumps(value, ensure_ascii=False)

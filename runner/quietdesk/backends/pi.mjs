@@ -8,12 +8,12 @@ const desk = JSON.parse(readFileSync(new URL("desk.json", import.meta.url), "utf
 // Pi would wait for ever on a handler that hangs, so the hook gets a deadline. Anything but a clear yes denies.
 function denial(event) {
   const options = { input: JSON.stringify(event), encoding: "utf8", timeout: desk.timeout, killSignal: "SIGKILL" };
-  const asked = spawnSync("/bin/sh", ["-c", `exec ${desk.hook}`], options);
-  return asked.status === 0 ? null : asked.stderr || "Denied, because the gate did not answer.";
+  const result = spawnSync("/bin/sh", ["-c", `exec ${desk.hook}`], options);
+  return result.status === 0 ? null : result.stderr || "Denied, because the gate did not answer.";
 }
 
 // Pi has no sandbox of its own. It also expands "~", "@" and "file:" at the start of a path.
-function strays(path) {
+function isOutsideDesk(path) {
   return /^\s*([~@]|file:)/i.test(path) || !(resolve(path) + sep).startsWith(desk.root + sep);
 }
 
@@ -24,7 +24,8 @@ export default function (pi) {
   pi.on("tool_call", ({ toolName, input }) => {
     const onHost = !desk.sandboxed && !toolName.startsWith("mcp__");
     const event = { hook_event_name: "PreToolUse", tool_name: toolName, tool_input: input, cwd: process.cwd() };
-    const reason = onHost && strays(input.path ?? ".") ? "That path is outside the desk." : denial(event);
+    if (onHost && isOutsideDesk(input.path ?? ".")) return { block: true, reason: "That path is outside the desk." };
+    const reason = denial(event);
     return reason ? { block: true, reason } : undefined;
   });
 }

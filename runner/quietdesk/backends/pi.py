@@ -24,23 +24,28 @@ PACKAGE = Package("pi", "@earendil-works/pi-coding-agent", "1.10.0", node=(22, 1
 KEYS: tuple[str, ...] = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY")
 SIGNED_IN: tuple[str, ...] = ()
 SEARCH: Search = None
-_MODELS = {"messages": "claude-sonnet-5-5", "responses": "gpt-6.2-sol"}
+_DEFAULT_MODELS = {"messages": "claude-sonnet-5-5", "responses": "gpt-6.2-sol"}
 _CUT_SHORT = {"length": "The model's answer was cut off at its length limit.", "aborted": "It was interrupted."}
 
 
 def upstream(env: Mapping[str, str], model: str) -> Upstream | None:
+    """Choose the provider by the model's name. An unknown name prefers OpenAI; with none, Anthropic is preferred."""
     # A Claude subscription is for Anthropic's own programs.
-    anthropic = claude.upstream(
-        {name: value for name, value in env.items() if name != "CLAUDE_CODE_OAUTH_TOKEN"}, model
-    )
+    without_subscription = {name: value for name, value in env.items() if name != "CLAUDE_CODE_OAUTH_TOKEN"}
+    anthropic = claude.upstream(without_subscription, model)
     openai = codex.upstream(env, model)
-    if model.startswith(("claude", "gpt")):
-        return anthropic if model.startswith("claude") else openai
-    return (openai or anthropic) if model else (anthropic or openai)
+    if model.startswith("claude"):
+        return anthropic
+    if model.startswith("gpt"):
+        return openai
+    if model:
+        return openai or anthropic
+    return anthropic or openai
 
 
 def launch(call: AgentCall) -> Launch:
-    desk: dict[str, Any] = {
+    """Load pi.mjs as an extension, which reads its settings from desk.json."""
+    settings: dict[str, Any] = {
         "hook": call.hook,
         "timeout": HOOK_TIMEOUT * 1000,
         "root": str(call.root),
@@ -48,59 +53,85 @@ def launch(call: AgentCall) -> Launch:
     }
     model = call.model
     if call.upstream:
-        name, messages = model or _MODELS[call.upstream.api], call.upstream.api == "messages"
-        free = dict.fromkeys(("input", "output", "cacheRead", "cacheWrite"), 0)  # The broker does the pricing.
-        about = {
-            "reasoning": False,
-            "input": ["text", "image"],
-            "cost": free,
-            "contextWindow": 200_000,
-            "maxTokens": 32_000,
-        }
-        desk["provider"] = {
-            "baseUrl": call.broker if messages else f"{call.broker}/v1",
-            "api": "anthropic-messages" if messages else "openai-responses",
-            "apiKey": call.token,
-            "models": [{"id": name, "name": name, **about}],
-        }
+        name = model or _DEFAULT_MODELS[call.upstream.api]
+        settings["provider"] = _provider(call, call.upstream, name)
         model = f"desk/{name}"
     if call.tools:
-        headers = {"Authorization": f"Bearer {call.token}"}
-        desk["server"] = {
+        settings["server"] = {
             "url": f"{call.broker}/mcp",
-            "headers": headers,
+            "headers": {"Authorization": f"Bearer {call.token}"},
             "exposure": "direct",
             "timeout": TOOL_TIMEOUT,
         }
-    # Pi has no sandbox of its own, so on the host it gets no shell.
-    tools = ["read", "write", "edit", "bash" if call.sandboxed else "ls", "mcp__desk__*"]
-    args = [
-        *("--print", "--mode", "json", "--no-session", "--no-approve", "--no-context-files", "--no-skills"),
-        *("--no-prompt-templates", "--no-extensions", "-e", "builtin:mcp", "-e", str(call.config / "desk.mjs")),
-        *("--append-system-prompt", str(call.config / "system.md")),
-        *(["--tools", ",".join(tools)] if call.tools else ["--no-tools"]),
-        *(["--model", model] if model else []),
-    ]
     extension = Path(__file__).with_suffix(".mjs").read_text("utf-8")
-    files = {"desk.mjs": extension, "desk.json": json.dumps(desk), "system.md": call.system}
-    return Launch(args, {"PI_OFFLINE": "1", "PI_TELEMETRY": "0"}, files)
+    files = {"desk.mjs": extension, "desk.json": json.dumps(settings), "system.md": call.system}
+    return Launch(_arguments(call, model), {"PI_OFFLINE": "1", "PI_TELEMETRY": "0"}, files)
+
+
+def _provider(call: AgentCall, upstream: Upstream, model_name: str) -> dict[str, Any]:
+    """Return the broker, described as one of Pi's model providers."""
+    model = {
+        "id": model_name,
+        "name": model_name,
+        "reasoning": False,
+        "input": ["text", "image"],
+        "cost": {"input": 0, "output": 0, "cacheRead": 0, "cacheWrite": 0},  # The broker does the pricing.
+        "contextWindow": 200_000,
+        "maxTokens": 32_000,
+    }
+    if upstream.api == "messages":
+        endpoint = {"baseUrl": call.broker, "api": "anthropic-messages"}
+    else:
+        endpoint = {"baseUrl": f"{call.broker}/v1", "api": "openai-responses"}
+    return {**endpoint, "apiKey": call.token, "models": [model]}
+
+
+def _arguments(call: AgentCall, model: str) -> list[str]:
+    args = ["--print", "--mode", "json", "--no-session", "--no-approve", "--no-context-files", "--no-skills"]
+    args += ["--no-prompt-templates", "--no-extensions", "-e", "builtin:mcp", "-e", str(call.config / "desk.mjs")]
+    args += ["--append-system-prompt", str(call.config / "system.md")]
+    if call.tools:
+        # Pi has no sandbox of its own, so on the host it gets no shell.
+        tools = ["read", "write", "edit", "bash" if call.sandboxed else "ls", "mcp__desk__*"]
+        args += ["--tools", ",".join(tools)]
+    else:
+        args.append("--no-tools")
+    if model:
+        args += ["--model", model]
+    return args
 
 
 def read(output: str) -> AgentReply | None:
-    ends = [event["message"] for event in events(output) if event.get("type") == "message_end"]
-    said = [message for message in ends if message.get("role") == "assistant"]
-    if not said or said[-1].get("stopReason") == "toolUse":
+    messages = [event["message"] for event in events(output) if event.get("type") == "message_end"]
+    replies = [message for message in messages if message.get("role") == "assistant"]
+    if not replies or replies[-1].get("stopReason") == "toolUse":
         return None
-    last, used = said[-1], [message.get("usage") or {} for message in said]
-    usage = Usage(
-        input_tokens=sum(each.get(kind, 0) for each in used for kind in ("input", "cacheRead", "cacheWrite")),
-        output_tokens=sum(each.get("output", 0) for each in used),
-        cost=round(sum(each.get("cost", {}).get("total", 0) for each in used), 6),
+    last = replies[-1]
+    usages = [reply.get("usage") or {} for reply in replies]
+    return AgentReply(
+        answer="".join(block["text"] for block in last.get("content", []) if block.get("type") == "text"),
+        fault=_fault(last),
+        usage=_total(usages),
+        model=str(last.get("model", "")),
+        cached_tokens=_tokens(usages, "cacheRead"),
     )
-    # In JSON mode Pi exits 0 after a failed request.
-    fault = (
-        str(last.get("errorMessage")) if last.get("stopReason") == "error" else _CUT_SHORT.get(last.get("stopReason"))
+
+
+def _fault(reply: dict[str, Any]) -> str | None:
+    """Return what went wrong with the last reply. In JSON mode Pi exits 0 after a failed request."""
+    stop_reason = reply.get("stopReason", "")
+    if stop_reason == "error":
+        return str(reply.get("errorMessage"))
+    return _CUT_SHORT.get(stop_reason)
+
+
+def _total(usages: list[dict[str, Any]]) -> Usage:
+    return Usage(
+        input_tokens=_tokens(usages, "input") + _tokens(usages, "cacheRead") + _tokens(usages, "cacheWrite"),
+        output_tokens=_tokens(usages, "output"),
+        cost=round(sum(usage.get("cost", {}).get("total", 0) for usage in usages), 6),
     )
-    text = "".join(block["text"] for block in last.get("content", []) if block.get("type") == "text")
-    cached = sum(tokens.get("cacheRead", 0) for tokens in used)
-    return AgentReply(text, fault, usage, str(last.get("model", "")), cached_tokens=cached)
+
+
+def _tokens(usages: list[dict[str, Any]], kind: str) -> int:
+    return sum(usage.get(kind, 0) for usage in usages)

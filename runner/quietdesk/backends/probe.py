@@ -13,30 +13,37 @@ _SECONDS = 15
 
 
 class KeyRejected(DeskError):
-    pass
+    """The key is malformed, or the provider refuses it."""
 
 
 def accepts(upstream: Upstream, env: Mapping[str, str]) -> bool:
-    """False where this cannot tell: a subscription or a restricted key may call a model without listing them."""
-    name, key = upstream.key_name, upstream.key
+    """Return whether the provider is seen to accept the key. Raises KeyRejected if it is seen not to.
+
+    False means that this cannot tell: a subscription or a restricted key may call a model without listing them.
+    """
+    name = upstream.key_name
+    key = upstream.key
     if not (key.isascii() and key.isprintable()) or " " in key:
         raise KeyRejected(f"{name} has characters that no key has.", "Copy it again.")
     if name == "CLAUDE_CODE_OAUTH_TOKEN":
         return False
-    anthropic = name == "ANTHROPIC_API_KEY"
-    headers = {"x-api-key": key, "anthropic-version": "2023-06-01"} if anthropic else {"Authorization": f"Bearer {key}"}
+    if name == "ANTHROPIC_API_KEY":
+        headers = {"x-api-key": key, "anthropic-version": "2023-06-01"}
+        url_variable = "ANTHROPIC_BASE_URL"
+    else:
+        headers = {"Authorization": f"Bearer {key}"}
+        url_variable = "OPENAI_BASE_URL"
     attempt = Attempt("The model's endpoint", _SECONDS)
 
-    def ask() -> int:
+    def list_models() -> int:
         url = httpx.URL(f"{upstream.url}/models")
         reply = fetch(attempt, url, limit=10**7, authorities=env.get("SSL_CERT_FILE"), headers=headers)
         return reply.head.status_code
 
     try:
-        status = attempt.run(ask)
+        status = attempt.run(list_models)
     except ToolError as error:
-        variable = "ANTHROPIC_BASE_URL" if anthropic else "OPENAI_BASE_URL"
-        raise DeskError(str(error), f"Check the network, and {variable} if it is set.") from None
+        raise DeskError(str(error), f"Check the network, and {url_variable} if it is set.") from None
     if status == 401:
         raise KeyRejected(f"The model's provider rejects {name}.", "Make a new key, and set it to that.")
     return status == 200

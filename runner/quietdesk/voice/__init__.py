@@ -26,6 +26,7 @@ class Voice:
     env: Mapping[str, str] = field(repr=False)
 
     def hear(self, audio: bytes) -> str:
+        """Return the words of a recording."""
         engine = self._engine()
         if len(audio) > MAX_ATTACHMENT:
             raise DeskError(f"That recording is larger than {MAX_ATTACHMENT // 10**6} MB.", "Send it in shorter parts.")
@@ -35,7 +36,7 @@ class Voice:
         return words
 
     def speak(self, markdown: str) -> bytes:
-        """The start of an answer, as an Ogg Opus voice note."""
+        """Return the start of an answer, as an Ogg Opus voice note."""
         from quietdesk.voice.script import script
 
         engine = self._engine()
@@ -49,7 +50,8 @@ class Voice:
         chosen = self.settings.engine
         key = self.env.get("OPENAI_API_KEY", "").strip()
         # A server that needs no key is often there for text alone, so it is used only when asked for.
-        if (chosen == "auto" and key) or (chosen == "openai" and (key or self.env.get("OPENAI_BASE_URL"))):
+        has_chosen_server = chosen == "openai" and self.env.get("OPENAI_BASE_URL")
+        if has_chosen_server or (key and chosen in ("auto", "openai")):
             from quietdesk.voice.hosted import Hosted
 
             return Hosted(self.settings, self.env)
@@ -64,5 +66,5 @@ class Voice:
 
 
 def connect(settings: VoiceSettings, env: Mapping[str, str]) -> Voice:
-    """Never fails, and loads nothing."""
+    """Return the desk's voice. This never fails, and loads no engine."""
     return Voice(settings, env)

@@ -42,16 +42,24 @@ class Hosted:
         raise DeskError("The voice service sent no transcript.", "Check OPENAI_BASE_URL.")
 
     def synthesize(self, text: str) -> bytes:
-        names = {"model": self._settings.speaking_model or "tts-1", "voice": self._settings.speaker or "alloy"}
-        request = names | {"input": text, "response_format": "opus"}
+        request = {
+            "model": self._settings.speaking_model or "tts-1",
+            "voice": self._settings.speaker or "alloy",
+            "input": text,
+            "response_format": "opus",
+        }
         note = self._post("speech", "speaking_model and speaker", json=request).content
         if not _OPUS.match(note):
             raise DeskError("The voice service did not send Ogg Opus.", "Set OPENAI_BASE_URL to one that can.")
         return note
 
-    def _post(self, endpoint: str, settings: str, **body: Any) -> httpx.Response:
+    def _post(self, endpoint: str, setting_names: str, **body: Any) -> httpx.Response:
+        """Return a successful reply. `setting_names` are what the owner is told to check if the request is refused."""
         base = (self._env.get("OPENAI_BASE_URL") or "https://api.openai.com").rstrip("/")
-        url = f"{base if base.count('/') > 2 else f'{base}/v1'}/audio/{endpoint}"
+        has_path = base.count("/") > 2
+        if not has_path:
+            base += "/v1"
+        url = f"{base}/audio/{endpoint}"
         key = self._env.get("OPENAI_API_KEY", "").strip()
         headers = {"Authorization": f"Bearer {key}"} if key else {}
         try:
@@ -62,10 +70,10 @@ class Hosted:
         except ToolError as error:
             raise DeskError(str(error), "Try again, or check OPENAI_BASE_URL and OPENAI_API_KEY.") from None
         if not reply.is_success:
-            raise self._refusal(reply, settings)
+            raise self._refusal(reply, setting_names)
         return reply
 
-    def _refusal(self, reply: httpx.Response, settings: str) -> DeskError:
+    def _refusal(self, reply: httpx.Response, setting_names: str) -> DeskError:
         cause = f"The voice service answered with HTTP {reply.status_code}."
         if reply.status_code in (401, 403):  # Its message quotes a part of the key, which redaction would miss.
             return DeskError(cause, "Check OPENAI_API_KEY, and that it may use audio models.")
@@ -76,15 +84,16 @@ class Hosted:
         match _json(reply):
             case {"error": {"message": str(message)}}:
                 cause += f" It said: {code(Secrets(self._env).redact(message))}."
-        return DeskError(cause, f'Check {settings} {IN_SETTINGS}, or set engine = "local" there.')
+        return DeskError(cause, f'Check {setting_names} {IN_SETTINGS}, or set engine = "local" there.')
 
 
 def _upload(audio: bytes) -> tuple[str, bytes]:
-    """The recording in a form that the service takes, under a name that says which."""
+    """Return a file name that tells the format, and the recording in a format that the service takes."""
     for suffix, opening in _FORMATS.items():
         if re.match(opening, audio):
             # WebM that is written while recording does not state its length, so only its size is limited.
-            check_length(0 if suffix == "webm" else _seconds(audio))
+            if suffix != "webm":
+                check_length(_seconds(audio))
             return f"note.{suffix}", audio
     if not audio.startswith(b"caff"):
         raise unreadable()
@@ -92,7 +101,7 @@ def _upload(audio: bytes) -> tuple[str, bytes]:
         raise DeskError("That recording is in Apple's CAF format, which must be converted.", f"For that, {INSTALL}.")
     from quietdesk.voice import sound
 
-    return "note.ogg", sound.encode(sound.decode(audio), sound.RATE)
+    return "note.ogg", sound.encode(sound.decode(audio), sound.SAMPLE_RATE)
 
 
 def _seconds(audio: bytes) -> float:

@@ -21,7 +21,7 @@ _REVISIONS = {
 _FILES = ("config.json", "generation_config.json", "tokenizer.json", "model.safetensors")
 
 
-def named(name: str) -> VoiceModel:
+def model_named(name: str) -> VoiceModel:
     if name not in _REVISIONS:
         fix = f"Set hearing_model {IN_SETTINGS} to one of: {', '.join(_REVISIONS)}."
         raise DeskError("The local voice engine has no such model.", fix)
@@ -29,12 +29,18 @@ def named(name: str) -> VoiceModel:
 
 
 def convert(files: list[Path], folder: Path) -> None:
-    shape, generation = (json.loads(file.read_bytes()) for file in files[:2])
-    tokenizer = Tokenizer.from_file(str(files[2]))
+    """Write into `folder` the model that CTranslate2 loads, from the downloaded `_FILES`."""
+    config_file, generation_file, tokenizer_file, weights_file = files
+    shape = json.loads(config_file.read_bytes())
+    generation = json.loads(generation_file.read_bytes())
+    tokenizer = Tokenizer.from_file(str(tokenizer_file))
     spec = WhisperSpec(
-        *(shape[f"{half}_{n}"] for half in ("encoder", "decoder") for n in ("layers", "attention_heads"))
+        shape["encoder_layers"],
+        shape["encoder_attention_heads"],
+        shape["decoder_layers"],
+        shape["decoder_attention_heads"],
     )
-    _fill(spec, load_file(files[3]))
+    _set_weights(spec, load_file(weights_file))
     spec.register_vocabulary([tokenizer.id_to_token(number) for number in range(shape["vocab_size"])])
     spec.config.suppress_ids = generation["suppress_tokens"]
     spec.config.suppress_ids_begin = generation["begin_suppress_tokens"]
@@ -43,19 +49,22 @@ def convert(files: list[Path], folder: Path) -> None:
     spec.validate()
     spec.optimize(quantization="int8")
     spec.save(str(folder))
-    files[2].rename(folder / "tokenizer.json")
+    tokenizer_file.rename(folder / "tokenizer.json")
 
 
-def _fill(spec: Any, weights: dict[str, Any]) -> None:
+def _set_weights(spec: Any, weights: dict[str, Any]) -> None:
+    """Give each layer of CTranslate2's `spec` the weights that OpenAI's file holds for it."""
+
     def linear(layer: Any, *names: str) -> None:
-        """Several projections become one. Those of the keys have no bias."""
+        """Join the named projections into one layer. Those of the keys have no bias."""
         matrices = [weights[f"{name}.weight"] for name in names]
         zeros = np.zeros(len(matrices[0]), matrices[0].dtype)
         layer.weight = np.concatenate(matrices)
         layer.bias = np.concatenate([weights.get(f"{name}.bias", zeros) for name in names])
 
     def norm(layer: Any, name: str) -> None:
-        layer.gamma, layer.beta = weights[f"{name}.weight"], weights[f"{name}.bias"]
+        layer.gamma = weights[f"{name}.weight"]
+        layer.beta = weights[f"{name}.bias"]
 
     def attention(block: Any, name: str, *groups: str) -> None:
         norm(block.layer_norm, f"{name}_layer_norm")

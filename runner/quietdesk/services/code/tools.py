@@ -19,23 +19,25 @@ from quietdesk.services.github.tools.api import RepositoryApi
 from quietdesk.services.toolbox import TIMEOUT, string, tool
 
 NAME = "code.open_pull_request"
-_WORDS = {
+_AGENT_ARGUMENTS = {
     "title": string("One line that says what the change does.", 200),
     "body": string("What was wrong, what you changed and how you tested it, in Markdown.", 8000),
 }
-_CHANGE = {
+_CHANGE_ARGUMENTS = {
     "repository": string("As owner/name.", 140),
     "base": string("The commit that the patch applies to.") | {"pattern": "^[0-9a-f]{40}$"},
     "patch": string("As `git diff` writes it.", patches.MAX_PATCH),
 }
-_ABOUT = "Propose your edits in /code as a pull request. The tests are run first. A second call replaces the first."
-ASKED = tool(NAME, _ABOUT, _WORDS, {}, writes=True)
-"""As the agent calls it. The broker adds the change."""
-_QUEUED = tool(NAME, _ABOUT, _WORDS | _CHANGE, {}, writes=True)
+_DESCRIPTION = (
+    "Propose your edits in /code as a pull request. The tests are run first. A second call replaces the first."
+)
+ASKED = tool(NAME, _DESCRIPTION, _AGENT_ARGUMENTS, {}, writes=True)
+"""The tool as the agent calls it. The broker adds the change."""
+_QUEUED_TOOL = tool(NAME, _DESCRIPTION, _AGENT_ARGUMENTS | _CHANGE_ARGUMENTS, {}, writes=True)
 
 
 class CodeTools:
-    """Runs none of the repository's code and has no working tree, so it needs no sandbox."""
+    """Opens the pull request. It needs no sandbox, as it has no working tree and runs none of the project's code."""
 
     def __init__(self, project: Project, env: Mapping[str, str], forbidden: patches.Forbidden) -> None:
         self.project = project
@@ -43,20 +45,19 @@ class CodeTools:
         self.forbidden = forbidden
 
     def tools(self) -> list[Tool]:
-        return [_QUEUED]
+        return [_QUEUED_TOOL]
 
     def origin(self) -> tuple[Remote, str]:
-        """Where the repository is, and its default branch."""
-        about = self._ask(RepositoryApi.get)
-        if not re.match(r"https?://", about["clone_url"]):
+        """Return where the repository is, and its default branch."""
+        repository = self._call_github(RepositoryApi.get)
+        if not re.match(r"https?://", repository["clone_url"]):
             raise ToolError(f"GitHub gave no web address from which to clone {self.project.repository}.")
-        return Remote(about["clone_url"], self.env[self.project.token].strip()), about["default_branch"]
+        return Remote(repository["clone_url"], self.env[self.project.token].strip()), repository["default_branch"]
 
     def call(self, name: str, arguments: Arguments) -> str:
         self.describe(name, arguments)
         title = inert(one_line(arguments["title"]))
-        words = re.findall(r"[a-z0-9]+", arguments["title"].lower())
-        branch = "coworker/" + "-".join([*(word[:20] for word in words[:5]), secrets.token_hex(4)])
+        branch = _new_branch_name(arguments["title"])
         remote, default = self.origin()
         try:
             with closing(Mirror(remote, shallow=False)) as mirror:
@@ -66,13 +67,13 @@ class CodeTools:
         body = f"{inert(arguments['body'])}\n\n---\nWritten by an AI agent, through Quietdesk."
         fields = {"title": title, "body": body, "head": branch, "base": default}
         try:
-            made = self._ask(lambda api: api.write("POST", "pulls", body=fields))
+            pull_request = self._call_github(lambda api: api.write("POST", "pulls", body=fields))
         except ToolError as error:
             raise type(error)(f"{error} The change is on the branch {branch}.") from None
-        return f"Opened {self.project.repository}#{made['number']}: {made['html_url']}"
+        return f"Opened {self.project.repository}#{pull_request['number']}: {pull_request['html_url']}"
 
     def target(self, name: str, arguments: Arguments) -> None:
-        """The base commit cannot change, and GitHub shows any conflict with what came after it."""
+        """There is no target to watch: the base commit cannot change, and GitHub shows any later conflict."""
 
     def describe(self, name: str, arguments: Arguments) -> str:
         if arguments["repository"].lower() != self.project.repository.lower():
@@ -83,14 +84,22 @@ class CodeTools:
         """No connection outlasts its call."""
 
     def _commit(self, mirror: Mirror, default: str, title: str, arguments: Arguments) -> str:
-        base, tip = arguments["base"], mirror.fetch(f"refs/heads/{default}")
+        """Return a commit of the patch, on its base. `default` is the repository's default branch."""
+        base = arguments["base"]
+        tip = mirror.fetch(f"refs/heads/{default}")
         # Any other commit, such as a fork's, would bring changes of its own past the check.
         if base not in mirror.git("rev-list", tip).split():
             raise ToolError(f"{base[:12]} is not a commit of {default} in {self.project.repository}.")
         tree = patches.apply(mirror, base, arguments["patch"], self.forbidden)
         return mirror.git("commit-tree", tree, "-p", base, stdin=f"{title}\n".encode())
 
-    def _ask(self, request: Callable[[RepositoryApi], Any]) -> Any:
+    def _call_github(self, request: Callable[[RepositoryApi], Any]) -> Any:
         attempt = Attempt("GitHub", TIMEOUT)
         api = RepositoryApi(attempt, self.env, self.project.repository, self.project.token)
         return attempt.run(lambda: request(api))
+
+
+def _new_branch_name(title: str) -> str:
+    words = re.findall(r"[a-z0-9]+", title.lower())
+    parts = [word[:20] for word in words[:5]]
+    return "coworker/" + "-".join([*parts, secrets.token_hex(4)])

@@ -29,39 +29,42 @@ class CommandTools:
         self._command = command
         self._env = env
         self._timeout = timeout
-        self._subcommands = {self._name(each): each.split() for each in (*command.reads, *command.writes)}
-        self._help = self._name("help")
-        self._installing = threading.Lock()
-        self._failed_install = ""
+        self._subcommands = {self._tool_name(text): text.split() for text in (*command.reads, *command.writes)}
+        """The words of each declared subcommand, by its tool's name."""
+        self._write_tools = {self._tool_name(text) for text in command.writes}
+        self._help_tool = self._tool_name("help")
+        self._install_lock = threading.Lock()
+        self._install_error = ""
 
     def tools(self) -> list[Tool]:
-        """Installs the program if need be, which has a longer timeout than a call."""
-        self._secrets()
+        """Return the tools, after installing the program if need be, which has a longer timeout than a call."""
+        self._secrets()  # A missing secret is reported ahead of a long installation.
         self._install()
         program = self._command.program
-        writes = set(map(self._name, self._command.writes))
         tools = [
-            Tool(name, f"Runs `{program} {' '.join(words)}`.", _schema(args=_ARGS), name not in writes)
+            Tool(name, f"Runs `{program} {' '.join(words)}`.", _schema(args=_ARGS), name not in self._write_tools)
             for name, words in self._subcommands.items()
         ]
-        if self._help not in self._subcommands:
+        if self._help_tool not in self._subcommands:
             choice = {"type": "string", "enum": [" ".join(words) for words in self._subcommands.values()]}
             schema = _schema(subcommand=choice) | {"required": ["subcommand"]}
-            tools.append(Tool(self._help, f"Shows the arguments that a subcommand of `{program}` takes.", schema, True))
+            tools.append(
+                Tool(self._help_tool, f"Shows the arguments that a subcommand of `{program}` takes.", schema, True)
+            )
         return tools
 
     def check(self, name: str, arguments: Arguments) -> list[str]:
-        """What would follow the program's name. Runs nothing, so a write can be refused before it is queued."""
+        """Return the program's arguments for a call. It runs nothing, so a write can be refused before it is queued."""
         words = self._subcommands.get(name)
         if words is not None:
             args = list(arguments.get("args", []))
-            self._stay_within(words, args)
+            self._refuse_other_subcommand(words, args)
             command_args.check(args)
-            if name not in map(self._name, self._command.writes):
-                self._stay_a_read(words, args)
+            if name not in self._write_tools:
+                self._refuse_writing_words(words, args)
             return [*words, *args]
         asked = str(arguments.get("subcommand", "")).split()
-        if name == self._help and asked in self._subcommands.values():
+        if name == self._help_tool and asked in self._subcommands.values():
             return [*asked, "--help"]
         declared = ", ".join(" ".join(words) for words in self._subcommands.values())
         raise ToolError(f"TOOLS.md declares no such subcommand of {self._command.program}. Use one of: {declared}.")
@@ -74,10 +77,10 @@ class CommandTools:
             raise ToolError(f"{self._command.program} is not installed. Check its install line in TOOLS.md.")
         try:
             with tempfile.TemporaryDirectory(prefix="quietdesk-tool-", ignore_cleanup_errors=True) as folder:
-                ended = process.run([str(program), *args], env | {"HOME": folder}, Path(folder), self._timeout)
+                result = process.run([str(program), *args], env | {"HOME": folder}, Path(folder), self._timeout)
         except OSError as error:
             raise ToolError(f"{self._command.program} could not be started: {error}.") from None
-        return self._reply(ended)
+        return self._reply(result)
 
     def target(self, name: str, arguments: Arguments) -> None:
         return None
@@ -89,12 +92,13 @@ class CommandTools:
     def close(self) -> None:
         """Each call ends its own processes."""
 
-    def _name(self, subcommand: str) -> str:
+    def _tool_name(self, subcommand: str) -> str:
         return f"cli.{self._command.program}.{'_'.join(subcommand.split())}"
 
-    def _stay_within(self, words: list[str], args: list[str]) -> None:
-        """Where `task add` is declared, `task` is a group, and any bare word could pick another of its subcommands.
+    def _refuse_other_subcommand(self, words: list[str], args: list[str]) -> None:
+        """Refuse a bare word after a group of subcommands.
 
+        Where `task add` is declared, `task` is a group, and any bare word could pick another of its subcommands.
         Refusing only "add" would miss its aliases and abbreviations, and the subcommands that nobody declared.
         """
         declared = map(str.split, (*self._command.reads, *self._command.writes))
@@ -106,7 +110,7 @@ class CommandTools:
                 "Use that subcommand's own tool, or give only options, as `--name=value`."
             )
 
-    def _stay_a_read(self, words: list[str], args: list[str]) -> None:
+    def _refuse_writing_words(self, words: list[str], args: list[str]) -> None:
         """Refuse `delete` after a read such as `task`, which may be a group. After `search` it is only a word."""
         may_be_group = not verbs.says_read(words[-1])
         for arg in args:
@@ -119,6 +123,7 @@ class CommandTools:
                 )
 
     def _secrets(self) -> dict[str, str]:
+        """Return the program's secrets by name. Raises ToolError if one is not set."""
         # Actions passes a secret that was never set as an empty string.
         if missing := [name for name in self._command.secrets if not self._env.get(name)]:
             raise ToolError(
@@ -128,32 +133,34 @@ class CommandTools:
         return {name: self._env[name] for name in self._command.secrets}
 
     def _install(self) -> None:
-        with self._installing:
+        """Install the program if it is missing. An installation that failed is not tried again."""
+        with self._install_lock:
             if install.find(self._command, self._env):
                 return
-            if self._failed_install:
-                raise ToolError(self._failed_install)
+            if self._install_error:
+                raise ToolError(self._install_error)
             try:
                 install.install(self._command, self._env)
             except ToolError as error:
-                self._failed_install = str(error)
+                self._install_error = str(error)
                 raise
 
-    def _reply(self, ended: process.ProcessResult) -> str:
+    def _reply(self, result: process.ProcessResult) -> str:
+        """Return what the program printed, or raise the error that its end calls for."""
         program = self._command.program
-        if ended.stopped == "slow":
+        if result.stopped == "slow":
             raise OutcomeUnknown(f"{program} did not finish within {self._timeout:g} seconds, and was stopped.")
-        if ended.stopped == "huge":
+        if result.stopped == "huge":
             raise OutcomeUnknown(
                 f"{program} printed more than {process.MAX_OUTPUT // 10**6} MB, and was stopped. Ask for less."
             )
-        if ended.code == 0:
-            return ended.output if ended.output.strip() else ended.errors
-        said = process.last_words(f"{ended.output}\n{ended.errors}", Secrets(self._env, self._command.secrets))
+        if result.code == 0:
+            return result.output if result.output.strip() else result.errors
+        printed = process.last_words(f"{result.output}\n{result.errors}", Secrets(self._env, self._command.secrets))
         # A wrapper script reports its program's death by a signal as 128 plus the signal's number.
-        if ended.code < 0 or ended.code - 128 in (signal.SIGABRT, signal.SIGKILL, signal.SIGSEGV, signal.SIGTERM):
-            raise OutcomeUnknown(f"{program} was killed before it finished.\n{said}".strip())
-        raise ToolError(f"{program} failed with exit status {ended.code}.\n{said}".strip())
+        if result.code < 0 or result.code - 128 in (signal.SIGABRT, signal.SIGKILL, signal.SIGSEGV, signal.SIGTERM):
+            raise OutcomeUnknown(f"{program} was killed before it finished.\n{printed}".strip())
+        raise ToolError(f"{program} failed with exit status {result.code}.\n{printed}".strip())
 
 
 def _schema(**properties: object) -> dict[str, object]:

@@ -17,25 +17,32 @@ _ENTRY = re.compile(rb"<(?:item|entry)[\s>]")
 _END = re.compile(rb"</(?:\w+:)?(?:rss|feed|RDF)\s*>")
 
 
-def see(look: SensorRequest) -> list[SourceRecord]:
-    download = Download(look, "feed", "application/atom+xml, application/rss+xml, application/xml;q=0.9, */*;q=0.5")
+def see(request: SensorRequest) -> list[SourceRecord]:
+    download = Download(request, "feed", "application/atom+xml, application/rss+xml, application/xml;q=0.9, */*;q=0.5")
     reply = download.get()
-    look.admit(len(_ENTRY.findall(reply.body)))
-    feed = literal = _parse(reply.body, reply.head.headers.get("content-type", "application/xml"))
+    request.admit(len(_ENTRY.findall(reply.body)))
+    as_labelled = _parse(reply.body, reply.head.headers.get("content-type", "application/xml"))
+    feed = as_labelled
     # feedparser takes a label literally, and where that fails it guesses a Western charset.
     if isinstance(feed.get("bozo_exception"), feedparser.CharacterEncodingOverride):
         text = charsets.decode_document(reply.body, reply.head.charset_encoding)
         if "\ufffd" not in text:
             feed = _parse(text.encode(errors="replace"), "application/xml; charset=utf-8")
+    _check_is_whole_feed(feed, reply.body, download.url.host)
+
+    records = _records(feed)
+    if feed is as_labelled or len(as_labelled.entries) != len(records):
+        return records
+    # The ledger may know an entry by how it reads under the label, and it must not be news again.
+    return [replace(record, former=[former]) for record, former in zip(records, _records(as_labelled), strict=True)]
+
+
+def _check_is_whole_feed(feed: Any, body: bytes, host: str) -> None:
     if not feed.get("version"):
-        raise ToolError(f'{download.url.host} did not answer with an RSS or Atom feed. For a web page, use "page".')
+        raise ToolError(f'{host} did not answer with an RSS or Atom feed. For a web page, use "page".')
     # Many feeds are a little malformed and still whole.
-    if feed.bozo and not _END.search(reply.body.replace(b"\0", b"")):
-        raise ToolError(f"The feed at {download.url.host} is cut short.")
-    things = _things(feed)
-    if feed is literal or len(literal.entries) != len(things):
-        return things
-    return [replace(thing, former=[old]) for thing, old in zip(things, _things(literal), strict=True)]
+    if feed.bozo and not _END.search(body.replace(b"\0", b"")):
+        raise ToolError(f"The feed at {host} is cut short.")
 
 
 def _parse(body: bytes, content_type: str) -> Any:
@@ -48,17 +55,18 @@ def _parse(body: bytes, content_type: str) -> Any:
     )
 
 
-def _things(feed: Any) -> list[SourceRecord]:
+def _records(feed: Any) -> list[SourceRecord]:
     """Return the entries, oldest first."""
     entries = feed.entries[::-1]
     if all(map(_date, entries)):
         entries.sort(key=_date)
-    return [_thing(entry) for entry in entries]
+    return [_record(entry) for entry in entries]
 
 
-def _thing(entry: Any) -> SourceRecord:
+def _record(entry: Any) -> SourceRecord:
     content = entry["content"][0]["value"] if entry.get("content") else entry.get("summary", "")
-    title, link = entry.get("title", ""), entry.get("link", "")
+    title = entry.get("title", "")
+    link = entry.get("link", "")
     fields = {"title": title, "link": link, "author": entry.get("author", ""), "text": html_to_text(content)}
     return SourceRecord(entry.get("id") or link or None, title, fields)
 

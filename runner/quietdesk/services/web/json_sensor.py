@@ -4,37 +4,52 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
+import httpx
+
 from quietdesk.base.errors import ToolError
+from quietdesk.base.http.request import HttpReply
 from quietdesk.services.sensing import paging, records
 from quietdesk.services.sensing.sensor import SensorRequest, SourceRecord
 from quietdesk.services.web.download import Download
 
 
-def see(look: SensorRequest) -> Iterable[SourceRecord]:
-    download = Download(look, "json", "application/json")
-    found: list[Any] = []
+def see(request: SensorRequest) -> Iterable[SourceRecord]:
+    download = Download(request, "json", "application/json")
+    items: list[Any] = []
     visited: set[str] = set()
-    address: str | None = ""
+    address: str | None = ""  # The owner's own.
     while address is not None:
         if address in visited:
             raise ToolError(f"{download.url.host} leads back to a page that it already gave.")
         visited.add(address)
         reply = download.get(address)
-        try:
-            document = json.loads(reply.body)
-        except ValueError:
-            document = None
-        if document is None:
-            raise ToolError(f'{download.url.host} did not answer with JSON. For a web page, use "page".')
-        found += records.listed(document, look.options.get("items"))
-        look.admit(len(found))
-        address = reply.head.links.get("next", {}).get("url") or _next(download, paging.following(document))
-    return records.things(found, look)
+        document = _document(reply, download.url)
+        items += records.listed(document, request.options.get("items"))
+        request.admit(len(items))
+        address = _next_address(reply, document, download.url)
+    return records.things(items, request)
 
 
-def _next(download: Download, more: paging.Next | None) -> str | None:
-    if more is None or more.address:
-        return more.address if more else None
-    if more.cursor:
-        return str(download.url.copy_set_param("pageToken" if more.is_token else "cursor", more.cursor))
-    raise ToolError(f"{download.url.host} has more items, and no evident way to ask for them. Narrow the address.")
+def _document(reply: HttpReply, url: httpx.URL) -> Any:
+    try:
+        document = json.loads(reply.body)
+    except ValueError:
+        document = None
+    if document is None:
+        raise ToolError(f'{url.host} did not answer with JSON. For a web page, use "page".')
+    return document
+
+
+def _next_address(reply: HttpReply, document: Any, url: httpx.URL) -> str | None:
+    """Return the address of the page after the one at `url`, or None if that is the last."""
+    if linked := reply.head.links.get("next", {}).get("url"):
+        return linked
+    next_page = paging.following(document)
+    if next_page is None:
+        return None
+    if next_page.address:
+        return next_page.address
+    if next_page.cursor:
+        parameter = "pageToken" if next_page.is_token else "cursor"
+        return str(url.copy_set_param(parameter, next_page.cursor))
+    raise ToolError(f"{url.host} has more items, and no evident way to ask for them. Narrow the address.")

@@ -34,7 +34,10 @@ FETCH = tool(
 
 
 class WebTools:
-    """`permits(url)` returns a sentence of denial, or None. It is asked about every address, redirects included."""
+    """The tool `web.fetch`, which reaches only public addresses.
+
+    `permits(url)` returns a sentence of denial, or None. It is asked about every address, redirects included.
+    """
 
     def __init__(
         self,
@@ -74,29 +77,35 @@ class WebTools:
         return f"URL: {url}\n\n{excerpt(_text(reply, url), arguments)}"
 
     def _get(self, attempt: Attempt, url: httpx.URL) -> HttpReply:
+        addresses = self._allowed_addresses(url)
+        authorities = os.environ.get("SSL_CERT_FILE")
+
+        def get(address: str) -> HttpReply:
+            return fetch(attempt, url, limit=MAX_BYTES, authorities=authorities, headers=_ACCEPT, address=address)
+
+        return first_reachable(addresses, get)
+
+    def _allowed_addresses(self, url: httpx.URL) -> Sequence[str]:
+        """Return the IP addresses of the URL's host. Raises ToolError if the agent may not go there."""
         # The rules come first, because a lookup already tells the name to whoever runs its domain.
         if denial := self._permits(str(url)):
             raise ToolError(denial)
         try:
-            found = self._resolve(url.raw_host.decode())
+            addresses = self._resolve(url.raw_host.decode())
         except (OSError, UnicodeError):
-            found = []
-        if not found:
+            addresses = []
+        if not addresses:
             raise ToolError(f"No site is named {url.host}. Check the spelling.")
-        if not all(map(self._is_public, found)):
+        if not all(map(self._is_public, addresses)):
             raise ToolError(f"{url.host} is not on the public internet, so it cannot be fetched.")
-
-        def get(address: str) -> HttpReply:
-            authorities = os.environ.get("SSL_CERT_FILE")
-            return fetch(attempt, url, limit=MAX_BYTES, authorities=authorities, headers=_ACCEPT, address=address)
-
-        return first_reachable(found, get)
+        return addresses
 
 
 def _web_address(base: httpx.URL, text: str) -> httpx.URL:
     """Return `text`, which may be relative to `base`, in the one spelling that the rules and the request both use."""
     with contextlib.suppress(httpx.InvalidURL, ValueError):
-        url = (base.join(text) if base.host else httpx.URL(text)).copy_with(fragment=None)
+        url = base.join(text) if base.host else httpx.URL(text)
+        url = url.copy_with(fragment=None)
         if url.userinfo:
             raise ToolError("An address with a user name or a password cannot be fetched.")
         if url.scheme in ("http", "https") and url.host and (url.port or 0) < 2**16 and len(text) <= _LONGEST_URL:
@@ -105,11 +114,13 @@ def _web_address(base: httpx.URL, text: str) -> httpx.URL:
 
 
 def _text(reply: HttpReply, url: httpx.URL) -> str:
+    """Return the text of a page. Raises ToolError if the reply is a failure, or is not text."""
     if not reply.head.is_success:
         raise ToolError(f"{url} answered with HTTP {reply.head.status_code}.")
-    kind = reply.head.headers.get("content-type", "").partition(";")[0].strip().lower()
-    if not _TEXT.fullmatch(kind):
-        raise ToolError(f"{url} is {one_line(kind, 80)}, which cannot be read as text.")
+    content_type = reply.head.headers.get("content-type", "").partition(";")[0].strip().lower()
+    if not _TEXT.fullmatch(content_type):
+        raise ToolError(f"{url} is {one_line(content_type, 80)}, which cannot be read as text.")
     text = charsets.decode_document(reply.body, reply.head.charset_encoding)
-    is_html = "html" in kind or (not kind and text.lstrip().startswith("<"))
-    return printable(html_to_text(text, str(url)) if is_html else text) or "The page has no text; it may need scripts."
+    if "html" in content_type or (not content_type and text.lstrip().startswith("<")):
+        text = html_to_text(text, str(url))
+    return printable(text) or "The page has no text; it may need scripts."

@@ -87,11 +87,11 @@ class Network:
         """
         if target in self._registries:
             return [target]
-        found = public_addresses.resolve(target.host)
+        addresses = public_addresses.resolve(target.host)
         local = local_networks()
-        if not all(is_outside(address, local) for address in found):
+        if not all(is_outside(address, local) for address in addresses):
             raise Forbidden(f"{target} is neither a public address nor a package registry.")
-        return [Endpoint(address, target.port) for address in found]
+        return [Endpoint(address, target.port) for address in addresses]
 
     def owners_proxy(self, scheme: str, target: Endpoint) -> SplitResult | None:
         """Return the proxy through which this machine reaches `target`, if it uses one."""

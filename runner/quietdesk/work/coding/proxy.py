@@ -39,7 +39,7 @@ class _Request:
     path: str
     headers: list[str]
     length: int
-    """Of the body."""
+    """The length of the body, in bytes."""
 
 
 class Proxy(socketserver.ThreadingUnixStreamServer):
@@ -51,10 +51,10 @@ class Proxy(socketserver.ThreadingUnixStreamServer):
         self.failures: list[str] = []
         """Why the first few requests were not passed on. Installers show only the status."""
         self._network = network
-        self._places = threading.Semaphore(_MAX_CONNECTIONS)
+        self._free_slots = threading.Semaphore(_MAX_CONNECTIONS)
 
     def verify_request(self, request: object, client_address: object) -> bool:
-        return self._places.acquire(blocking=False)
+        return self._free_slots.acquire(blocking=False)
 
     def finish_request(self, request: socket.socket, client_address: object) -> None:  # type: ignore[override]
         try:
@@ -62,7 +62,7 @@ class Proxy(socketserver.ThreadingUnixStreamServer):
                 request.settimeout(_IDLE_SECONDS)
                 self._serve(request)
         finally:
-            self._places.release()
+            self._free_slots.release()
 
     def _serve(self, client: socket.socket) -> None:
         try:
@@ -91,10 +91,10 @@ class Proxy(socketserver.ThreadingUnixStreamServer):
         *others, last = self._network.destinations(request.target)
         for destination in others:
             with suppress(OSError):
-                return self._begin(request, destination)
-        return self._begin(request, last)
+                return self._connect_for(request, destination)
+        return self._connect_for(request, last)
 
-    def _begin(self, request: _Request, destination: Endpoint) -> socket.socket:
+    def _connect_for(self, request: _Request, destination: Endpoint) -> socket.socket:
         """Return a connection that leads to `destination`. For a plain request, its head has been sent."""
         tunnelled = request.method == "CONNECT"
         proxy = self._network.owners_proxy("https" if tunnelled else "http", request.target)
@@ -104,9 +104,11 @@ class Proxy(socketserver.ThreadingUnixStreamServer):
                 path = f"http://{destination}{request.path}" if proxy else request.path
                 host = str(request.target).removesuffix(":80")
                 lines = [f"{request.method} {path} HTTP/1.1", f"Host: {host}", "Connection: close"]
-                server.sendall(_head([*lines, *request.headers, *_sign_in(proxy)]))
+                server.sendall(_head([*lines, *request.headers, *_login_header(proxy)]))
             elif proxy:
-                server.sendall(_head([f"CONNECT {destination} HTTP/1.1", f"Host: {destination}", *_sign_in(proxy)]))
+                server.sendall(
+                    _head([f"CONNECT {destination} HTTP/1.1", f"Host: {destination}", *_login_header(proxy)])
+                )
                 status = _read_head(server)[0].partition(" ")[2][:3]
                 if status != "200":
                     raise OSError(f"This machine's proxy answered {status}.")
@@ -160,9 +162,20 @@ def _parse(lines: list[str]) -> _Request:
     if method != "CONNECT" and not address.startswith("http://"):
         raise ValueError("Only a tunnel or an http:// address can be asked for.")
     url = urlsplit(f"https://{address}" if method == "CONNECT" else address)
+    headers, length = _parse_headers(lines[1:])
+    if length or method not in ("GET", "HEAD"):
+        headers.append(f"Content-Length: {length}")
+    path = url.path or "/"
+    if url.query:
+        path += f"?{url.query}"
+    return _Request(method, endpoint(url), path, headers, length)
+
+
+def _parse_headers(lines: list[str]) -> tuple[list[str], int]:
+    """Return the header lines to pass on, and the length of the body."""
     headers = []
     length = 0
-    for line in lines[1:]:
+    for line in lines:
         header = _HEADER.fullmatch(line)
         if not header:
             raise ValueError("A header is malformed.")
@@ -173,10 +186,7 @@ def _parse(lines: list[str]) -> _Request:
             length = max(int(header[2]), 0)
         elif name not in (*_HOP_BY_HOP, "host", "expect"):
             headers.append(line)
-    if length or method not in ("GET", "HEAD"):
-        headers.append(f"Content-Length: {length}")
-    path = (url.path or "/") + (f"?{url.query}" if url.query else "")
-    return _Request(method, endpoint(url), path, headers, length)
+    return headers, length
 
 
 def _read_head(connection: socket.socket) -> list[str]:
@@ -202,7 +212,7 @@ def _connect(address: Endpoint) -> socket.socket:
     return connection
 
 
-def _sign_in(proxy: SplitResult | None) -> list[str]:
+def _login_header(proxy: SplitResult | None) -> list[str]:
     """Return the header that signs in to the owner's proxy, if its address has a sign-in."""
     if not (proxy and proxy.username):
         return []

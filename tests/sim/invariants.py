@@ -190,6 +190,9 @@ class Invariants:
 
     def _take_in_verdicts(self):
         git = self._world.repo.bare.git
+        for number, at in self._owner.approval_times.items():
+            if at == self._world.now:  # Chats date messages to the second, so what was shown in that second counts.
+                self._owner.approvals[number] = len(self._records.told)
         for pull in self._world.repo._items:
             if not getattr(pull, "merged", False) or pull.number in self._merged:
                 continue

@@ -60,6 +60,7 @@ class Owner:
         self._items = 0
         self.approvals = {}
         """By pull request: how much the owner had been told when they last sent /approve."""
+        self.approval_times = {}
         self.enabled = dict.fromkeys(timetable.JOBS, True)
         self.switched = {}
         """By job: the simulation's count of ticks when its slots last had to be counted afresh."""
@@ -145,6 +146,7 @@ class Owner:
             return False
         self._world.records.read()
         self.approvals[pull.number] = len(self._world.records.told)
+        self.approval_times[pull.number] = self._world.now
         return self._world.telegram.say(f"/approve {pull.number}")
 
     def command(self):

@@ -1,29 +1,24 @@
 """An entry of mcp.json, with its variables filled in."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import replace
 
 from quietdesk.base.errors import ToolError
+from quietdesk.desk import variables
 from quietdesk.model.tools import Server
-
-_VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)(?::-([^}]*))?\}")
 
 
 def expanded(server: Server, env: Mapping[str, str]) -> Server:
-    """An empty variable counts as missing: that is how Actions passes a secret that was never set."""
-
-    def value(match: re.Match[str]) -> str:
-        found = env.get(match[1]) or match[2]
-        if found is None:
-            raise ToolError(
-                f"The MCP server {server.name} needs {match[1]}, which is not set. "
-                "Add it as a repository secret, or set it in the environment."
-            )
-        return found
+    """Return the server with each `${VARIABLE}` filled in."""
 
     def fill(text: str) -> str:
-        return _VARIABLE.sub(value, text)
+        try:
+            return variables.fill(text, env.get)
+        except variables.UnsetVariable as unset:
+            raise ToolError(
+                f"The MCP server {server.name} needs {unset.name}, which is not set. "
+                "Add it as a repository secret, or set it in the environment."
+            ) from None
 
     return replace(
         server,
@@ -36,4 +31,5 @@ def expanded(server: Server, env: Mapping[str, str]) -> Server:
 
 
 def has_own_key(server: Server) -> bool:
+    """Return whether mcp.json gives the server an Authorization header, so that it needs no sign-in."""
     return any(name.lower() == "authorization" for name in server.headers)

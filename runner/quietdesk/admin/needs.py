@@ -1,36 +1,42 @@
 """The secrets and variables that a desk's runs depend on, wherever they are kept."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
 from quietdesk.backends import BACKENDS
 from quietdesk.desk import workflow_secrets
 from quietdesk.desk.fields import decode
 from quietdesk.desk.load import Desk
+from quietdesk.desk.role import Role
 from quietdesk.plan.model_keys import keys_of_work_job
+from quietdesk.services.table import CHANNELS
 
-CHAT_TOKENS = {"telegram": "TELEGRAM_BOT_TOKEN", "slack": "SLACK_BOT_TOKEN"}
+CHAT_TOKENS = {name: channel.token for name, channel in CHANNELS.items() if channel.token}
 RUNNERS = {"QUIETDESK_RUNNER", "QUIETDESK_WORK_RUNNER"}
 ENDPOINTS = {
     "ANTHROPIC_API_KEY": "ANTHROPIC_BASE_URL",
     "CLAUDE_CODE_OAUTH_TOKEN": "ANTHROPIC_BASE_URL",
     "OPENAI_API_KEY": "OPENAI_BASE_URL",
-    "TELEGRAM_BOT_TOKEN": "TELEGRAM_API_URL",
-    "SLACK_BOT_TOKEN": "SLACK_API_URL",
+    **{channel.token: channel.endpoint for channel in CHANNELS.values() if channel.endpoint},
 }
 """By secret: the variable that can name another place to send it."""
 
 
 @dataclass(frozen=True)
 class Need:
+    """A secret that the desk uses."""
+
     name: str
     user: str
+    """What uses it, such as a tool or a sensor."""
     required: bool
 
 
 @dataclass(frozen=True)
 class ModelNeed:
+    """A model that the desk runs, on one backend."""
+
     backend: str
     name: str
 
@@ -40,54 +46,70 @@ class ModelNeed:
 
     @property
     def keys(self) -> list[str]:
-        """Any one of these will do."""
+        """The names of the keys that can run the model. Any one of them will do."""
         return [key for key in BACKENDS[self.backend].KEYS if self.runs_with([key])]
 
     def runs_with(self, names: Collection[str]) -> bool:
+        """Return whether the model can run where the variables with these names are set."""
         return BACKENDS[self.backend].upstream(dict.fromkeys(names, "held"), self.name) is not None
 
 
 def models(desk: Desk) -> list[ModelNeed]:
-    """Those of each role that is at work, and of each job that is switched on."""
+    """Return the models of each role that is at work, and of each of its jobs that is switched on."""
     roles = {role.name for role in desk.working}
-    jobs = [*desk.manners.values(), *(job for job in desk.jobs.values() if job.schedules or job.watches)]
+    switched_on = [job for job in desk.jobs.values() if job.schedules or job.watches]
+    jobs = [*desk.manners.values(), *switched_on]
     return list(dict.fromkeys(ModelNeed(job.backend, job.model) for job in jobs if job.role in roles))
 
 
 def secrets(desk: Desk) -> list[Need]:
-    """Those of tools, sensors, chat and voice."""
-    found = [Need(name, each.title(), True) for each, name in CHAT_TOKENS.items() if each in desk.settings.chat.owners]
+    """Return the secrets of chat, voice, tools and sensors, each once."""
+    needs = []
+    for channel, token in CHAT_TOKENS.items():
+        if channel in desk.settings.chat.owners:
+            needs.append(Need(token, channel.title(), required=True))
     if desk.settings.voice.engine == "openai":
-        found.append(Need("OPENAI_API_KEY", "voice notes", True))
+        needs.append(Need("OPENAI_API_KEY", "voice notes", required=True))
     for role in desk.working:
-        users = [(each.name, each.variables) for each in role.tool_grants.systems]
-        for user, variables in users + [(each.name, each.variables) for each in role.sensors.values()]:
-            found += [Need(name, user, required) for name, required in variables.items() if name in role.secrets]
+        needs += _needs_of(role)
     # Of two needs for one secret, one that requires it is kept.
-    return sorted({each.name: each for each in sorted(found, key=lambda each: each.required)}.values(), key=str)
+    needs.sort(key=lambda need: need.required)
+    by_name = {need.name: need for need in needs}
+    return sorted(by_name.values(), key=str)
+
+
+def _needs_of(role: Role) -> Iterator[Need]:
+    users = [(system.name, system.variables) for system in role.tool_grants.systems]
+    users += [(sensor.name, sensor.variables) for sensor in role.sensors.values()]
+    for user, variables in users:
+        for name, required in variables.items():
+            if name in role.secrets:
+                yield Need(name, user, required)
 
 
 def on_github(desk: Desk) -> list[Need]:
-    """Less those whose line in the workflow the owner has pointed at something else."""
-    text = workflow_text(desk)
-    return [
-        need
-        for need in secrets(desk)
-        if re.search(rf"secrets\.{need.name}\b", text) or not re.search(rf"(?m)^ *{need.name}:", text)
-    ]
+    """Return the secrets that the repository must hold: not those whose line in the workflow points elsewhere."""
+    workflow = workflow_text(desk)
+    needs = []
+    for need in secrets(desk):
+        is_read_from_secret = re.search(rf"secrets\.{need.name}\b", workflow)
+        has_line = re.search(rf"(?m)^ *{need.name}:", workflow)
+        if is_read_from_secret or not has_line:
+            needs.append(need)
+    return needs
 
 
 def unpassed(desk: Desk) -> list[str]:
-    """The tools' secrets that the workflow does not hand to its stages."""
-    return sorted(
-        {name for role in desk.working for name in role.secrets} - workflow_secrets.passed(workflow_text(desk))
-    )
+    """Return the tools' secrets that the workflow does not pass to its stages."""
+    used = {name for role in desk.working for name in role.secrets}
+    return sorted(used - workflow_secrets.passed(workflow_text(desk)))
 
 
 def workflow_text(desk: Desk) -> str:
-    return decode(workflow_secrets.PATH, desk.files.read([workflow_secrets.PATH]).get(workflow_secrets.PATH, b""))
+    path = workflow_secrets.PATH
+    return decode(path, desk.files.read([path]).get(path, b""))
 
 
 def held(env: Mapping[str, str]) -> set[str]:
-    """The names that have a value here or, as the workflow tells the plan job, in the work job."""
+    """Return the variables that have a value here or, as the workflow tells the plan job, in the work job."""
     return keys_of_work_job(env) | {name for name, value in env.items() if value.strip()}

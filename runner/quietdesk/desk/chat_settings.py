@@ -13,19 +13,10 @@ from quietdesk.desk import hours
 from quietdesk.desk.fields import Fields
 from quietdesk.desk.hours import Hours
 from quietdesk.model.chat import Address
+from quietdesk.services.table import CHANNELS, ChannelSpec
 
-SECTIONS = ("chat", "telegram", "slack", "imessage")
+SECTIONS = ("chat", *CHANNELS)
 LONGEST_LINGER = 120
-_OWNERS = {
-    "telegram": ("allow_user_ids", r"[1-9]\d{0,18}", "A Telegram user id is a number.", "Run `quietdesk pair`."),
-    "slack": ("allow_user_ids", r"[UW][A-Z0-9]{2,30}", "A Slack member id looks like U012AB3CD.", "Copy it in Slack."),
-    "imessage": (
-        "allow_handles",
-        r"\+\d{5,15}|[^\s@]+@[^\s@]+",
-        "An iMessage handle is a number with its country code, or an address.",
-        'Write it as "+15551234567".',
-    ),
-}
 
 
 @dataclass(frozen=True)
@@ -40,23 +31,34 @@ class ChatSettings:
     github: bool = True
 
     def next_chance(self, now: datetime) -> datetime:
-        """When the owner may next be disturbed."""
-        minutes = (now.replace(second=0) + timedelta(minutes=each) for each in range(1, 8 * hours.DAY))
-        quiet = self.quiet_hours
-        return next((each for each in minutes if not quiet.covers(each)), now) if quiet and quiet.covers(now) else now
+        """Return when the owner may next be disturbed. Quiet hours that never end hold nothing back."""
+        if not self.quiet_hours or not self.quiet_hours.covers(now):
+            return now
+        for minutes in range(1, 8 * hours.DAY):
+            moment = now.replace(second=0) + timedelta(minutes=minutes)
+            if not self.quiet_hours.covers(moment):
+                return moment
+        return now
 
 
 def parse(fields: Fields, zone: ZoneInfo) -> ChatSettings:
-    chat, telegram = fields.table("chat"), fields.table("telegram")
+    chat = fields.table("chat")
     chat.only("quiet_hours", "linger", "github")
-    owners = {name: found for name in _OWNERS if (found := _owners(name, fields.table(name)))}
-    home = next((Address(channel=name, chat=found[0]) for name, found in owners.items()), None)
-    group, topic = number(telegram, "chat_id"), number(telegram, "topic")
-    if "telegram" in owners:
-        home = Address(channel="telegram", chat=group or owners["telegram"][0], topic=topic)
+    owners = {}
+    homes = []
+    for name, channel in CHANNELS.items():
+        section = fields.table(name)
+        listed = _owners(channel, section)
+        group = topic = ""
+        if channel.has_groups:
+            group = number(section, "chat_id")
+            topic = number(section, "topic")
+        if listed:
+            owners[name] = listed
+            homes.append(Address(channel=name, chat=group or listed[0], topic=topic))
     return ChatSettings(
         owners=owners,
-        home=home,
+        home=homes[0] if homes else None,
         quiet_hours=chat.parsed("quiet_hours", lambda text: _quiet_hours(text, zone)),
         linger=chat.parsed("linger", _linger, "60"),
         github=chat.flag("github", True),
@@ -64,36 +66,41 @@ def parse(fields: Fields, zone: ZoneInfo) -> ChatSettings:
 
 
 def number(fields: Fields, key: str) -> str:
-    if not re.fullmatch(r"(-?[1-9]\d{0,18})?", text := fields.text(key), re.ASCII):
+    """Return the number of a group or a topic, or "" if the key is not set."""
+    text = fields.text(key)
+    if not re.fullmatch(r"(-?[1-9]\d{0,18})?", text, re.ASCII):
         raise fields.error(key, f'"{key}" is a number.', "Send /help there, and the reply ends with it.")
     return text
 
 
-def _owners(channel: str, fields: Fields) -> tuple[str, ...]:
-    key, form, cause, fix = _OWNERS[channel]
-    others = ("chat_id", "topic") if channel == "telegram" else ()
-    fields.only(key, *others)
-    found = fields.names(key)
-    if channel == "imessage":
-        found = tuple(each.lower() if "@" in each else re.sub(r"[\s().-]", "", each) for each in found)
-    if not all(re.fullmatch(form, each, re.ASCII) for each in found):
-        raise fields.error(key, cause, fix)
-    return found
+def _owners(channel: ChannelSpec, section: Fields) -> tuple[str, ...]:
+    """Return who is heard on a channel, and refuse any key that its section does not have."""
+    rule = channel.owners
+    group_keys = ("chat_id", "topic") if channel.has_groups else ()
+    section.only(rule.key, *group_keys)
+    owners = tuple(map(rule.normalise, section.names(rule.key)))
+    if not all(re.fullmatch(rule.pattern, owner, re.ASCII) for owner in owners):
+        raise section.error(rule.key, rule.cause, rule.fix)
+    return owners
 
 
 def _quiet_hours(text: str, zone: ZoneInfo) -> Hours | None:
+    if not text:
+        return None
     try:
-        if not text or (found := hours.parse(text, zone)):
-            return found if text else None
+        quiet_hours = hours.parse(text, zone)
     except AmbiguousDays:
         raise
     except DeskError:
-        pass
-    raise DeskError(f'"{one_line(text, 80)}" cannot be read as quiet hours.', 'Write them as "22:00-07:00".')
+        quiet_hours = None
+    if not quiet_hours:
+        raise DeskError(f'"{one_line(text, 80)}" cannot be read as quiet hours.', 'Write them as "22:00-07:00".')
+    return quiet_hours
 
 
 def _linger(text: str) -> int:
-    found = re.fullmatch(r"(\d{1,3}) ?(s|m)?", text)
-    if not found or (seconds := int(found[1]) * (60 if found[2] == "m" else 1)) > LONGEST_LINGER:
-        raise DeskError(f'"linger" is a number of seconds, from 0 to {LONGEST_LINGER}.')
-    return seconds
+    if match := re.fullmatch(r"(\d{1,3}) ?(s|m)?", text):
+        seconds = int(match[1]) * (60 if match[2] == "m" else 1)
+        if seconds <= LONGEST_LINGER:
+            return seconds
+    raise DeskError(f'"linger" is a number of seconds, from 0 to {LONGEST_LINGER}.')

@@ -6,24 +6,17 @@ from dataclasses import dataclass, field
 
 from quietdesk.base.errors import DeskError, Problem
 from quietdesk.base.markdown.bullets import Bullet, outline
-from quietdesk.desk import mcp_servers as mcp
+from quietdesk.desk import mcp_servers
+from quietdesk.desk.mcp_servers import Servers
+from quietdesk.desk.variables import may_be_given
 from quietdesk.model.tools import VAULT_KEY, Command, Server
 from quietdesk.rules.matching import tool_names
+from quietdesk.services.table import BUILT_IN_TOOLS, TOOLS, ToolsSpec
 
-BUILT_IN: Mapping[str, Mapping[str, bool]] = {
-    "web": {},
-    "github": {},
-    "mail": {"MAIL_USER": True, "MAIL_PASSWORD": True, "MAIL_HOST": False},
-    "calendar": {"CALENDAR_URLS": True},
-    "slack": {"SLACK_BOT_TOKEN": True},
-    "code": {},
-}
-"""With the variables that each one uses, and whether they are required."""
-RUNNERS_OWN = re.compile(
-    r"(GITHUB|ACTIONS|RUNNER|QUIETDESK)_.*|(ANTHROPIC|OPENAI)_API_KEY|(CLAUDE_CODE_OAUTH|TELEGRAM_BOT)_TOKEN"
-)
 _MACHINES_OWN = ("HOME", "PATH", "PWD", "USER", "TMPDIR", "LANG")
+"""Variables that every machine has, so that no workflow needs to pass them."""
 _WITHHELD = re.compile(r"\b(not|never|don't|forbidden|off limits|disabled)\b", re.IGNORECASE)
+"""In a heading under which nothing is offered."""
 _DETAIL = re.compile(r"[*_]*(reads?|writes?|install|secrets?|tokens?)\b[^:`]*(?::[*_]*|$)(.*)", re.IGNORECASE)
 _PROJECT_DETAIL = re.compile(r"[*_]*(repo(?=sitory|\b)|token|setup|test)(?:sitory|s)?[*_]*:[*_]*(.*)", re.IGNORECASE)
 _ALWAYS_THERE = ("ask", "clock", "think", "handoff", "pace", "noop")
@@ -34,6 +27,7 @@ _REPOSITORY = re.compile(r"`([\w-]+/[\w.-]+)(?<!\.md)`")
 _QUOTED_OR_EXCEPTION = re.compile(
     r"`[^`]*`|(?<![\w-])(?P<exception>except|excluding|but|not|never|other than|apart from)(?![\w-])", re.IGNORECASE
 )
+_PARENTHESES = re.compile(r"\([^()]*\)")
 _SUBCOMMAND = re.compile(r"[\w:-]+( [\w:-]+)*")
 
 
@@ -49,7 +43,7 @@ class Project:
 
 @dataclass(frozen=True)
 class System:
-    """One bullet's worth: `mail`, `mcp.linear`, `cli.td`."""
+    """An outside system as TOOLS.md offers it, such as `mail`, `mcp.linear` or `cli.td`."""
 
     name: str
     line: int
@@ -66,8 +60,13 @@ class System:
     """For `github`: those that its bullet names in backticks, with or without a token."""
 
     @property
+    def spec(self) -> ToolsSpec:
+        """The system's entry in the table of services."""
+        return TOOLS[self.name.partition(".")[0]]
+
+    @property
     def is_connector(self) -> bool:
-        """An MCP server that only the owner's own CLI knows."""
+        """Whether this is an MCP server that only the owner's own CLI knows."""
         return self.name.startswith("mcp.") and self.server is None
 
     def offers(self, tool: str) -> bool:
@@ -75,9 +74,10 @@ class System:
 
     def lists_as_read(self, tool: str) -> bool:
         """Return whether the owner lists a server's tool under Reads. No line makes a read of a built-in write."""
-        return self.name not in BUILT_IN and any(tool_names.matches(pattern, tool) for pattern in self.reads)
+        return self.name not in BUILT_IN_TOOLS and any(tool_names.matches(pattern, tool) for pattern in self.reads)
 
     def lacks(self, env: Mapping[str, str]) -> list[str]:
+        """Return the required variables that are not set."""
         return [name for name, required in self.variables.items() if required and not env.get(name)]
 
 
@@ -88,192 +88,332 @@ class ToolGrants:
     problems: tuple[Problem, ...] = ()
 
     def system(self, tool: str) -> System | None:
-        """The one that offers `tool`."""
+        """Return the system that offers `tool`."""
         return next((system for system in self.systems if system.offers(tool)), None)
 
     @property
     def secrets(self) -> dict[str, System]:
-        """The variables that a workflow must pass in, each with a system that uses it."""
-        return {name: each for each in reversed(self.systems) for name in each.variables if name not in _MACHINES_OWN}
+        """The variables that a workflow must pass in, each with the first system that uses it."""
+        users = {}
+        for system in reversed(self.systems):
+            for name in system.variables:
+                if name not in _MACHINES_OWN:
+                    users[name] = system
+        return users
 
 
-def parse(file: str, text: str, servers: mcp.Servers) -> ToolGrants:
-    grouped: dict[str, list[tuple[str, Bullet]]] = {}
-    problems = []
-    for bullet in outline(file, text).bullets:
-        if any(_WITHHELD.search(heading) for heading in bullet.headings[-1:]):
-            continue
-        first = re.match(r"[*_`]*([\w.*-]*)", bullet.text)
-        tool = tool_names.canonical(first[1].rstrip("*_.") if first else "")
-        declares = any(_DETAIL.match(child.text) for child in bullet.children)
-        own = "" if any(tool_names.matches(each, tool) for each in servers.names) else tool.partition(".")[0].lower()
-        if own in _ALWAYS_THERE:
-            continue
-        if own == "memory":
-            problems.append(Problem(file, bullet.line, "warning", _NO_MEMORY))
-        elif name := _system_of(tool, servers, declares):
-            whole = name.casefold() in (tool.casefold(), f"mcp.{tool}".casefold(), f"cli.{tool}".casefold())
-            grouped.setdefault(name, []).append((name if whole else tool, bullet))
-        else:
-            fix = f"Begin with {', '.join(BUILT_IN)}, mcp.SERVER, or a program that has Reads or Writes beneath it."
-            problems.append(Problem(file, bullet.line, "warning", f"This offers no tool. {fix}"))
+@dataclass
+class _Listing:
+    """The top-level bullets that name one system, and the tool or the whole system that each offers."""
+
+    file: str
+    name: str
+    bullets: list[Bullet] = field(default_factory=list)
+    offered: list[str] = field(default_factory=list)
+
+    @property
+    def line(self) -> int:
+        return self.bullets[0].line
+
+    @property
+    def children(self) -> list[Bullet]:
+        return [child for bullet in self.bullets for child in bullet.children]
+
+    def add(self, bullet: Bullet, tool: str) -> None:
+        spellings = (tool.casefold(), f"mcp.{tool}".casefold(), f"cli.{tool}".casefold())
+        is_whole_system = self.name.casefold() in spellings
+        self.bullets.append(bullet)
+        self.offered.append(self.name if is_whole_system else tool)
+
+    def error(self, cause: str, fix: str) -> DeskError:
+        return DeskError(cause, fix, file=self.file, line=self.line)
+
+
+@dataclass
+class _Details:
+    """What is written beneath a system's bullets."""
+
+    lines: dict[str, list[str]]
+    """By label: read, write, install, secret or token."""
+    exceptions: list[str] = field(default_factory=list)
+    """The names that follow a word such as "except"."""
+
+    def tools(self, label: str) -> list[str]:
+        """Return the names under Reads or Writes."""
+        return list(_terms(map(_without_remark, self.lines[label])))
+
+    @property
+    def secrets(self) -> tuple[str, ...]:
+        return tuple(_terms(self.lines["secret"]))
+
+
+def parse(file: str, text: str, servers: Servers) -> ToolGrants:
+    """Return the systems that a TOOLS.md offers. One with a fault is left out, and becomes a problem."""
+    listings, problems = _listings(file, text, servers)
     systems = []
-    for name, bullets in grouped.items():
-        if name.startswith("mcp.") and (servers.unreadable or name[4:] in servers.names - servers.usable.keys()):
+    for listing in listings:
+        if _is_broken_server(listing.name, servers):
             continue  # mcp.json's own error says why.
-        line, server = bullets[0][1].line, servers.usable.get(name[4:]) if name.startswith("mcp.") else None
         try:
-            if name != "code":
-                systems.append(_system(file, name, bullets, server))
-            elif project := _project(file, line, [child for _, bullet in bullets for child in bullet.children]):
-                systems.append(System(name, line, (name,), variables={project.token: True}, project=project))
+            if listing.name != "code":
+                systems.append(_system(listing, servers))
+            elif project := _project(listing):
+                variables = {project.token: True}
+                systems.append(System("code", listing.line, ("code",), variables=variables, project=project))
             else:
-                problems.append(Problem(file, line, "warning", f"code has no repository to work in. {_NO_PROJECT}"))
+                message = f"code has no repository to work in. {_NO_PROJECT}"
+                problems.append(Problem(file, listing.line, "warning", message))
         except DeskError as error:
             problems.append(error.problem())
     return ToolGrants(file, tuple(systems), tuple(problems))
 
 
-def _system_of(tool: str, servers: mcp.Servers, declares: bool) -> str | None:
-    first, second, *_ = [*tool.split("."), "", ""]
-    if first.lower() in BUILT_IN:
-        return first.lower()
-    wanted = second if first.lower() == "mcp" else tool
-    if known := next((name for name in sorted(servers.names) if wanted and tool_names.matches(name, wanted)), None):
-        return f"mcp.{known}"
-    if first.lower() in ("mcp", "cli") and second:
-        return f"{first.lower()}.{second}"
-    return (
-        f"cli.{tool}"
-        if declares and re.fullmatch(r"[\w-]+", tool) and tool.lower() not in tool_names.NAMESPACES
-        else None
-    )
+def _listings(file: str, text: str, servers: Servers) -> tuple[list[_Listing], list[Problem]]:
+    """Return the bullets grouped by system, and a warning for each one that names no system."""
+    listings: dict[str, _Listing] = {}
+    problems = []
+    for bullet in outline(file, text).bullets:
+        if bullet.headings and _WITHHELD.search(bullet.headings[-1]):
+            continue
+        tool = _leading_tool(bullet)
+        namespace = tool.partition(".")[0].lower()
+        is_server = any(tool_names.matches(server, tool) for server in servers.names)
+        if namespace in _ALWAYS_THERE and not is_server:
+            continue
+        if namespace == "memory" and not is_server:
+            problems.append(Problem(file, bullet.line, "warning", _NO_MEMORY))
+        elif name := _system_name(tool, bullet, servers):
+            listings.setdefault(name, _Listing(file, name)).add(bullet, tool)
+        else:
+            built_in = ", ".join(BUILT_IN_TOOLS)
+            fix = f"Begin with {built_in}, mcp.SERVER, or a program that has Reads or Writes beneath it."
+            problems.append(Problem(file, bullet.line, "warning", f"This offers no tool. {fix}"))
+    return list(listings.values()), problems
 
 
-def _system(file: str, name: str, bullets: list[tuple[str, Bullet]], server: Server | None) -> System:
-    line = bullets[0][1].line
-    details: dict[str, list[str]] = {"read": [], "write": [], "install": [], "secret": [], "token": []}
-    excepted: list[str] = []
-    for child in (child for _, bullet in bullets for child in bullet.children):
-        if found := _DETAIL.match(child.text):
-            key = found[1].lower().removesuffix("s")
-            lines = [found[2], *(each.text for each in list(child.walk())[1:])]
-            # To list a program's subcommand is to offer it. A server's tool under Writes is merely kept a write.
-            if key == "read" or (key == "write" and name.startswith("cli.")):
-                lines, ruled_out = _split_off_exceptions(found[2], child.children)
-                excepted += ruled_out
-            details[key] += filter(str.strip, lines)
-    reads, writes = (tuple(_terms(map(_without_remark, details[key]))) for key in ("read", "write"))
-    secrets = tuple(_terms(details["secret"]))
-    tokens = {repo: variable for each in details["token"] for repo, variable in _tokens(file, line, each)}
-    variables = {**BUILT_IN.get(name, {}), **dict.fromkeys(secrets, True), **dict.fromkeys(tokens.values(), False)}
-    variables |= mcp.variables(server) if server else {}
-    for variable in variables:
-        _check_variable(file, line, name, variable)
-    if server and server.url and not any(key.lower() == "authorization" for key in server.headers):
-        variables[VAULT_KEY] = False
-    offered = tuple(tool for tool, _ in bullets)
+def _leading_tool(bullet: Bullet) -> str:
+    """Return the bullet's first word as a tool's name, without emphasis or backticks."""
+    match = re.match(r"[*_`]*([\w.*-]*)", bullet.text)
+    assert match
+    return tool_names.canonical(match[1].rstrip("*_."))
+
+
+def _system_name(tool: str, bullet: Bullet, servers: Servers) -> str | None:
+    """Return the system that a bullet's leading `tool` belongs to. A bare word with details beneath is a program."""
+    first, second, *_ = [*tool.split("."), ""]
+    namespace = first.lower()
+    if namespace in BUILT_IN_TOOLS:
+        return namespace
+    if server := _server_covering(second if namespace == "mcp" else tool, servers):
+        return f"mcp.{server}"
+    if namespace in ("mcp", "cli") and second:
+        return f"{namespace}.{second}"
+    has_details = any(_DETAIL.match(child.text) for child in bullet.children)
+    if has_details and re.fullmatch(r"[\w-]+", tool) and tool.lower() not in tool_names.NAMESPACES:
+        return f"cli.{tool}"
+    return None
+
+
+def _server_covering(name: str, servers: Servers) -> str | None:
+    if not name:
+        return None
+    return next((server for server in sorted(servers.names) if tool_names.matches(server, name)), None)
+
+
+def _is_broken_server(system: str, servers: Servers) -> bool:
+    if not system.startswith("mcp."):
+        return False
+    return servers.unreadable or system.removeprefix("mcp.") in servers.names - servers.usable.keys()
+
+
+def _system(listing: _Listing, servers: Servers) -> System:
+    name = listing.name
+    server = servers.usable.get(name.removeprefix("mcp.")) if name.startswith("mcp.") else None
+    details = _details(listing)
+    tokens = _tokens(listing, details.lines["token"])
+    variables = _variables(listing, details.secrets, tokens, server)
     if name.startswith("cli."):
-        said = " ".join(details["read"] + details["write"])
-        reads, writes = (tuple(each for each in side if not _is_prose(each, said, reads)) for side in (reads, writes))
-        if not (reads or writes) or not all(map(_SUBCOMMAND.fullmatch, (*reads, *writes))):
-            fix = 'Beneath it, list subcommands without their arguments, as in "- Reads: `task list`".'
-            raise DeskError(f"{name} does not say which subcommands read and which write.", fix, file=file, line=line)
-        program = name.removeprefix("cli.")
-        reads, writes = (tuple(each.removeprefix(f"{program} ") for each in side) for side in (reads, writes))
-        install = " && ".join(re.sub(r"^[^`]*`|`[^`]*$", "", each).strip() for each in details["install"])
-        command = Command(program, tuple(each for each in reads if each not in writes), writes, install, secrets)
-        return System(name, line, offered, variables=variables, command=command)
-
-    def qualified(terms: tuple[str, ...]) -> tuple[str, ...]:
-        named = (term for term in terms if " " not in term)  # Several words are prose.
-        return tuple(tool_names.canonical(term) if tool_names.is_tool(term) else f"{name}.{term}" for term in named)
-
-    named = tuple(repository for _, bullet in bullets for repository in _REPOSITORY.findall(bullet.text))
-    writes += tuple(excepted)
+        command = _command(listing, details)
+        return System(name, listing.line, tuple(listing.offered), variables=variables, command=command)
+    repositories = [repository for bullet in listing.bullets for repository in _REPOSITORY.findall(bullet.text)]
     return System(
-        name, line, offered, qualified(reads), qualified(writes), variables, server, tokens=tokens, repositories=named
+        name,
+        listing.line,
+        tuple(listing.offered),
+        reads=_full_names(name, details.tools("read")),
+        writes=_full_names(name, details.tools("write") + details.exceptions),
+        variables=variables,
+        server=server,
+        tokens=tokens,
+        repositories=tuple(repositories),
     )
+
+
+def _details(listing: _Listing) -> _Details:
+    details = _Details({"read": [], "write": [], "install": [], "secret": [], "token": []})
+    for child in listing.children:
+        match = _DETAIL.match(child.text)
+        if not match:
+            continue
+        label = match[1].lower().removesuffix("s")
+        # To list a program's subcommand is to offer it. A server's tool under Writes is merely kept a write.
+        if label == "read" or (label == "write" and listing.name.startswith("cli.")):
+            lines, exceptions = _split_off_exceptions(match[2], child.children)
+            details.exceptions += exceptions
+        else:
+            _, *descendants = child.walk()
+            lines = [match[2], *(bullet.text for bullet in descendants)]
+        details.lines[label] += filter(str.strip, lines)
+    return details
+
+
+def _tokens(listing: _Listing, lines: list[str]) -> dict[str, str]:
+    """Return the variable that holds each repository's token."""
+    tokens: dict[str, str] = {}
+    for line in lines:
+        repositories = re.findall(r"[\w.-]+/(?:\*|[\w.-]*\w)", line)
+        variables = re.findall(r"(?<![\w/.-])[A-Z][A-Z0-9_]+(?![\w/-])", line)
+        if not repositories or len(variables) != 1:
+            fix = 'Write "- Token: `WORK_TOKEN` for `owner/repository`".'
+            raise listing.error("A token needs one secret's name and its repositories.", fix)
+        tokens |= dict.fromkeys(repositories, variables[0])
+    return tokens
+
+
+def _variables(
+    listing: _Listing, secrets: tuple[str, ...], tokens: Mapping[str, str], server: Server | None
+) -> dict[str, bool]:
+    """Return the environment variables that a system uses, and whether each is required."""
+    variables: dict[str, bool] = {}
+    if listing.name in BUILT_IN_TOOLS:
+        variables |= BUILT_IN_TOOLS[listing.name].variables
+    variables |= dict.fromkeys(secrets, True)
+    variables |= dict.fromkeys(tokens.values(), False)
+    if server:
+        variables |= mcp_servers.variables(server)
+    for variable in variables:
+        _check_variable(listing, variable)
+    if server and server.url and "authorization" not in map(str.lower, server.headers):
+        variables[VAULT_KEY] = False  # It may need a sign-in.
+    return variables
+
+
+def _check_variable(listing: _Listing, variable: str) -> None:
+    if not may_be_given(variable):
+        fix = "Give the tool a secret of its own, named like TODOIST_API_TOKEN."
+        raise listing.error(f'{listing.name} cannot be given "{variable}".', fix)
+
+
+def _full_names(system: str, terms: list[str]) -> tuple[str, ...]:
+    """Return the terms as dotted names of tools. A term of several words is prose, and is dropped."""
+    names = []
+    for term in terms:
+        if " " in term:
+            continue
+        names.append(tool_names.canonical(term) if tool_names.is_tool(term) else f"{system}.{term}")
+    return tuple(names)
+
+
+def _command(listing: _Listing, details: _Details) -> Command:
+    program = listing.name.removeprefix("cli.")
+    reads = _subcommands(details, "read")
+    writes = _subcommands(details, "write")
+    if not (reads or writes) or not all(map(_SUBCOMMAND.fullmatch, reads + writes)):
+        fix = 'Beneath it, list subcommands without their arguments, as in "- Reads: `task list`".'
+        raise listing.error(f"{listing.name} does not say which subcommands read and which write.", fix)
+    reads = [read.removeprefix(f"{program} ") for read in reads]
+    writes = [write.removeprefix(f"{program} ") for write in writes]
+    only_reads = [read for read in reads if read not in writes]
+    install_steps = [re.sub(r"^[^`]*`|`[^`]*$", "", line).strip() for line in details.lines["install"]]
+    return Command(program, tuple(only_reads), tuple(writes), " && ".join(install_steps), details.secrets)
+
+
+def _subcommands(details: _Details, label: str) -> list[str]:
+    return [term for term in details.tools(label) if not _is_prose(term, details)]
+
+
+def _is_prose(term: str, details: _Details) -> bool:
+    """Return whether a term is unquoted words that are no subcommand.
+
+    Words that go on from a read are not prose, since without them that read would cover a write.
+    """
+    written = " ".join(details.lines["read"] + details.lines["write"])
+    if _SUBCOMMAND.fullmatch(term) or f"`{term}`" in written or re.search(r"[<\[]", term):
+        return False
+    return not any(term.startswith(f"{read} ") for read in details.tools("read"))
+
+
+def _project(listing: _Listing) -> Project | None:
+    """Return what is written beneath `code`, or None if that names no repository."""
+    values = _project_values(listing)
+    if "repo" not in values:
+        return None
+    if not re.fullmatch(r"[\w-]+/(?!\.+\Z)[\w.-]+(?<!\.git)", values["repo"], re.ASCII) or not values.get("token"):
+        raise listing.error("code needs a repository, as owner/name, and a token.", _NO_PROJECT)
+    _check_variable(listing, values["token"])
+    return Project(values["repo"], values["token"], values.get("setup", ""), values.get("test", ""))
+
+
+def _project_values(listing: _Listing) -> dict[str, str]:
+    values: dict[str, str] = {}
+    for child in listing.children:
+        match = _PROJECT_DETAIL.match(child.text)
+        if not match:
+            continue
+        label = match[1].lower()
+        quoted = re.findall(r"`([^`]+)`", match[2])
+        is_shell = label in ("setup", "test")
+        if label in values or (len(quoted) > 1 and is_shell):
+            fix = "Give one of each, and join commands with &&."
+            raise DeskError(f"code has more than one {match[1]}.", fix, file=listing.file, line=child.line)
+        values[label] = (quoted[0] if quoted else match[2]).strip()
+    return values
 
 
 def _split_off_exceptions(text: str, children: list[Bullet]) -> tuple[list[str], list[str]]:
     """Return the lines of a Reads or Writes list, and the backticked names that follow a word such as "except"."""
-    ruled_out = []
-    for remark in re.findall(r"\([^()]*\)", text):
-        ruled_out += _cut_at_exception(remark)[1]
-    kept, after = _cut_at_exception(re.sub(r"\([^()]*\)", "", text))
+    exceptions = []
+    for remark in _PARENTHESES.findall(text):
+        exceptions += _cut_at_exception(remark)[1]
+    kept, after = _cut_at_exception(_PARENTHESES.sub("", text))
     lines = [kept]
-    ruled_out += after
+    exceptions += after
     opens_exceptions = text.rstrip().endswith(":") and _cut_at_exception(text)[0] != text
     for child in children:
         if opens_exceptions:
-            ruled_out += _terms(bullet.text for bullet in child.walk())
+            exceptions += _terms(bullet.text for bullet in child.walk())
         else:
-            child_lines, child_ruled_out = _split_off_exceptions(child.text, child.children)
+            child_lines, child_exceptions = _split_off_exceptions(child.text, child.children)
             lines += child_lines
-            ruled_out += child_ruled_out
-    return lines, ruled_out
+            exceptions += child_exceptions
+    return lines, exceptions
 
 
 def _cut_at_exception(text: str) -> tuple[str, list[str]]:
     """Return what stands before a word such as "except", and the backticked names after it."""
-    for found in _QUOTED_OR_EXCEPTION.finditer(text):
-        if found["exception"]:
-            return text[: found.start()].rstrip(" ,;"), re.findall(r"`([^`]+)`", text[found.end() :])
+    for match in _QUOTED_OR_EXCEPTION.finditer(text):
+        if match["exception"]:
+            return text[: match.start()].rstrip(" ,;"), re.findall(r"`([^`]+)`", text[match.end() :])
     return text, []
 
 
-def _project(file: str, line: int, children: list[Bullet]) -> Project | None:
-    said: dict[str, str] = {}
-    for child in children:
-        if found := _PROJECT_DETAIL.match(child.text):
-            key, quoted = found[1].lower(), re.findall(r"`([^`]+)`", found[2])
-            is_shell = key in ("setup", "test")
-            if key in said or (len(quoted) > 1 and is_shell):
-                fix = "Give one of each, and join commands with &&."
-                raise DeskError(f"code has more than one {found[1]}.", fix, file=file, line=child.line)
-            said[key] = (quoted[0] if quoted else found[2]).strip()
-    if "repo" not in said:
-        return None
-    if not re.fullmatch(r"[\w-]+/(?!\.+\Z)[\w.-]+(?<!\.git)", said["repo"], re.ASCII) or not said.get("token"):
-        raise DeskError("code needs a repository, as owner/name, and a token.", _NO_PROJECT, file=file, line=line)
-    _check_variable(file, line, "code", said["token"])
-    return Project(said["repo"], said["token"], said.get("setup", ""), said.get("test", ""))
-
-
-def _check_variable(file: str, line: int, system: str, variable: str) -> None:
-    if RUNNERS_OWN.fullmatch(variable.upper()) or not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", variable):
-        fix = "Give the tool a secret of its own, named like TODOIST_API_TOKEN."
-        raise DeskError(f'{system} cannot be given "{variable}".', fix, file=file, line=line)
-
-
-def _is_prose(term: str, said: str, reads: tuple[str, ...]) -> bool:
-    """Unquoted words that are no subcommand. Not if they go on from a read, which would then cover a write."""
-    if _SUBCOMMAND.fullmatch(term) or f"`{term}`" in said or re.search(r"[<\[]", term):
-        return False
-    return not any(term.startswith(f"{each} ") for each in reads)
-
-
 def _without_remark(line: str) -> str:
-    """In "`task add`: sparingly, and never twice", what follows the colon, or a dash, names no tool."""
-    found = re.fullmatch(r"(\s*(?:`[^`]+`|[\w.-]+))(?::| [-\u2013\u2014]) (?!\s*`)(.*)", line)
-    return found[1] if found and "`" not in found[2] else line
+    """Return "`task add`" for "`task add`: sparingly, and never twice". What follows a colon or dash names no tool."""
+    match = re.fullmatch(r"(\s*(?:`[^`]+`|[\w.-]+))(?::| [-\u2013\u2014]) (?!\s*`)(.*)", line)
+    if match and "`" not in match[2]:
+        return match[1]
+    return line
 
 
 def _terms(lines: Iterable[str]) -> Iterator[str]:
+    """Yield the names that the lines list: those in backticks, and those between commas."""
     for line in lines:
-        bare = re.sub(r"\([^()]*\)", "", line)
-        quoted = re.findall(r"`([^`]+)`", bare)
-        unquoted = re.split(r",|\band\b", re.sub(r"`[^`]+`", "` `", bare).strip().removesuffix("."))
-        # Beside backticks, only a lone word is a term. The rest is prose.
-        terms = [*quoted, *(term for term in unquoted if not quoted or re.fullmatch(r"[\w.*-]+", term.strip()))]
-        yield from (" ".join(term.split()) for term in terms if term.strip() and term.strip().lower() != "none")
-
-
-def _tokens(file: str, line: int, text: str) -> list[tuple[str, str]]:
-    repositories = re.findall(r"[\w.-]+/(?:\*|[\w.-]*\w)", text)
-    variables = re.findall(r"(?<![\w/.-])[A-Z][A-Z0-9_]+(?![\w/-])", text)
-    if not repositories or len(variables) != 1:
-        fix = 'Write "- Token: `WORK_TOKEN` for `owner/repository`".'
-        raise DeskError("A token needs one secret's name and its repositories.", fix, file=file, line=line)
-    return [(repository, variables[0]) for repository in repositories]
+        text = _PARENTHESES.sub("", line)
+        quoted = re.findall(r"`([^`]+)`", text)
+        outside_quotes = re.sub(r"`[^`]+`", "` `", text).strip().removesuffix(".")
+        unquoted = re.split(r",|\band\b", outside_quotes)
+        if quoted:  # Beside backticks, only a lone word is a term. The rest is prose.
+            unquoted = [term for term in unquoted if re.fullmatch(r"[\w.*-]+", term.strip())]
+        for term in quoted + unquoted:
+            if term.strip().lower() not in ("", "none"):
+                yield " ".join(term.split())

@@ -31,6 +31,10 @@ class Contested(ChannelError):
     """Another program is reading the channel, which is normal while `serve` and Actions share a desk."""
 
 
+class ChannelUnavailable(DeskError):
+    """This machine cannot have the channel, though another that runs the desk may. `doctor` only warns of it."""
+
+
 @dataclass(frozen=True)
 class MessageBatch:
     messages: Sequence[IncomingMessage] = ()

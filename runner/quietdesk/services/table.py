@@ -21,7 +21,7 @@ class ToolsSpec(NamedTuple):
     not_secret: tuple[str, ...] = ()
     """The variables whose values may appear in what a run reads and writes."""
     check: str = ""
-    """For `doctor`. Takes a ToolboxSetup, tries one harmless read and says what worked, or raises ToolError."""
+    """For `doctor`. Takes a ToolboxSetup and the time. Says what one harmless read showed, or raises ToolError."""
     named_by_owner: bool = False
     """Whether the owner declares any number of these systems, such as `mcp.linear` and `mcp.notion`."""
 

@@ -2,11 +2,20 @@
 
 import json
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from datetime import date
-from typing import Any, Protocol, Self
+from typing import TYPE_CHECKING, Any, Protocol, Self
 
 from quietdesk.base.errors import ToolError
 from quietdesk.model.tools import Arguments, Tool
+
+if TYPE_CHECKING:
+    from zoneinfo import ZoneInfo
+
+    from quietdesk.base.secrets import Secrets
+    from quietdesk.desk.role import Role
+    from quietdesk.desk.tool_grants import System
+    from quietdesk.services.mcp.vault import Vault
 
 TIMEOUT = 60.0
 """Seconds for one call, start to finish."""
@@ -34,6 +43,21 @@ class ToolReply(str):
 
     def redacted(self, redact: Callable[[str], str]) -> "ToolReply":
         return ToolReply(redact(str(self)), redact(self.former), redact(self.records))
+
+
+@dataclass(frozen=True)
+class ToolboxSetup:
+    """All that a toolbox may need in order to open."""
+
+    system: "System"
+    """Its bullet in TOOLS.md."""
+    role: "Role"
+    env: Mapping[str, str]
+    secrets: "Secrets"
+    vault: "Vault"
+    zone: "ZoneInfo"
+    repository: str
+    """The desk's name on GitHub, or empty."""
 
 
 class Toolbox(Protocol):

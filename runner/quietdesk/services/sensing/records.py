@@ -7,7 +7,7 @@ from typing import Any
 
 from quietdesk.base.errors import ToolError
 from quietdesk.base.text import one_line
-from quietdesk.desk.sensors import DOTTED
+from quietdesk.desk.sensor_values import DOTTED_PATH
 from quietdesk.services.sensing.digest import folded, is_volatile
 from quietdesk.services.sensing.sensor import SensorRequest, SourceRecord
 
@@ -64,7 +64,7 @@ def has_list(reply: Any, path: str | None) -> bool:
 
 
 def pick(value: Any, path: str) -> Any:
-    if not DOTTED.fullmatch(path):
+    if not DOTTED_PATH.fullmatch(path):
         import jmespath
 
         return jmespath.search(path, value)

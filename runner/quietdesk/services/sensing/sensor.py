@@ -1,19 +1,18 @@
 """What a kind of sensor is given, and what it gives back."""
 
 import math
-import re
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 from zoneinfo import ZoneInfo
 
 from quietdesk.base.errors import ToolError
 from quietdesk.base.files import Files
 from quietdesk.base.secrets import Secrets
+from quietdesk.desk import variables
 from quietdesk.desk.role import Role
-from quietdesk.desk.sensors import VARIABLE
 from quietdesk.model.sensors import MAX_BYTES, MAX_ITEMS, Sensor
 from quietdesk.model.tools import Arguments
 from quietdesk.services.tool_router import ToolRouter
@@ -96,12 +95,18 @@ class SensorRequest:
             raise ToolError(f"The source holds more than {MAX_ITEMS:,} items. Narrow what the sensor asks for.")
 
     def filled(self, value: Any) -> Any:
-        """With its variables. An empty one counts as missing: that is how Actions passes a secret never set."""
+        """Return an option's value with each `${VARIABLE}` filled in, at any depth."""
         if isinstance(value, dict):
-            return {key: self.filled(each) for key, each in value.items()}
+            return {key: self.filled(child) for key, child in value.items()}
         if isinstance(value, list):
-            return [self.filled(each) for each in value]
-        return VARIABLE.sub(self._variable, value) if isinstance(value, str) else value
+            return [self.filled(child) for child in value]
+        if not isinstance(value, str):
+            return value
+        try:
+            return variables.fill(value, lambda name: self.context.env.get(name, "").strip())
+        except variables.UnsetVariable as unset:
+            fix = "Add it as a repository secret, or set it in the environment."
+            raise ToolError(f"{unset.name} is not set. {fix}") from None
 
     def permit(self, tool: str, arguments: Arguments) -> None:
         role = self.context.role
@@ -118,14 +123,3 @@ class SensorRequest:
         reply = self.context.tool_router.call(tool, arguments)
         self.spend(len(reply))
         return reply
-
-    def _variable(self, found: re.Match[str]) -> str:
-        value: str | None = self.context.env.get(found[1], "").strip() or found[2]
-        if value is None:
-            raise ToolError(f"{found[1]} is not set. Add it as a repository secret, or set it in the environment.")
-        return value
-
-
-class SensorKind(Protocol):
-    def see(self, look: SensorRequest) -> Iterable[SourceRecord]:
-        """Everything, oldest first where there is an order. Raises ToolError rather than give a part."""

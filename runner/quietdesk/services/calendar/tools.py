@@ -16,7 +16,8 @@ import httpx
 
 from quietdesk.base.errors import ToolError
 from quietdesk.base.http.attempt import Attempt
-from quietdesk.base.http.request import MOST_REDIRECTS, fetch
+from quietdesk.base.http.redirects import follow_redirects
+from quietdesk.base.http.request import HttpReply, fetch
 from quietdesk.model.tools import Arguments, Tool
 from quietdesk.services.toolbox import MAX_REPLY, TIMEOUT, calendar_day, compact, day, tool
 
@@ -82,15 +83,15 @@ class CalendarTools:
         fix = f"Check address {position + 1} of CALENDAR_URLS."
         url = httpx.URL(re.sub(r"(?i)^webcals?://", "https://", self._urls[position]))
         schemes = ("https",) if url.scheme == "https" else ("http", "https")
-        for _ in range(MOST_REDIRECTS + 1):
+
+        def get(url: httpx.URL) -> HttpReply:
             if url.scheme not in schemes or not url.host:
                 raise ToolError(f"{attempt.system} does not lead to an https or webcal address. {fix}")
             login = base64.b64encode(f"{url.username}:{url.password}".encode()).decode()
             headers = {"Authorization": f"Basic {login}"} if url.userinfo else {}
-            reply = fetch(attempt, url, limit=MAX_BYTES, authorities=self._authorities, headers=headers)
-            if reply.location is None:
-                break
-            url = url.join(reply.location)
+            return fetch(attempt, url, limit=MAX_BYTES, authorities=self._authorities, headers=headers)
+
+        _, reply = follow_redirects(url, get)
         if not reply.head.is_success:
             raise ToolError(f"{attempt.system} answered with HTTP {reply.head.status_code}. {fix}")
         if b"BEGIN:VCALENDAR" not in reply.body[:1000].upper():

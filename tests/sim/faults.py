@@ -8,12 +8,12 @@ from datetime import datetime
 from functools import partial
 from urllib.parse import urlsplit
 
-import httpx
 import requests
 
 from quietdesk.base import process as child
 from quietdesk.base.git import GitError
 from quietdesk.base.git.mirror import Mirror
+from quietdesk.services.github.api import PollingApi
 from quietdesk.services.telegram.api import TelegramApi
 from rig import memory_mirror
 from rig.memory_mirror import MemoryMirror
@@ -60,12 +60,12 @@ class Faults:
             (mirror.push, self._push),
             (mirror.overwrite, partial(self._git, "push a file from chat")),
             (mirror.fetch, partial(self._git, "fetch")),
+            (PollingApi.exchange, self._github_channel),
             (TelegramApi.call, self._telegram),
             (child.run, self._program),
         ):
             surround(world.patch, function, hook)
-        for client in (requests.Session, httpx.Client):
-            world.patch.setattr(client, "send", surrounded(client.send, self._github))
+        world.patch.setattr(requests.Session, "send", surrounded(requests.Session.send, self._pygithub))
 
     def _step(self, service, name, perform, fail):
         """`fail(lost)` makes the step fail: after it has taken effect if `lost`, and otherwise with none."""
@@ -131,8 +131,14 @@ class Faults:
 
         return self._step("git", name, perform, fail)
 
-    def _github(self, perform, client, request, **options):
-        hub, method = self._world.hub, request.method
+    def _pygithub(self, perform, session, request, **options):
+        return self._github(perform, request.method, request.url)
+
+    def _github_channel(self, perform, api, action, method, url, **options):
+        return self._github(perform, method, url)
+
+    def _github(self, perform, method, url):
+        hub = self._world.hub
 
         def fail(lost):
             # Three times, since a client may repeat a read.
@@ -149,7 +155,7 @@ class Faults:
             finally:
                 hub.recover()
 
-        path = re.sub(r"\d+", "N", urlsplit(str(request.url)).path.removeprefix("/repos/owner/desk"))
+        path = re.sub(r"\d+", "N", urlsplit(str(url)).path.removeprefix("/repos/owner/desk"))
         return self._step("github", f"{method} {path or '/'}", perform, fail)
 
     def _telegram(self, perform, api, method, values=None, **options):

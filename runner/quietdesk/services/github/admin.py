@@ -13,10 +13,11 @@ from quietdesk.services.github.pygithub_client import GitHubClient, GitHubError
 from quietdesk.services.github.settings_pages import PULL_REQUEST_SWITCH, Pages
 
 MAX_SECRET = 48 * 1024
-_PAGE = 30
+_PAGE_SIZE = 30
 """The most variables that a page holds."""
 _PAUSES = (0.2, 1, 2, 4, 8, 15)
 """GitHub takes a moment to notice a workflow that was just pushed, and to list a run that was just asked for."""
+_FAILURES = ("failure", "startup_failure", "timed_out")
 _WORKFLOW = f"/actions/workflows/{WORKFLOW}"
 
 
@@ -39,6 +40,7 @@ class Repository:
     has_issues: bool
     in_organization: bool
     administered: bool
+    """Whether the token's account is one of its administrators."""
 
 
 @dataclass(frozen=True)
@@ -49,37 +51,43 @@ class WorkflowRun:
 
 
 def account(client: GitHubClient) -> GitHubAccount:
+    """Return the account that the client's token belongs to."""
     with client.trying("see whose token this is", "metadata: read"):
         headers, user = client.api.requester.requestJsonAndCheck("GET", "/user")
     scopes = headers.get("x-oauth-scopes")
-    return GitHubAccount(user["login"], None if scopes is None else frozenset(scopes.replace(",", " ").split()))
+    if scopes is None:
+        return GitHubAccount(user["login"], None)
+    return GitHubAccount(user["login"], frozenset(scopes.replace(",", " ").split()))
 
 
 class Admin:
-    """Call `read` or `create` first."""
+    """The administration of one repository. Call `read` or `create` first."""
 
     def __init__(self, client: GitHubClient, name: str) -> None:
         self._client = client
         self._name = name
-        self._known: Repository | None = None
+        self._repository: Repository | None = None
 
     @property
     def repository(self) -> Repository:
-        assert self._known
-        return self._known
+        assert self._repository
+        return self._repository
 
     def read(self) -> Repository | None:
-        """None if there is none, or none that this token may see."""
-        found = self._find("", f"read the repository {self._name}", "metadata: read")
-        return self._learn(found) if found else None
+        """Return the repository, or None if there is none that this token may see."""
+        description = self._get_or_none("", f"read the repository {self._name}", "metadata: read")
+        if not description:
+            return None
+        return self._remember(description)
 
     def create(self, login: str) -> Repository:
+        """Create the repository as a private one. `login` is the token's own account."""
         owner, name = self._name.split("/")
         path = "/user/repos" if owner.lower() == login.lower() else f"/orgs/{owner}/repos"
         body = {"name": name, "private": True, "has_issues": True, "has_wiki": False, "has_projects": False}
         try:
             with self._client.trying(f"create {self._name}", "administration: write"):
-                return self._learn(self._client.api.requester.requestJsonAndCheck("POST", path, input=body)[1])
+                _, description = self._client.api.requester.requestJsonAndCheck("POST", path, input=body)
         except GitHubError as error:
             if "already exists" in error.said:
                 fix = "Give the token access to it, or choose another name with --repo."
@@ -88,45 +96,51 @@ class Admin:
                 fix = f"Choose another with --repo, such as {login}/{name}."
                 raise DeskError(f"{owner} is not you, nor an organization of yours.", fix) from None
             raise
+        return self._remember(description)
 
     def secrets(self) -> set[str]:
-        """Their names. GitHub gives nobody the values."""
-        return {each["name"] for each in self._everything("secrets")}
+        """Return the names of the secrets. GitHub gives nobody the values."""
+        return {secret["name"] for secret in self._list_with_shared("secrets")}
 
     def store_secret(self, name: str, value: str) -> None:
-        doing = f"store the secret {name}", "secrets: write"
-        key = self._ask("GET", "/actions/secrets/public-key", *doing)
-        sealed = {"encrypted_value": encrypt(key["key"], value), "key_id": key["key_id"]}
-        self._ask("PUT", f"/actions/secrets/{name}", *doing, input=sealed)
+        action = f"store the secret {name}"
+        key = self._request("GET", "/actions/secrets/public-key", action, "secrets: write")
+        body = {"encrypted_value": encrypt(key["key"], value), "key_id": key["key_id"]}
+        self._request("PUT", f"/actions/secrets/{name}", action, "secrets: write", input=body)
 
     def variables(self) -> dict[str, str]:
-        return {each["name"]: each["value"] for each in self._everything("variables")}
+        return {variable["name"]: variable["value"] for variable in self._list_with_shared("variables")}
 
     def set_variable(self, name: str, value: str) -> None:
-        doing, body = (f"set the variable {name}", "variables: write"), {"name": name, "value": value}
+        action = f"set the variable {name}"
+        body = {"name": name, "value": value}
         try:
-            self._ask("POST", "/actions/variables", *doing, input=body)
+            self._request("POST", "/actions/variables", action, "variables: write", input=body)
         except GitHubError as error:
             if error.status != 409:
                 raise
-            self._ask("PATCH", f"/actions/variables/{name}", *doing, input=body)
+            self._request("PATCH", f"/actions/variables/{name}", action, "variables: write", input=body)
 
     def require_actions(self) -> None:
-        found = self._ask("GET", "/actions/permissions", "see whether Actions is on", "administration: read")
+        """Raise DeskError unless Actions is on, and may use the actions that GitHub itself makes."""
+        settings = self._request("GET", "/actions/permissions", "see whether Actions is on", "administration: read")
         fix = f"Under Actions permissions at {self.repository.pages.actions}, allow the actions made by GitHub."
-        if not found["enabled"]:
+        if not settings["enabled"]:
             raise DeskError(f"Actions is switched off in {self._name}.", fix)
-        if found.get("allowed_actions") == "local_only":
+        if settings.get("allowed_actions") == "local_only":
             raise DeskError(f"{self._name} does not allow GitHub's own actions, which the workflow uses.", fix)
 
     def allows_pull_requests(self) -> bool:
-        found = self._ask("GET", "/actions/permissions/workflow", "read the Actions settings", "administration: read")
-        return bool(found["can_approve_pull_request_reviews"])
+        """Return whether workflows may open pull requests."""
+        action = "read the Actions settings"
+        settings = self._request("GET", "/actions/permissions/workflow", action, "administration: read")
+        return bool(settings["can_approve_pull_request_reviews"])
 
     def allow_pull_requests(self) -> None:
-        doing = "let workflows open pull requests", "administration: write"
+        action = "let workflows open pull requests"
+        body = {"can_approve_pull_request_reviews": True}
         try:
-            self._ask("PUT", "/actions/permissions/workflow", *doing, input={"can_approve_pull_request_reviews": True})
+            self._request("PUT", "/actions/permissions/workflow", action, "administration: write", input=body)
         except GitHubError as error:
             if error.status != 409:
                 raise
@@ -137,74 +151,88 @@ class Admin:
             ) from None
 
     def workflow_is_disabled(self) -> bool:
-        found = self._find(_WORKFLOW, "read the workflow's state", "actions: read")
-        return bool(found and found["state"].startswith("disabled"))
+        workflow = self._get_or_none(_WORKFLOW, "read the workflow's state", "actions: read")
+        return bool(workflow and workflow["state"].startswith("disabled"))
 
     def runs(self, **filters: str) -> list[WorkflowRun]:
-        """The latest that were not skipped, newest first."""
-        found = self._find(f"{_WORKFLOW}/runs", "list the workflow's runs", "actions: read", parameters=filters)
+        """Return the workflow's latest runs that were not skipped, newest first."""
+        page = self._get_or_none(f"{_WORKFLOW}/runs", "list the workflow's runs", "actions: read", parameters=filters)
+        if not page:
+            return []
         return [
-            WorkflowRun(run["id"], run["html_url"], run["conclusion"] in ("failure", "startup_failure", "timed_out"))
-            for run in (found["workflow_runs"] if found else ())
+            WorkflowRun(run["id"], run["html_url"], failed=run["conclusion"] in _FAILURES)
+            for run in page["workflow_runs"]
             if run["conclusion"] != "skipped"
         ]
 
     def dispatch(self, branch: str, job: str) -> str:
-        """Start one run, and return its page."""
-        before = {run.id for run in self.runs(event="workflow_dispatch")}
-        body = {"ref": branch, "inputs": {"job": job}, "return_run_details": True}
-        for pause in (*_PAUSES, None):
-            try:
-                started = self._ask("POST", f"{_WORKFLOW}/dispatches", "start a run", "actions: write", input=body)
-                break
-            except GitHubError as error:
-                if error.status != 404 or pause is None:
-                    raise
-                time.sleep(pause)
+        """Start one run, and return the address of its page."""
+        earlier_ids = {run.id for run in self.runs(event="workflow_dispatch")}
+        started = self._start_run(branch, job)
         if started:
             return str(started["html_url"])
         for pause in _PAUSES[:4]:  # An older Enterprise Server does not say which run it made.
             time.sleep(pause)
-            if new := [run for run in self.runs(event="workflow_dispatch") if run.id not in before]:
-                return new[0].url
+            for run in self.runs(event="workflow_dispatch"):
+                if run.id not in earlier_ids:
+                    return run.url
         return self.repository.pages.workflow
 
-    def _learn(self, found: dict[str, Any]) -> Repository:
-        self._name = found["full_name"]
-        self._known = Repository(
+    def _start_run(self, branch: str, job: str) -> Any:
+        """Ask for a run and return GitHub's reply, trying again for as long as it does not know the workflow."""
+        body = {"ref": branch, "inputs": {"job": job}, "return_run_details": True}
+        pauses = list(_PAUSES)
+        while True:
+            try:
+                return self._request("POST", f"{_WORKFLOW}/dispatches", "start a run", "actions: write", input=body)
+            except GitHubError as error:
+                if error.status != 404 or not pauses:
+                    raise
+                time.sleep(pauses.pop(0))
+
+    def _remember(self, description: dict[str, Any]) -> Repository:
+        """Keep GitHub's description of the repository, and use its present name from now on."""
+        self._name = description["full_name"]
+        default_visibility = "private" if description["private"] else "public"
+        self._repository = Repository(
             name=self._name,
-            pages=Pages(found["html_url"]),
-            clone_url=found["clone_url"],
-            default_branch=found["default_branch"],
-            visibility=found.get("visibility") or ("private" if found["private"] else "public"),
-            is_template=bool(found.get("is_template")),
-            archived=found["archived"],
-            has_issues=found["has_issues"],
-            in_organization=found["owner"]["type"] == "Organization",
-            administered=bool(found.get("permissions", {}).get("admin")),
+            pages=Pages(description["html_url"]),
+            clone_url=description["clone_url"],
+            default_branch=description["default_branch"],
+            visibility=description.get("visibility") or default_visibility,
+            is_template=bool(description.get("is_template")),
+            archived=description["archived"],
+            has_issues=description["has_issues"],
+            in_organization=description["owner"]["type"] == "Organization",
+            administered=bool(description.get("permissions", {}).get("admin")),
         )
-        return self._known
+        return self._repository
 
-    def _everything(self, kind: str) -> list[dict[str, str]]:
-        """What an organization shares comes first, since the repository's own outrank it."""
-        found: list[dict[str, str]] = []
-        for path in [f"organization-{kind}", kind] if self.repository.in_organization else [kind]:
-            for page in count(1):
-                query = {"per_page": _PAGE, "page": page}
-                listed = self._ask("GET", f"/actions/{path}", f"list the {kind}", f"{kind}: read", parameters=query)
-                found += listed[kind]
-                if page * _PAGE >= listed["total_count"]:
+    def _list_with_shared(self, kind: str) -> list[dict[str, str]]:
+        """Return the secrets or the variables. An organization's come first, as the repository's own outrank them."""
+        paths = [f"/actions/{kind}"]
+        if self.repository.in_organization:
+            paths.insert(0, f"/actions/organization-{kind}")
+        entries: list[dict[str, str]] = []
+        for path in paths:
+            for number in count(1):
+                query = {"per_page": _PAGE_SIZE, "page": number}
+                page = self._request("GET", path, f"list the {kind}", f"{kind}: read", parameters=query)
+                entries += page[kind]
+                if number * _PAGE_SIZE >= page["total_count"]:
                     break
-        return found
+        return entries
 
-    def _find(self, path: str, action: str, needs: str, **content: Any) -> Any:
+    def _get_or_none(self, path: str, action: str, needs: str, **options: Any) -> Any:
         try:
-            return self._ask("GET", path, action, needs, **content)
+            return self._request("GET", path, action, needs, **options)
         except GitHubError as error:
             if error.status != 404:
                 raise
             return None
 
-    def _ask(self, verb: str, path: str, action: str, needs: str, **content: Any) -> Any:
+    def _request(self, method: str, path: str, action: str, needs: str, **options: Any) -> Any:
+        """Return the parsed reply for a path under the repository. `action` and `needs` go into an error."""
         with self._client.trying(action, needs):
-            return self._client.api.requester.requestJsonAndCheck(verb, f"/repos/{self._name}{path}", **content)[1]
+            _, body = self._client.api.requester.requestJsonAndCheck(method, f"/repos/{self._name}{path}", **options)
+        return body

@@ -6,7 +6,7 @@ from quietdesk.base.markdown.escaping import inert
 from quietdesk.base.text import printable
 
 PIECE = 30_000
-"""Making a text inert can at most double it, and a comment holds 65,536 characters."""
+"""The most characters that go into one comment. It holds 65,536, and making a text inert can double it."""
 _FENCE = re.compile(r" {0,3}(`{3,99}(?=[^`]*$)|~{3,99})(.*)")
 _QUOTE = re.compile(r" {0,3}(> ?)+")
 _MARK = re.compile(r"<!-- quietdesk[^>]{0,99}-->")
@@ -22,63 +22,95 @@ _SIGN_OFF = re.compile(r"(Sent from my \w+( \w+)?|Get Outlook for .{1,60})\.?")
 
 
 def parted(body: str) -> tuple[str, str]:
-    """The writer's own words, and the rest: what they quote, and what their mail program added."""
+    """Return the writer's own words, and the rest: what they quote, and what their mail program added."""
     lines = printable(body).split("\n")
     own: list[str] = []
     others: list[str] = []
-    fence, attributing = "", 0
-    for index, line in enumerate(lines):
-        ahead = "\n".join(lines[index : index + 3])
-        if attributing:
-            attributing -= 1
-            others.append(line)
-        elif fence:
+    fence = ""
+    index = 0
+    while index < len(lines):
+        line = lines[index]
+        next_lines = "\n".join(lines[index : index + 3])
+        step = 1
+        if fence:
             own.append(line)
             fence = _fence_after(line, fence)
         elif quote := _QUOTE.match(line):
             others.append(_MARK.sub("", line[quote.end() :]))
-        elif (found := _ATTRIBUTION.match(ahead)) or _TRAILER.match(ahead):
-            # Where the old mail is quoted line by line, the reply may go on beneath it.
-            attributing = found[0].count("\n") if found else 0
-            if not (found and "".join(lines[index + attributing + 1 :][:5]).lstrip().startswith(">")):
-                others += lines[index:]
-                break
+        elif attribution := _ATTRIBUTION.match(next_lines):
+            step = attribution[0].count("\n") + 1
+            # Only where the old mail is quoted line by line can the reply go on beneath it.
+            if not _starts_with_quote(lines[index + step : index + step + 5]):
+                step = len(lines)
+            others += lines[index : index + step]
+        elif _TRAILER.match(next_lines):
+            others += lines[index:]
+            break
+        elif _SIGN_OFF.fullmatch(line.strip()):
             others.append(line)
         else:
-            (others if _SIGN_OFF.fullmatch(line.strip()) else own).append(line)
+            own.append(line)
             fence = _fence_after(line, fence)
+        index += step
     return "\n".join(own).strip(), "\n".join(others).strip()
 
 
+def _starts_with_quote(lines: list[str]) -> bool:
+    return "".join(lines).lstrip().startswith(">")
+
+
 def pieces(markdown: str) -> list[str]:
-    """Cut at a line's end where there is one. A block of code is closed before a cut, and opened again after it."""
-    from quietdesk.services.github.comment_links import (
-        without_false_links,  # An idle tick has no use for a Markdown parser.
-    )
+    """Cut Markdown into comments that fit and are safe to post.
 
-    rest, found, fence = printable(markdown), [], ""
+    A block of code is closed before a cut, and opened again after it.
+    """
+    # An idle tick has no use for a Markdown parser.
+    from quietdesk.services.github.comment_links import without_false_links
+
+    comments = []
+    rest = printable(markdown)
+    fence = ""
     while True:
-        cut = len(rest) if len(rest) <= PIECE else _cut(rest[:PIECE])
-        piece, rest = f"{fence}\n{rest[:cut]}" if fence else rest[:cut], rest[cut:]
-        fence = ""
-        for line in piece.split("\n"):
-            fence = _fence_after(line, fence)
+        length = _length_of_first_piece(rest)
+        piece = rest[:length]
+        rest = rest[length:]
+        if fence:
+            piece = f"{fence}\n{piece}"
+        fence = _fence_left_open(piece)
+        if fence and rest:
+            piece = piece.removesuffix("\n") + f"\n{fence}"
         # Only after cutting, which can turn the end of an address into a mention.
-        comment = inert(piece.removesuffix("\n") + f"\n{fence}" if fence and rest else piece)
-        found.append(without_false_links(comment))
+        comments.append(without_false_links(inert(piece)))
         if not rest:
-            return found
+            return comments
 
 
-def _cut(text: str) -> int:
-    ends = (text.rfind(gap, len(text) // 2) for gap in ("\n\n", "\n", " "))
-    return next((end + 1 for end in ends if end >= 0), len(text))
+def _length_of_first_piece(text: str) -> int:
+    """Return how much goes into one comment, which ends between paragraphs, lines or words if it can."""
+    if len(text) <= PIECE:
+        return len(text)
+    for gap in ("\n\n", "\n", " "):
+        position = text.rfind(gap, PIECE // 2, PIECE)
+        if position >= 0:
+            return position + 1
+    return PIECE
+
+
+def _fence_left_open(text: str) -> str:
+    fence = ""
+    for line in text.split("\n"):
+        fence = _fence_after(line, fence)
+    return fence
 
 
 def _fence_after(line: str, fence: str) -> str:
-    """The fence that is open after this line, given the one that was open before it."""
-    if not (found := _FENCE.match(line)):
+    """Return the code fence that is open after this line, given the one that was open before it."""
+    match = _FENCE.match(line)
+    if not match:
         return fence
+    marks, language = match.groups()
     if not fence:
-        return found[1]
-    return "" if found[1].startswith(fence) and not found[2].strip() else fence
+        return marks
+    if marks.startswith(fence) and not language.strip():
+        return ""
+    return fence

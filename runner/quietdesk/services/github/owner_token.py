@@ -10,8 +10,9 @@ from quietdesk.services.github.conventions import api_url
 
 
 def find(env: Mapping[str, str]) -> str:
-    """GITHUB_TOKEN, or else the GitHub CLI's."""
-    if token := env.get("GITHUB_TOKEN", "").strip() or _from_gh(env):
+    """Return GITHUB_TOKEN, or else the GitHub CLI's token."""
+    token = env.get("GITHUB_TOKEN", "").strip() or _from_gh(env)
+    if token:
         return token
     raise DeskError(
         "There is no token for GitHub.",
@@ -20,12 +21,17 @@ def find(env: Mapping[str, str]) -> str:
 
 
 def _from_gh(env: Mapping[str, str]) -> str:
-    if not (program := shutil.which("gh", path=env.get("PATH"))):
+    """Return the token that the GitHub CLI is signed in with, or an empty string."""
+    program = shutil.which("gh", path=env.get("PATH"))
+    if not program:
         return ""
     # The host is named, so that the token for github.com is never sent to another.
-    command = [program, "auth", "token", "--hostname", urlsplit(api_url(env)).netloc.removeprefix("api.")]
+    host = urlsplit(api_url(env)).netloc.removeprefix("api.")
+    command = [program, "auth", "token", "--hostname", host]
     try:
-        asked = subprocess.run(command, env=env, input="", capture_output=True, text=True, timeout=30, check=False)
+        result = subprocess.run(command, env=env, input="", capture_output=True, text=True, timeout=30, check=False)
     except (OSError, subprocess.TimeoutExpired):
         return ""
-    return "" if asked.returncode else asked.stdout.strip()
+    if result.returncode:
+        return ""
+    return result.stdout.strip()

@@ -10,6 +10,7 @@ PULL_REQUEST_SWITCH = "Allow GitHub Actions to create and approve pull requests"
 @dataclass(frozen=True)
 class Pages:
     home: str
+    """The address of the repository's front page."""
 
     @property
     def settings(self) -> str:

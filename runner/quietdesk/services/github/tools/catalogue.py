@@ -83,12 +83,12 @@ TOOLS = [
 ]
 
 
-def with_repo_hint(described: Tool, default: str | None) -> Tool:
+def with_repo_hint(original: Tool, default: str | None) -> Tool:
     """Return the tool with its `repo` described for one role.
 
     The schema never requires `repo`, because stored actions without it are validated against it too.
     """
     hint = f"Default: {default}." if default else "Required."
     repo = _REPO["repo"] | {"description": f"As owner/name. {hint}"}
-    properties = described.schema["properties"] | {"repo": repo}
-    return replace(described, schema={**described.schema, "properties": properties})
+    properties = original.schema["properties"] | {"repo": repo}
+    return replace(original, schema={**original.schema, "properties": properties})

@@ -9,11 +9,13 @@ from quietdesk.desk.settings import Settings
 from quietdesk.model.chat import Address, Attachment
 from quietdesk.services.channel import Channel, MessageBatch, Part
 from quietdesk.services.telegram.api import LONGEST_POLL, PAGE, TOKEN, BadRequest, Json, TelegramApi
-from quietdesk.services.telegram.incoming import GENERAL, read, with_targets
+from quietdesk.services.telegram.incoming import GENERAL, message_from, with_link_addresses
 
 
 def connect(settings: Settings, env: Mapping[str, str]) -> Channel | None:
-    return Telegram(TelegramApi(env), settings.telegram_user_ids) if env.get(TOKEN, "").strip() else None
+    if not env.get(TOKEN, "").strip():
+        return None
+    return Telegram(TelegramApi(env), settings.telegram_user_ids)
 
 
 class Telegram:
@@ -23,29 +25,24 @@ class Telegram:
     def __init__(self, api: TelegramApi, owners: Collection[int]) -> None:
         self._api = api
         self._owners = owners
-        self._polled = -math.inf
+        self._last_poll = -math.inf
 
     def poll(self, cursor: str, now: datetime, wait: float = 0) -> MessageBatch:
-        """Telegram's queue is the cursor. It shows only its first page until that is confirmed."""
+        """Return the first page of Telegram's queue, which stays until it is confirmed. So no cursor is needed."""
         # Asked the same within half a second, Telegram gives one update however many are waiting.
-        page = 1 if time.monotonic() - self._polled < 1 else PAGE
-        left = math.ceil(wait)
-        while True:
-            self._polled = time.monotonic()
-            updates = self._api.updates(min(left, LONGEST_POLL))
-            left -= LONGEST_POLL
-            if updates or left <= 0:
-                break
+        page_size = 1 if time.monotonic() - self._last_poll < 1 else PAGE
+        updates = self._wait_for_updates(math.ceil(wait))
+        messages = [message_from(update, self._owners, self._api) for update in updates]
         return MessageBatch(
-            messages=tuple(message for each in updates if (message := read(each, self._owners, self._api))),
+            messages=tuple(filter(None, messages)),
             receipt=str(updates[-1]["update_id"] + 1) if updates else "",
-            more=len(updates) in (page, PAGE),
+            more=len(updates) in (page_size, PAGE),
         )
 
     def confirm(self, batch: MessageBatch) -> None:
         if batch.receipt:
             self._api.call("getUpdates", {"offset": int(batch.receipt), "limit": 1})
-            self._polled = -math.inf
+            self._last_poll = -math.inf
 
     def fetch(self, attachment: Attachment) -> bytes:
         return self._api.download(attachment.ref, attachment.size)
@@ -57,25 +54,37 @@ class Telegram:
 
     def send(self, address: Address, part: Part) -> str:
         # A preview fetches its address, which could carry the desk's contents to a stranger.
-        values = _place(address) | {"link_preview_options": {"is_disabled": True}}
+        values = _destination(address) | {"link_preview_options": {"is_disabled": True}}
         try:
             sent = self._api.call("sendMessage", values | part)
         except BadRequest:
             if not part.get("entities"):
                 raise
-            sent = self._api.call("sendMessage", values | {"text": with_targets(part["text"], part["entities"])})
+            plain_text = with_link_addresses(part["text"], part["entities"])
+            sent = self._api.call("sendMessage", values | {"text": plain_text})
         return str(sent["message_id"])
 
     def send_voice(self, address: Address, opus: bytes) -> None:
-        self._api.call("sendVoice", _place(address), files={"voice": ("voice.ogg", opus, "audio/ogg")})
+        self._api.call("sendVoice", _destination(address), files={"voice": ("voice.ogg", opus, "audio/ogg")})
 
     def typing(self, address: Address) -> None:
-        self._api.call("sendChatAction", _place(address) | {"action": "typing"})
+        self._api.call("sendChatAction", _destination(address) | {"action": "typing"})
 
     def close(self) -> None:
         self._api.close()
 
+    def _wait_for_updates(self, seconds: int) -> list[Json]:
+        while True:
+            self._last_poll = time.monotonic()
+            updates = self._api.updates(min(seconds, LONGEST_POLL))
+            seconds -= LONGEST_POLL
+            if updates or seconds <= 0:
+                return updates
 
-def _place(address: Address) -> Json:
-    topic = {} if address.topic in ("", GENERAL) else {"message_thread_id": int(address.topic)}
-    return {"chat_id": int(address.chat), **topic}
+
+def _destination(address: Address) -> Json:
+    """Return the values that tell Telegram which chat and topic a request is for."""
+    values = {"chat_id": int(address.chat)}
+    if address.topic not in ("", GENERAL):
+        values["message_thread_id"] = int(address.topic)
+    return values

@@ -40,7 +40,7 @@ _LASTING = {
     "VOICE_MESSAGES_FORBIDDEN": ("Your Telegram privacy settings refuse voice notes.", "Allow them from the bot."),
     "file is too big": _TOO_LARGE,
 }
-"""By words in Telegram's description of the error."""
+"""The cause and the fix of each error that will not pass by itself, by words in Telegram's description of it."""
 
 
 class BadRequest(ChannelError):
@@ -48,7 +48,10 @@ class BadRequest(ChannelError):
 
 
 class TelegramApi:
-    """A bare transport has no cookies or .netrc, follows no redirect and, unlike a client, logs no URL."""
+    """One bot's requests.
+
+    They use a bare transport, which has no cookies or .netrc, follows no redirect and, unlike a client, logs no URL.
+    """
 
     def __init__(self, env: Mapping[str, str]) -> None:
         self._token = env[TOKEN].strip()
@@ -62,15 +65,21 @@ class TelegramApi:
         return str(self.call("getMe")["username"])
 
     def call(self, method: str, values: Json | None = None, *, files: Json | None = None, wait: int = 0) -> Any:
-        content = {"data": values, "files": files} if files else {"json": values or {}}
-        seconds = _FILE_SECONDS if files else _SECONDS + wait
+        """Call a method and return its result. `wait` is the seconds for which Telegram may hold a long poll."""
+        if files:
+            content = {"data": values, "files": files}
+            seconds = _FILE_SECONDS
+        else:
+            content = {"json": values or {}}
+            seconds = _SECONDS + wait
         status, body = self._request("POST", f"bot{self._token}/{method}", seconds, content)
-        if status == 200 and "result" in (answer := _parsed(body)):
+        answer = _parsed(body)
+        if status == 200 and "result" in answer:
             return answer["result"]
         raise self._error(status, body)
 
     def updates(self, wait: int = 0) -> list[Json]:
-        """The oldest unconfirmed ones. With no offset nothing is consumed, and it is no matter if ids start afresh."""
+        """Return the oldest unconfirmed updates. With no offset nothing is consumed, and ids may start afresh."""
         values = {"timeout": wait, "limit": PAGE, "allowed_updates": ["message", "edited_message"]}
         return list(self.call("getUpdates", values, wait=wait))
 
@@ -99,7 +108,7 @@ class TelegramApi:
         return httpx.HTTPTransport(verify=url.scheme == "https" and tls(self._authorities), proxy=proxy)
 
     def _request(self, verb: str, path: str, seconds: int, content: Json) -> tuple[int, bytes]:
-        """Reading stops once the body is past MAX_ATTACHMENT."""
+        """Return the reply's status and body. Reading stops once the body is past MAX_ATTACHMENT."""
         if not re.fullmatch(r"\d+:[\w-]+", self._token, re.ASCII):
             raise ChannelError(f"{TOKEN} is not in the form 123456:ABC-def.", _NEW_TOKEN, lasting=True)
         if not re.match(r"https?://[^/]", self._url):
@@ -128,14 +137,17 @@ class TelegramApi:
 
     def _error(self, status: int, body: bytes) -> ChannelError:
         answer = _parsed(body)
-        said = one_line(self._secrets.redact(str(answer.get("description", f"HTTP {status}"))), 200)
-        if known := next((each for words, each in _LASTING.items() if words in said), None):
-            return ChannelError(*known, lasting=True)
+        description = one_line(self._secrets.redact(str(answer.get("description", f"HTTP {status}"))), 200)
+        for words, (cause, fix) in _LASTING.items():
+            if words in description:
+                return ChannelError(cause, fix, lasting=True)
         match status:
             case 401 | 404:
                 return ChannelError("Telegram does not accept the bot's token.", _NEW_TOKEN, lasting=True)
             case 403:
-                return ChannelError(f"Telegram refused ({said}).", "Let the bot write in that chat.", lasting=True)
+                return ChannelError(
+                    f"Telegram refused ({description}).", "Let the bot write in that chat.", lasting=True
+                )
             case 409:
                 fix = "If that is not this desk's own `quietdesk serve`, stop it, or give the desk a bot of its own."
                 return Contested("Another program is collecting this Telegram bot's messages.", fix)
@@ -143,12 +155,12 @@ class TelegramApi:
                 wait = answer.get("parameters", {}).get("retry_after", 60)
                 return ChannelError("Telegram's rate limit was reached.", wait=wait)
             case 400:
-                return BadRequest(f"Telegram refused ({said}).", lasting="temporarily" not in said)
-        return ChannelError(f"Telegram gave no proper answer ({said}).")
+                return BadRequest(f"Telegram refused ({description}).", lasting="temporarily" not in description)
+        return ChannelError(f"Telegram gave no proper answer ({description}).")
 
 
 def _parsed(body: bytes) -> Json:
-    """Empty for what is not the API's own answer, such as a proxy's error page."""
+    """Return the body's JSON object. It is empty for what is not the API's own answer, such as a proxy's error page."""
     try:
         answer = json.loads(body)
     except ValueError:

@@ -11,7 +11,7 @@ from quietdesk.services.telegram.api import LONGEST_POLL, PAGE, Json, TelegramAp
 from quietdesk.services.telegram.incoming import PAIRING, is_relayed, sender
 
 _PAUSE = 1.0
-"""A long poll does not wait while anything is unconfirmed."""
+"""Seconds between polls. A long poll does not wait while anything is unconfirmed."""
 
 
 def new_code() -> str:
@@ -19,28 +19,39 @@ def new_code() -> str:
 
 
 def wait_for(api: TelegramApi, code: str, timeout: int) -> Json:
-    """The user who sends `code` in a private chat. Nothing is confirmed, so the desk still gets every message."""
+    """Return the user who sends `code` in a private chat. Nothing is confirmed, so the desk gets every message."""
     deadline = time.monotonic() + timeout
     while True:
-        started, pause, trouble = time.monotonic(), _PAUSE, ""
+        started = time.monotonic()
+        seconds_left = math.ceil(max(deadline - started, 0))
+        pause = _PAUSE
+        trouble = ""
         try:
-            if person := _find(code, api.updates(min(math.ceil(max(deadline - started, 0)), LONGEST_POLL))):
-                return person
+            updates = api.updates(min(seconds_left, LONGEST_POLL))
         except ChannelError as error:
             if error.lasting:
                 raise
-            pause, trouble = max(pause, error.wait), f" {error}"
-        if (again := max(started + pause, time.monotonic())) >= deadline:
+            pause = max(pause, error.wait)
+            trouble = f" {error}"
+        else:
+            if person := _sender_of_code(code, updates):
+                return person
+        next_poll = max(started + pause, time.monotonic())
+        if next_poll >= deadline:
             fix = "Run `quietdesk pair` for a new code. Stop `quietdesk serve` first, or it may take the message."
             raise DeskError(f"The code did not arrive within {count(timeout, 'second')}.{trouble}", fix)
-        time.sleep(max(again - time.monotonic(), 0))
+        time.sleep(max(next_poll - time.monotonic(), 0))
 
 
-def _find(code: str, updates: list[Json]) -> Json | None:
-    for message in (each["message"] for each in updates if "message" in each):
-        said = PAIRING.fullmatch(message.get("text", ""))
+def _sender_of_code(code: str, updates: list[Json]) -> Json | None:
+    """Return who typed the code, if anyone did. Raises DeskError if it could be hidden behind a full page."""
+    for update in updates:
+        if "message" not in update:
+            continue
+        message = update["message"]
+        pairing = PAIRING.fullmatch(message.get("text", ""))
         in_person = message["chat"]["type"] == "private" and sender(message) and not is_relayed(message)
-        if said and in_person and said[1].lower() == code:
+        if pairing and in_person and pairing[1].lower() == code:
             return dict(message["from"])
     if len(updates) >= PAGE:
         raise DeskError(

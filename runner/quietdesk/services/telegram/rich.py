@@ -32,7 +32,30 @@ def _block(block: Json) -> str:
 
 
 def _content(block: Json) -> str:
+    """Return the body of a block, without its summary, caption or credit."""
     kind = block.get("type", "")
+    if kind in _MEDIA:
+        article = "an" if kind.startswith("a") else "a"
+        return f"[{article} {kind.replace('_', ' ')}]"
+    match kind:
+        case "list":
+            return "\n".join(map(_list_item, block.get("items", [])))
+        case "table":
+            return "\n".join(map(_row, block.get("cells", [])))
+        case "buttons":
+            return _row(block.get("buttons", []))
+        case "map":
+            place = block.get("location", {})
+            return f"[a map] {place.get('latitude')} {place.get('longitude')}"
+        case "divider":
+            return "---"
+        case "anchor":
+            return ""
+    return _prose(kind, block)
+
+
+def _prose(kind: str, block: Json) -> str:
+    """Return the body of a block that holds words or other blocks, or is of an unknown kind."""
     inner = text(block["blocks"]) if "blocks" in block else _inline(block)
     match kind:
         case "heading":
@@ -41,24 +64,13 @@ def _content(block: Json) -> str:
             return f"```{block.get('language', '')}\n{inner}\n```"
         case "blockquote" | "expandable_blockquote" | "pullquote":
             return indent(inner, "> ")
-        case "list":
-            return "\n".join(map(_list_item, block.get("items", [])))
-        case "table":
-            return "\n".join(" | ".join(map(_inline, row)) for row in block.get("cells", []))
-        case "buttons":
-            return " | ".join(map(_inline, block.get("buttons", [])))
-        case "map":
-            place = block.get("location", {})
-            return f"[a map] {place.get('latitude')} {place.get('longitude')}"
-        case "divider":
-            return "---"
-        case "anchor":
-            return ""
-    if kind in _MEDIA:
-        return f"[{'an' if kind.startswith('a') else 'a'} {kind.replace('_', ' ')}]"
     if inner or "text" in block or "blocks" in block:
         return inner
     return f"[{kind}: cannot be read here]"
+
+
+def _row(cells: list[Any]) -> str:
+    return " | ".join(map(_inline, cells))
 
 
 def _list_item(item: Json) -> str:
@@ -70,13 +82,13 @@ def _list_item(item: Json) -> str:
 
 
 def _credit(block: Json) -> str:
-    credit = _inline(block.get("credit") or _caption_credit(block))
-    return f"— {credit}" if credit else ""
-
-
-def _caption_credit(block: Json) -> Any:
+    """Return the line that credits the author of a block or of its caption, if it has one."""
+    credit = block.get("credit")
     caption = block.get("caption")
-    return caption.get("credit") if isinstance(caption, dict) else None
+    if not credit and isinstance(caption, dict):
+        credit = caption.get("credit")
+    name = _inline(credit)
+    return f"— {name}" if name else ""
 
 
 def _inline(node: Any) -> str:

@@ -38,7 +38,8 @@ class Slack:
 
     def poll(self, cursor: str, now: datetime, wait: float = 0) -> MessageBatch:
         gap = _GAP * len(self._members)
-        return _guarded(lambda: watch(lambda time: self._look(cursor, time), now, wait, gap, self._closed))
+        poll_once = partial(self._poll_once, cursor)
+        return _with_channel_errors(lambda: watch(poll_once, now, wait, gap, self._closed))
 
     def confirm(self, batch: MessageBatch) -> None:
         """Slack keeps its history."""
@@ -46,18 +47,19 @@ class Slack:
     def fetch(self, attachment: Attachment) -> bytes:
         if attachment.size > MAX_ATTACHMENT:
             raise ChannelError(f"That file is over {MAX_ATTACHMENT // 10**6} MB.", "Send a smaller one.", lasting=True)
-        reply = _guarded(lambda: self._client.download(attachment.ref, MAX_ATTACHMENT))
+        reply = _with_channel_errors(lambda: self._client.download(attachment.ref, MAX_ATTACHMENT))
         if reply.head.status_code == 404:
             raise ChannelError("Slack no longer has that file.", "Send it again.", lasting=True)
         # A token that may not read files is sent to the sign-in page, or is given that page as if it were the file.
         is_page = reply.head.headers.get("content-type", "").startswith("text/html")
-        if reply.head.status_code != 200 or (is_page and not attachment.name.lower().endswith((".html", ".htm"))):
+        expects_page = attachment.name.lower().endswith((".html", ".htm"))
+        if reply.head.status_code != 200 or (is_page and not expects_page):
             fix = "Give the app the scope files:read, and install it again."
             raise ChannelError("Slack would not hand over the file.", fix, lasting=True)
         return reply.body
 
     def split(self, markdown: str) -> list[Part]:
-        from quietdesk.services.slack import mrkdwn
+        from quietdesk.services.slack import mrkdwn  # An idle tick has no use for a Markdown parser.
 
         return [{"text": text} for text in mrkdwn.split(markdown)]
 
@@ -65,7 +67,7 @@ class Slack:
         def post(conversation: str) -> str:
             return self._client.post(conversation, part["text"], address.topic)
 
-        return _guarded(lambda: self._with(address.chat, post))
+        return _with_channel_errors(lambda: self._in_conversation(address.chat, post))
 
     def send_voice(self, address: Address, opus: bytes) -> None:
         """An app cannot record a clip."""
@@ -76,72 +78,94 @@ class Slack:
     def close(self) -> None:
         self._closed.set()
 
-    def _look(self, cursor: str, now: datetime) -> MessageBatch:
-        stored: dict[str, list[str]] = json.loads(cursor or "{}")
-        messages, marks = [], {}
+    def _poll_once(self, cursor: str, now: datetime) -> MessageBatch:
+        old_positions: dict[str, list[str]] = json.loads(cursor or "{}")
+        first_position = ["", f"{(now - LOOK_BACK).timestamp():.6f}"]
+        positions = {}
+        messages = []
         for member in self._members:
-            conversation, seen = stored.get(member, ["", f"{(now - LOOK_BACK).timestamp():.6f}"])
+            conversation, seen = old_positions.get(member, first_position)
             if conversation:
                 self._conversations.setdefault(member, conversation)
-            found, reached = self._with(member, partial(self._read, member, Decimal(seen)))
-            messages += found
-            marks[member] = [self._conversations[member], str(reached)]
-        messages.sort(key=lambda each: each.at)
-        return MessageBatch(messages, json.dumps(marks)) if messages or marks != stored else MessageBatch()
+            new_messages, read_to = self._in_conversation(member, partial(self._read, member, Decimal(seen)))
+            messages += new_messages
+            positions[member] = [self._conversations[member], str(read_to)]
+        if not messages and positions == old_positions:
+            return MessageBatch()
+        messages.sort(key=lambda message: message.at)
+        return MessageBatch(messages, json.dumps(positions))
 
     def _read(self, member: str, seen: Decimal, conversation: str) -> tuple[list[IncomingMessage], Decimal]:
-        """What the member wrote after `seen`, and how far that has now been read."""
+        """Return what the member wrote after `seen`, and how far the conversation has now been read."""
+        pages = self._history_back_to(seen, conversation)
+        posts = {post.ts: post for page in pages for post in page}
+        threads = {post.ts: post for post in posts.values() if post.latest_reply > seen}
+        for thread in threads.values():
+            for reply in self._replies(member, seen, conversation, thread):
+                posts[reply.ts] = reply
+        messages = _new_messages(posts, threads, member, seen)
+        # What the desk itself wrote moves the cursor only once it costs a second page, so that idling stores nothing.
+        if not messages and len(pages) == 1:
+            return [], seen
+        # Only the first page shows one moment. A later request can hold a reply that is newer than an unread message.
+        latest_changes = [max(post.changed, post.latest_reply) for post in pages[0]]
+        return messages, max([seen, *latest_changes])
+
+    def _history_back_to(self, seen: Decimal, conversation: str) -> list[list[Post]]:
+        """Return a conversation's pages, newest first, up to the first one that holds a post already seen."""
         pages = []
         for page in self._pages("conversations.history", channel=conversation):
             pages.append(page)
             if any(post.ts <= seen for post in page):
                 break
-        posts = {post.ts: post for page in pages for post in page}
-        threads = [post for post in posts.values() if post.latest_reply > seen]
-        for thread in threads:
-            posts |= {reply.ts: reply for reply in self._replies(member, seen, conversation, thread)}
-        parents = {thread.ts: thread for thread in threads}
-        found = [
-            post.message(seen, parents.get(post.thread_ts) if post.thread_ts and post.thread_ts != post.ts else None)
-            for _, post in sorted(posts.items())
-            if post.is_from(member) and post.changed > seen
-        ]
-        # What the desk itself wrote moves the cursor only once it costs a second page, so that idling stores nothing.
-        if not found and len(pages) == 1:
-            return [], seen
-        # Only the first page shows one moment. A later request can hold a reply that is newer than an unread message.
-        return found, max([seen, *(max(post.changed, post.latest_reply) for post in pages[0])])
+        return pages
 
     def _replies(self, member: str, seen: Decimal, conversation: str, thread: Post) -> list[Post]:
+        """Return the member's replies in a thread, from `seen` on."""
         if self._nothing_new.get((member, thread.ts)) == (seen, thread.latest_reply):
             return []
-        pages = self._pages("conversations.replies", channel=conversation, ts=str(thread.ts), oldest=str(seen))
-        replies = [post for page in pages for post in page if post.ts != thread.ts and post.is_from(member)]
+        replies = []
+        for page in self._pages("conversations.replies", channel=conversation, ts=str(thread.ts), oldest=str(seen)):
+            replies += [post for post in page if post.ts != thread.ts and post.is_from(member)]
         if not replies:
             self._nothing_new[member, thread.ts] = (seen, thread.latest_reply)
         return replies
 
     def _pages(self, method: str, **query: str) -> Iterator[list[Post]]:
         while True:
-            transaction = SlackPage.model_validate(self._client.call(method, {**query, "limit": WATCHED}))
-            yield transaction.messages
-            if not transaction.response_metadata.next_cursor:
+            page = SlackPage.model_validate(self._client.call(method, {**query, "limit": WATCHED}))
+            yield page.messages
+            if not page.response_metadata.next_cursor:
                 return
-            query["cursor"] = transaction.response_metadata.next_cursor
+            query["cursor"] = page.response_metadata.next_cursor
 
-    def _with(self, member: str, work: Callable[[str], T]) -> T:
-        """Give `work` the id of the member's conversation. One that is known goes stale if the app is replaced."""
-        if known := self._conversations.get(member):
+    def _in_conversation(self, member: str, work: Callable[[str], T]) -> T:
+        """Call `work` with the id of the member's conversation. A stored id goes stale if the app is replaced."""
+        if conversation := self._conversations.get(member):
             try:
-                return work(known)
+                return work(conversation)
             except SlackRefused as error:
                 if error.code != "channel_not_found":
                     raise
-        self._conversations[member] = self._client.call("conversations.open", body={"users": member})["channel"]["id"]
+        opened = self._client.call("conversations.open", body={"users": member})
+        self._conversations[member] = opened["channel"]["id"]
         return work(self._conversations[member])
 
 
-def _guarded(work: Callable[[], T]) -> T:
+def _new_messages(
+    posts: Mapping[Decimal, Post], threads: Mapping[Decimal, Post], member: str, seen: Decimal
+) -> list[IncomingMessage]:
+    """Return the posts that the member wrote or edited after `seen`, oldest first. Both mappings are by ts."""
+    messages = []
+    for _, post in sorted(posts.items()):
+        if post.is_from(member) and post.changed > seen:
+            parent = threads.get(post.parent_ts) if post.parent_ts else None
+            messages.append(post.message(seen, parent))
+    return messages
+
+
+def _with_channel_errors(work: Callable[[], T]) -> T:
+    """Call `work`, and raise its failure as a ChannelError that has no original error attached."""
     try:
         return work()
     except SlackRefused as error:

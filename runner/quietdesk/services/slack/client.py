@@ -38,7 +38,7 @@ _FIXES = {
 
 
 class SlackRefused(ToolError):
-    """`fix` is what the owner must do before it can pass, and `wait` is the seconds that a rate limit lasts."""
+    """A refusal. `fix` is what the owner must do about it, and `wait` is the seconds that a rate limit lasts."""
 
     def __init__(self, cause: str, fix: str = "", *, code: str = "", wait: int = 0) -> None:
         super().__init__(f"{cause} {fix}".strip())
@@ -55,12 +55,14 @@ class SlackClient:
         self._timeout = timeout
 
     def post(self, channel: str, text: str, thread: str = "") -> str:
-        """Returns the message's ts. Mentions are written in angle brackets, so the caller escapes those."""
-        message = {"channel": channel, "text": text, **_PLAIN} | ({"thread_ts": thread} if thread else {})
+        """Post a message and return its ts. Mentions are written in angle brackets, so the caller escapes those."""
+        message = {"channel": channel, "text": text, **_PLAIN}
+        if thread:
+            message["thread_ts"] = thread
         return str(self.call("chat.postMessage", body=message).get("ts"))
 
     def call(self, method: str, query: Mapping[str, str | int] | None = None, body: Json | None = None) -> Json:
-        """A read has a query, and a write has a body."""
+        """Call a method and return its answer. A read has a query, and a write has a body."""
         attempt = Attempt("Slack", self._timeout)
 
         def work() -> Json:
@@ -70,12 +72,12 @@ class SlackClient:
         return attempt.run(work)
 
     def download(self, address: str, limit: int) -> HttpReply:
-        """A message can hold a file that lives anywhere, and the token goes only to Slack."""
+        """Fetch a file that Slack holds. A message can name a file anywhere, and the token goes only to Slack."""
         attempt = Attempt("Slack", self._timeout)
 
         def work() -> HttpReply:
-            url, ours = httpx.URL(address), (_FILES, httpx.URL(self._url))
-            if (url.scheme, url.netloc) not in [(each.scheme, each.netloc) for each in ours]:
+            url = httpx.URL(address)
+            if _origin(url) not in (_origin(_FILES), _origin(httpx.URL(self._url))):
                 raise SlackRefused("Slack does not hold that file.", "Upload the file itself.")
             return self._request(attempt, url, limit, None)
 
@@ -84,19 +86,20 @@ class SlackClient:
     def _request(self, attempt: Attempt, url: httpx.URL, limit: int, body: Json | None) -> HttpReply:
         if not re.fullmatch(r"[!-~]+", self._token):
             raise SlackRefused("SLACK_BOT_TOKEN holds no token.", "Set it to the app's bot token.")
-        kind = {"Content-Type": "application/json; charset=utf-8"} if body else {}
+        headers = {"Authorization": f"Bearer {self._token}"}
+        if body:
+            headers["Content-Type"] = "application/json; charset=utf-8"
         reply = fetch(
             attempt,
             url,
             limit=limit,
             authorities=self._authorities,
-            headers={"Authorization": f"Bearer {self._token}", **kind},
+            headers=headers,
             method="POST" if body else "GET",
             json=body,
         )
         if reply.head.status_code == 429:
-            asked = re.fullmatch(r"[0-9]{1,6}", reply.head.headers.get("retry-after", ""))
-            wait = max(int(asked[0]), 1) if asked else 60
+            wait = _seconds_to_wait(reply)
             outcome = ", so nothing was posted" if body else ""
             raise SlackRefused(f"Slack's rate limit was reached{outcome}. It lifts in {wait} seconds.", wait=wait)
         if reply.head.status_code >= 500:
@@ -104,7 +107,19 @@ class SlackClient:
         return reply
 
 
+def _origin(url: httpx.URL) -> tuple[str, bytes]:
+    return url.scheme, url.netloc
+
+
+def _seconds_to_wait(reply: HttpReply) -> int:
+    seconds = reply.head.headers.get("retry-after", "")
+    if re.fullmatch(r"[0-9]{1,6}", seconds):
+        return max(int(seconds), 1)
+    return 60
+
+
 def _answer(method: str, reply: HttpReply) -> Json:
+    """Return the parsed answer if it says "ok", and otherwise raise what it says."""
     if reply.head.status_code != 200:
         raise SlackRefused(f"Slack answered with HTTP {reply.head.status_code}.")
     answer: Json = json.loads(reply.body)

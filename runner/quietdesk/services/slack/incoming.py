@@ -1,16 +1,17 @@
-"""What Slack says of a message, as one of ours."""
+"""Slack's description of a message, and the IncomingMessage that is made of it."""
 
 import re
 from datetime import UTC, datetime
 from decimal import Decimal
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
 from quietdesk.model.chat import Address, Attachment, IncomingMessage
 from quietdesk.services.channel import UNREADABLE
 
-_SPOKEN = ("", "file_share", "thread_broadcast", "me_message")
+_WRITTEN_BY_HAND = ("", "file_share", "thread_broadcast", "me_message")
+"""The subtypes of a message that a person writes, as opposed to a notice."""
 
 
 class SlackFile(BaseModel):
@@ -21,13 +22,14 @@ class SlackFile(BaseModel):
     url_private_download: str = ""
 
     def attachment(self) -> Attachment:
-        is_photo = self.mimetype.startswith("image/")
-        return Attachment(
-            kind="voice" if self.subtype == "slack_audio" else "photo" if is_photo else "document",
-            name=self.name or "file",
-            ref=self.url_private_download,
-            size=self.size,
-        )
+        return Attachment(kind=self._kind(), name=self.name or "file", ref=self.url_private_download, size=self.size)
+
+    def _kind(self) -> Literal["voice", "photo", "document"]:
+        if self.subtype == "slack_audio":
+            return "voice"
+        if self.mimetype.startswith("image/"):
+            return "photo"
+        return "document"
 
 
 class Edit(BaseModel):
@@ -43,7 +45,7 @@ class Card(BaseModel):
 
 
 class Post(BaseModel):
-    """A ts is both a time and an id. As a Decimal it keeps every digit, which a float would not."""
+    """A message. Its ts is both a time and an id, and as a Decimal keeps every digit, which a float would not."""
 
     ts: Decimal
     user: str = ""
@@ -59,18 +61,26 @@ class Post(BaseModel):
 
     @property
     def changed(self) -> Decimal:
+        """When it was last edited, or else written."""
         return self.edited.ts if self.edited else self.ts
 
+    @property
+    def parent_ts(self) -> Decimal | None:
+        """The ts of the message in whose thread this is a reply, if it is one."""
+        if self.thread_ts == self.ts:
+            return None
+        return self.thread_ts
+
     def is_from(self, member: str) -> bool:
-        """An app that posts in a member's name is not that member."""
-        return self.user == member and not self.bot_id and self.subtype in _SPOKEN
+        """Return whether the member wrote it. An app that posts in a member's name is not that member."""
+        return self.user == member and not self.bot_id and self.subtype in _WRITTEN_BY_HAND
 
     def message(self, seen: Decimal, parent: "Post | None") -> IncomingMessage:
-        thread = str(self.thread_ts) if self.thread_ts and self.thread_ts != self.ts else ""
-        forwarded = [card.text for card in self.attachments if card.is_share]
-        quoted = [_typed("\n\n".join(forwarded or ([parent.text] if parent else []))), *self._tables()]
-        text = _typed(self.text).strip()
-        if self.blocks and not (text or self.files or any(quoted)):
+        """Return the post as a message. One that was written by `seen` counts as edited."""
+        thread = str(self.parent_ts or "")
+        quoted = self._quoted(parent)
+        text = _as_typed(self.text).strip()
+        if self.blocks and not (text or self.files or quoted):
             text = UNREADABLE
         return IncomingMessage(
             key=f"{self.user}/{self.ts}/{self.changed}",
@@ -79,17 +89,26 @@ class Post(BaseModel):
             at=datetime.fromtimestamp(float(self.changed), UTC),
             # Slack keeps whatever starts with a slash for its own commands.
             text=re.sub(r"^!(?=[A-Za-z]+(\s|$))", "/", text),
-            quoted="\n\n".join(filter(None, quoted)),
+            quoted=quoted,
             reply_to=thread,
-            attachments=[each.attachment() for each in self.files],
+            attachments=[file.attachment() for file in self.files],
             edited=self.ts <= seen,
         )
 
+    def _quoted(self, parent: "Post | None") -> str:
+        """Return what the post forwards or else replies to, and the tables that are pasted into it."""
+        texts = [card.text for card in self.attachments if card.is_share]
+        if parent and not texts:
+            texts = [parent.text]
+        quotes = [_as_typed("\n\n".join(texts)), *self._tables()]
+        return "\n\n".join(filter(None, quotes))
+
     def _tables(self) -> list[str]:
         """Return each pasted table, a row a line. Slack leaves them out of the text."""
-        blocks = [*self.blocks, *(block for card in self.attachments for block in card.blocks)]
-        tables = [block.get("rows", []) for block in blocks if block.get("type") == "table"]
-        return ["\n".join(" | ".join(map(_cell, row)) for row in rows) for rows in tables]
+        blocks = list(self.blocks)
+        for card in self.attachments:
+            blocks += card.blocks
+        return [_table(block.get("rows", [])) for block in blocks if block.get("type") == "table"]
 
 
 class Paging(BaseModel):
@@ -101,6 +120,10 @@ class SlackPage(BaseModel):
     response_metadata: Paging = Paging()
 
 
+def _table(rows: list[list[dict[str, Any] | None]]) -> str:
+    return "\n".join(" | ".join(map(_cell, row)) for row in rows)
+
+
 def _cell(element: dict[str, Any] | None) -> str:
     """Return the words of a table's cell, or of an element within one."""
     if not element:
@@ -109,18 +132,29 @@ def _cell(element: dict[str, Any] | None) -> str:
         return "".join(map(_cell, element["elements"]))
     words = str(next((element[name] for name in ("text", "value", "name", "user_id") if name in element), ""))
     url = element.get("url", words)
-    return f"{words} ({url})" if words and url != words else str(url)
+    if words and url != words:
+        return f"{words} ({url})"
+    return str(url)
 
 
-def _typed(text: str) -> str:
-    """Slack escapes these three and no others."""
-    text = re.sub(r"<([^<>|]+)(?:\|([^<>]*))?>", lambda found: _reference(found[1], found[2] or ""), text)
+def _as_typed(text: str) -> str:
+    """Return Slack's markup as the person typed it."""
+    text = re.sub(r"<([^<>|]+)(?:\|([^<>]*))?>", _reference, text)
+    # Slack escapes these three and no others.
     return text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
 
 
-def _reference(target: str, label: str) -> str:
+def _reference(match: re.Match[str]) -> str:
+    """Return the plain form of a mention or a link, which Slack writes as <target> or <target|label>."""
+    target = match[1]
+    label = match[2] or ""
     if target[0] in "@#!":
-        return ("#" if target[0] == "#" else "@") + (label.lstrip("@") or target[1:])
+        sign = "#" if target[0] == "#" else "@"
+        return sign + (label.lstrip("@") or target[1:])
     # Slack makes a link of whatever looks like an address, and keeps what was typed as its label.
-    was_typed = label in (target, re.sub(r"^\w+:(//)?", "", target))
-    return label if was_typed else f"{label} ({target})" if label else target
+    without_scheme = re.sub(r"^\w+:(//)?", "", target)
+    if label in (target, without_scheme):
+        return label
+    if label:
+        return f"{label} ({target})"
+    return target

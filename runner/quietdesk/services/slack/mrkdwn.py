@@ -19,13 +19,18 @@ _PAIR_OF_MARKS = re.compile(r"(?<![^\W_])([*_~])(?<!\1\1)(?!\s)(?:(?!\1)[^\n`])+
 
 
 def split(markdown: str) -> list[str]:
+    """Return the messages for a text. A block of code is closed before a cut, and opened again after it."""
     text = marked_text.render(markdown, marked_text.Dialect(_MARKS, _text, _escaped, _link))
-    found, in_code = [], False
-    for piece in marked_text.pieces(text, LONGEST - 2 * len(f"{_FENCE}\n"), _UNFINISHED):
-        piece = f"{_FENCE}\n{piece}" if in_code else piece
-        in_code = piece.count(_FENCE) % 2 == 1
-        found.append(f"{piece}\n{_FENCE}" if in_code else piece)
-    return [_with_destinations(message) for message in found]
+    room_for_fences = 2 * len(f"{_FENCE}\n")
+    messages = []
+    in_code = False
+    for piece in marked_text.pieces(text, LONGEST - room_for_fences, _UNFINISHED):
+        message = f"{_FENCE}\n{piece}" if in_code else piece
+        in_code = message.count(_FENCE) % 2 == 1
+        if in_code:
+            message += f"\n{_FENCE}"
+        messages.append(_with_destinations(message))
+    return messages
 
 
 def _with_destinations(message: str) -> str:
@@ -55,12 +60,13 @@ def _with_address(link: re.Match[str]) -> str:
 
 
 def _escaped(text: str) -> str:
-    """Slack has no escape for a backtick, so an invisible joiner keeps a row of them from being a fence."""
+    """Return text that Slack shows as it is, within code as well."""
+    # Slack has no escape for a backtick, so an invisible joiner keeps a row of them from being a fence.
     return re.sub("`(?=`)", "`\u2060", html.escape(text, quote=False))
 
 
 def _text(text: str) -> str:
-    """Slack is told to parse nothing, so a bare address is made a link here."""
+    """Return ordinary text in Slack's markup. Slack is told to parse nothing, so a bare address is linked here."""
     written = []
     for index, part in enumerate(_BARE_URL.split(text)):
         if index % 2:
@@ -73,7 +79,13 @@ def _text(text: str) -> str:
 
 def _link(label: str, url: str) -> str | None:
     """Return a link in Slack's markup, or None if it must stay text."""
-    shown = "" if label in (url, "") else "|" + _escaped(label.replace("\n", " "))
-    link = f"<{_escaped(url)}{shown}>"
-    fits = url.startswith(("https://", "http://", "mailto:")) and len(link.encode()) <= _LONGEST_LINK
-    return link if fits else None
+    if not url.startswith(("https://", "http://", "mailto:")):
+        return None
+    if label in (url, ""):
+        link = f"<{_escaped(url)}>"
+    else:
+        one_line_label = label.replace("\n", " ")
+        link = f"<{_escaped(url)}|{_escaped(one_line_label)}>"
+    if len(link.encode()) > _LONGEST_LINK:
+        return None
+    return link

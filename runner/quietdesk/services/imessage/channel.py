@@ -8,8 +8,8 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import partial
-from itertools import takewhile
 from pathlib import Path
+from typing import Literal
 
 from quietdesk.model.chat import MAX_ATTACHMENT, Address, Attachment, IncomingMessage
 from quietdesk.services.channel import LOOK_BACK, UNREADABLE, ChannelError, MessageBatch, Part, watch
@@ -18,11 +18,12 @@ from quietdesk.services.imessage.store import MessageFile, Row, Store
 
 LONGEST = 4000
 _GAP = 0.25
-_DOWNLOAD = timedelta(minutes=2)
+"""Seconds between two reads of the database while waiting."""
+_DOWNLOAD_TIME = timedelta(minutes=2)
 """How long a message is held for its attachments."""
-_LATEST = timedelta(days=1)
+_MOST_DELAY = timedelta(days=1)
 """How far out of order a message may come. An older one in a new row is history that iCloud has filled in."""
-_RECORDED = 5
+_RECORDING_SECONDS = 5
 """Seconds for Messages to store what it was asked to send."""
 _PLACEHOLDER = "\ufffc"
 """Stands in the text for each attachment."""
@@ -41,10 +42,10 @@ class IMessage:
         self._closed = threading.Event()
 
     def poll(self, cursor: str, now: datetime, wait: float = 0) -> MessageBatch:
-        def look(moment: datetime) -> MessageBatch:
-            return store.read(self._database, self._handles, partial(self._look, cursor, moment))
+        def poll_once(moment: datetime) -> MessageBatch:
+            return store.read(self._database, self._handles, partial(self._unread, cursor, moment))
 
-        return watch(look, now, wait, _GAP, self._closed)
+        return watch(poll_once, now, wait, _GAP, self._closed)
 
     def confirm(self, batch: MessageBatch) -> None:
         """Messages keeps its history."""
@@ -61,7 +62,7 @@ class IMessage:
         return content
 
     def split(self, markdown: str) -> list[Part]:
-        from quietdesk.base.markdown import marked_text
+        from quietdesk.base.markdown import marked_text  # An idle tick has no use for a Markdown parser.
 
         return [{"text": text} for text in marked_text.pieces(marked_text.render(markdown), LONGEST)]
 
@@ -70,7 +71,7 @@ class IMessage:
         with self._sending:  # The script gives no id, so the message is known as the next one with its text.
             before = store.read(self._database, (), Store.last_number)
             script.send(address.chat, text, self._env)
-            row = self._recorded(address.chat, text, before)
+            row = self._wait_for_sent_row(address.chat, text, before)
         if row and row.error:
             raise ChannelError(f"Messages could not deliver it (error {row.error}).", "Look in Messages on the Mac.")
         # Messages has taken it, so an error here would have it sent twice.
@@ -85,25 +86,48 @@ class IMessage:
     def close(self) -> None:
         self._closed.set()
 
-    def _look(self, cursor: str, now: datetime, view: Store) -> MessageBatch:
-        seen, floor = json.loads(cursor) if cursor else (0, (now - LOOK_BACK).isoformat())
-        since, is_new = datetime.fromisoformat(floor), not cursor or view.last_number() < seen
-        seen = view.last_before(since) if is_new else seen
-        rows = senders.from_owner(view.rows(seen - senders.TWIN_ROWS, since=since), view.own_handles())
-        unread = (row for row in rows if row.number > seen and (row.text.strip() or row.files or row.is_from_app))
-        ready = list(takewhile(lambda row: now - row.at > _DOWNLOAD or self._is_whole(view, row), unread))
-        if ready:
-            seen, since = ready[-1].number, max(since, min(now, ready[-1].at) - _LATEST)
-        messages = sorted((_message(view, row) for row in ready), key=lambda each: each.at)
-        return MessageBatch(messages, json.dumps([seen, since.isoformat()])) if ready or is_new else MessageBatch()
+    def _unread(self, cursor: str, now: datetime, view: Store) -> MessageBatch:
+        if cursor:
+            last_row, stored_since = json.loads(cursor)
+            since = datetime.fromisoformat(stored_since)
+        else:
+            last_row = 0
+            since = now - LOOK_BACK
+        is_new_database = not cursor or view.last_number() < last_row
+        if is_new_database:
+            last_row = view.last_before(since)
+        rows = self._ready_rows(view, last_row, since, now)
+        if rows:
+            last_row = rows[-1].number
+            since = max(since, min(now, rows[-1].at) - _MOST_DELAY)
+        elif not is_new_database:
+            return MessageBatch()
+        messages = [_message(view, row) for row in rows]
+        messages.sort(key=lambda message: message.at)
+        return MessageBatch(messages, json.dumps([last_row, since.isoformat()]))
 
-    def _is_whole(self, view: Store, row: Row) -> bool:
-        """The row comes first, then its attachments' rows, then their files."""
-        is_listed = bool(row.files) or _PLACEHOLDER not in row.text
-        return is_listed and all(self._path(view.filename(each.guid)).is_file() for each in row.files)
+    def _ready_rows(self, view: Store, last_row: int, since: datetime, now: datetime) -> list[Row]:
+        """Return the owner's rows after `last_row`, up to the first one that still waits for its attachments."""
+        rows = view.rows(last_row - senders.TWIN_ROWS, since=since)
+        ready = []
+        for row in senders.from_owner(rows, view.own_handles()):
+            has_content = row.text.strip() or row.files or row.is_from_app
+            if row.number <= last_row or not has_content:
+                continue
+            if now - row.at <= _DOWNLOAD_TIME and not self._has_all_files(view, row):
+                break
+            ready.append(row)
+        return ready
 
-    def _recorded(self, handle: str, text: str, after: int) -> Row | None:
-        deadline = time.monotonic() + _RECORDED
+    def _has_all_files(self, view: Store, row: Row) -> bool:
+        # The row comes first, then its attachments' rows, then their files.
+        if _PLACEHOLDER in row.text and not row.files:
+            return False
+        return all(self._path(view.filename(file.guid)).is_file() for file in row.files)
+
+    def _wait_for_sent_row(self, handle: str, text: str, after: int) -> Row | None:
+        """Return the first row after `after` that has this text, or None if none comes in time."""
+        deadline = time.monotonic() + _RECORDING_SECONDS
         while True:
             with suppress(ChannelError):
                 for row in store.read(self._database, [handle], lambda view: view.rows(after)):
@@ -113,28 +137,37 @@ class IMessage:
                 return None
 
     def _path(self, name: str) -> Path:
-        return self._home / name[2:] if name.startswith("~/") else Path(name)
+        if name.startswith("~/"):
+            return self._home / name.removeprefix("~/")
+        return Path(name)
 
 
 def _message(view: Store, row: Row) -> IncomingMessage:
-    original = _original(view, row.reply_to) if row.reply_to else None
+    text = _words(row)
+    if row.is_from_app and not text and not row.files:
+        text = UNREADABLE
+    original = _replied_to(view, row)
     return IncomingMessage(
         key=row.guid,
         id=row.guid,
         address=Address(channel="imessage", chat=row.party),
         at=row.at,
-        text=UNREADABLE if row.is_from_app and not (_words(row) or row.files) else _words(row),
+        text=text,
         quoted=_words(original) if original else "",
         reply_to=original.guid if original else row.reply_to,
-        attachments=[_attachment(row, each) for each in row.files],
+        attachments=[_attachment(row, file) for file in row.files],
     )
 
 
-def _original(view: Store, guid: str) -> Row | None:
-    """A reply can name either copy of a message, and `send` gave the id of the first."""
-    number = view.number_of(guid)
-    copies = senders.with_first_copy(view.rows(number - senders.TWIN_ROWS, number))
-    return next((first for row, first in copies if row.guid == guid), None)
+def _replied_to(view: Store, reply: Row) -> Row | None:
+    """Return the first copy of the message that a row replies to. It can name either, and `send` gave the first."""
+    if not reply.reply_to:
+        return None
+    number = view.number_of(reply.reply_to)
+    for row, first_copy in senders.with_first_copy(view.rows(number - senders.TWIN_ROWS, number)):
+        if row.guid == reply.reply_to:
+            return first_copy
+    return None
 
 
 def _words(row: Row) -> str:
@@ -142,9 +175,9 @@ def _words(row: Row) -> str:
 
 
 def _attachment(row: Row, file: MessageFile) -> Attachment:
-    return Attachment(
-        kind="voice" if row.is_audio else "photo" if file.mime.startswith("image/") else "document",
-        name=file.name,
-        ref=file.guid,
-        size=file.size,
-    )
+    kind: Literal["voice", "photo", "document"] = "document"
+    if row.is_audio:
+        kind = "voice"
+    elif file.mime.startswith("image/"):
+        kind = "photo"
+    return Attachment(kind=kind, name=file.name, ref=file.guid, size=file.size)

@@ -19,11 +19,12 @@ _FIXES = {
     "(-1719)": "Open Messages and sign in to iMessage.",
     "(-1728)": "Sign in to Messages, and send one message to that handle by hand.",
 }
+"""By the code with which AppleScript's error ends."""
 
 
 def send(handle: str, text: str, env: Mapping[str, str]) -> None:
     try:
-        done = subprocess.run(
+        result = subprocess.run(
             ["osascript", "-e", _SCRIPT, "--", handle, text],
             env={name: env[name] for name in ("PATH", "HOME", "TMPDIR") if name in env},
             stdin=subprocess.DEVNULL,
@@ -35,9 +36,15 @@ def send(handle: str, text: str, env: Mapping[str, str]) -> None:
     except OSError:
         fault = ChannelError("osascript could not be run.", "On a Mac, put /usr/bin on PATH.", lasting=True)
     else:
-        if not done.returncode:
+        if result.returncode == 0:
             return
-        said = done.stderr.decode(errors="replace").strip()
-        fix = next((fix for code, fix in _FIXES.items() if said.endswith(code)), "")
-        fault = ChannelError(f"Messages did not send it: {one_line(said, 200)}", fix, lasting=bool(fix))
+        fault = _refusal(result.stderr.decode(errors="replace").strip())
     raise fault
+
+
+def _refusal(stderr: str) -> ChannelError:
+    cause = f"Messages did not send it: {one_line(stderr, 200)}"
+    for code, fix in _FIXES.items():
+        if stderr.endswith(code):
+            return ChannelError(cause, fix, lasting=True)
+    return ChannelError(cause)

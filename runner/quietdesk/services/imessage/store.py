@@ -59,6 +59,7 @@ class Row:
     """The handle at the other end."""
     outgoing: bool
     own_end: str
+    """The handle at this Mac's end."""
     text: str
     reply_to: str
     is_audio: bool
@@ -76,51 +77,63 @@ class Store:
         self._handles = json.dumps(handles)
 
     def rows(self, after: int, through: int = _LAST_ROW, since: datetime = EPOCH) -> list[Row]:
-        """The iMessages to and from the handles, in the order in which they were stored."""
-        return [self._row(each) for each in self._query(_ROWS, (after, through, _date(since), self._handles))]
+        """Return the iMessages to and from the handles, in the order in which they were stored."""
+        results = self._query(_ROWS, (after, through, _date(since), self._handles))
+        return [self._row(columns) for columns in results]
 
     def number_of(self, guid: str) -> int:
+        """Return the number of a message's row, or 0 if there is none."""
         return int(self._query("SELECT ifnull(max(ROWID), 0) FROM message WHERE guid = ?", [guid]).fetchone()[0])
 
     def last_number(self) -> int:
-        """Deleting messages does not lower it. Only a new database does."""
+        """Return the highest number that a row has had. Deleting messages does not lower it; a new database does."""
         return int(self._query("SELECT ifnull(max(seq), 0) FROM sqlite_sequence WHERE name = 'message'").fetchone()[0])
 
     def last_before(self, since: datetime) -> int:
-        """The row up to which all is older."""
+        """Return the number of the row up to which every message is older than `since`."""
         (first,) = self._query("SELECT min(ROWID) FROM message WHERE date >= ?", [_date(since)]).fetchone()
-        return first - 1 if first else self.last_number()
+        if not first:
+            return self.last_number()
+        return int(first) - 1
 
     def own_handles(self) -> set[str]:
-        """Those of the account that this Mac is signed in to. A login is written "E:address" or "P:number"."""
-        found = self._query("SELECT last_addressed_handle FROM chat UNION SELECT substr(account_login, 3) FROM chat")
-        return {handle.lower() for (handle,) in found if handle}
+        """Return the handles of the account that this Mac is signed in to."""
+        # A login is written "E:address" or "P:number".
+        results = self._query("SELECT last_addressed_handle FROM chat UNION SELECT substr(account_login, 3) FROM chat")
+        return {handle.lower() for (handle,) in results if handle}
 
     def filename(self, guid: str) -> str:
-        found = self._query("SELECT filename FROM attachment WHERE guid = ?", [guid]).fetchone()
-        return (found and found[0]) or ""
+        """Return the path of an attachment's file, or an empty string if it has none."""
+        columns = self._query("SELECT filename FROM attachment WHERE guid = ?", [guid]).fetchone()
+        if columns is None:
+            return ""
+        return columns["filename"] or ""
 
-    def _row(self, found: sqlite3.Row) -> Row:
-        files = self._query(_FILES, [found["ROWID"]])
+    def _files(self, number: int) -> list[MessageFile]:
+        results = self._query(_FILES, [number])
+        return [MessageFile(guid, name or "file", mime or "", size or 0) for guid, name, mime, size in results]
+
+    def _row(self, columns: sqlite3.Row) -> Row:
         return Row(
-            number=found["ROWID"],
-            guid=found["guid"],
-            at=EPOCH + timedelta(microseconds=found["date"] // 1000),
-            party=found["party"],
-            outgoing=bool(found["is_from_me"]),
-            own_end=(found["destination_caller_id"] or "").lower(),
-            text=found["text"] or _archived_text(found["attributedBody"] or b""),
-            reply_to=found["thread_originator_guid"] or "",
-            is_audio=bool(found["is_audio_message"]),
-            is_from_app=bool(found["balloon_bundle_id"]),
-            error=found["error"] or 0,
-            files=[MessageFile(guid, name or "file", mime or "", size or 0) for guid, name, mime, size in files],
+            number=columns["ROWID"],
+            guid=columns["guid"],
+            at=EPOCH + timedelta(microseconds=columns["date"] // 1000),
+            party=columns["party"],
+            outgoing=bool(columns["is_from_me"]),
+            own_end=(columns["destination_caller_id"] or "").lower(),
+            text=columns["text"] or _archived_text(columns["attributedBody"] or b""),
+            reply_to=columns["thread_originator_guid"] or "",
+            is_audio=bool(columns["is_audio_message"]),
+            is_from_app=bool(columns["balloon_bundle_id"]),
+            error=columns["error"] or 0,
+            files=self._files(columns["ROWID"]),
         )
 
 
 def read(path: Path, handles: Sequence[str], work: Callable[[Store], T]) -> T:
-    """Read-only but not immutable, which would hide the newest messages: those are in the write-ahead log."""
+    """Call `work` with a view of the database, and raise its failure as a ChannelError."""
     try:
+        # Read-only but not immutable, which would hide the newest messages: those are in the write-ahead log.
         with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as connection:
             connection.row_factory = sqlite3.Row
             connection.text_factory = lambda raw: raw.decode(errors="replace")
@@ -146,12 +159,17 @@ def _fault(path: Path, error: sqlite3.Error) -> ChannelError:
 
 
 def _date(time: datetime) -> int:
+    """Return a time as the database writes it."""
     return (time - EPOCH) // timedelta(microseconds=1) * 1000
 
 
 def _archived_text(body: bytes) -> str:
-    """Newer systems keep the text only in a typedstream archive, as its first string: a length, then UTF-8."""
-    if not (found := _STRING.search(body)):
+    """Return the text of a typedstream archive, which is the only place where newer systems keep it.
+
+    It is the archive's first string: a length, then UTF-8.
+    """
+    match = _STRING.search(body)
+    if not match:
         return ""
-    length = int.from_bytes(found[1] or found[2] or found[3], "little")
-    return body[found.end() : found.end() + length].decode(errors="replace")
+    length = int.from_bytes(match[1] or match[2] or match[3], "little")
+    return body[match.end() : match.end() + length].decode(errors="replace")

@@ -16,6 +16,8 @@ from quietdesk.services.forge import WAKEUPS_KEPT, HeadMoved, PullRequest
 
 
 class LocalForge:
+    """The Forge protocol says what each public method does."""
+
     def __init__(self, checkout: Checkout) -> None:
         self._checkout = checkout
         self._root = checkout.root
@@ -23,7 +25,7 @@ class LocalForge:
         self._folder.mkdir(exist_ok=True)
 
     def name(self) -> str:
-        """Stays with the desk when its folder moves, and is not carried along by a clone or a push."""
+        """Return the desk's name, which stays when its folder moves, and is not carried along by a clone or a push."""
         with self._locked():
             if not self._read("name"):
                 self._write("name", f"the local desk {secrets.token_hex(4)}")
@@ -39,26 +41,31 @@ class LocalForge:
     def find(self, branch: str) -> PullRequest | None:
         with self._pulls() as pulls:
             numbers = [number for number, pull in pulls.items() if pull.branch == branch]
-            return self._current(pulls, max(numbers)) if numbers else None
+            if not numbers:
+                return None
+            return self._current(pulls, max(numbers))
 
     def waiting(self) -> list[PullRequest]:
         with self._pulls() as pulls:
-            return [pull for number in pulls if (pull := self._current(pulls, number)).state == "open"]
+            current = [self._current(pulls, number) for number in pulls]
+        return [pull for pull in current if pull.state == "open"]
 
     def open(self, branch: str, title: str, body: str) -> PullRequest:
         with self._pulls() as pulls:
-            same = (pull.number for pull in pulls.values() if pull.branch == branch and pull.state == "open")
-            number = next(same, len(pulls) + 1)
             head = git(self._root, "rev-parse", f"refs/heads/{branch}")
-            url = f"quietdesk show {number}"
-            return pulls.setdefault(number, PullRequest(number, branch, title, body, url, "open", head))
+            for pull in pulls.values():
+                if pull.branch == branch and pull.state == "open":
+                    return pull
+            number = len(pulls) + 1
+            pulls[number] = PullRequest(number, branch, title, body, f"quietdesk show {number}", "open", head)
+            return pulls[number]
 
     def edit(self, number: int, title: str, body: str) -> None:
         with self._pulls() as pulls:
             pulls[number] = replace(pulls[number], title=title, body=body)
 
     def merge(self, number: int, head: str) -> None:
-        """Through the working tree: moving the branch alone would make the merged files look deleted."""
+        """Merge through the working tree, since moving the branch alone would make the merged files look deleted."""
         main = self._checkout.default_branch()
         with self._pulls() as pulls:
             pull = self._current(pulls, number)
@@ -66,33 +73,35 @@ class LocalForge:
                 raise DeskError(f"Pull request {number} is already {pull.state}.")
             if pull.head != head:
                 raise HeadMoved(number)
-            if self._checkout.current_branch() != main or self._merging():
+            if self._checkout.current_branch() != main or self._is_in_a_merge():
                 raise DeskError(f"The desk is not on {main}, or is in a merge.", f"Finish up, and switch to {main}.")
             try:
                 message = f"Accept {number}: {pull.title}"
                 git(self._root, *identity(self._root), "merge", "--ff", "--no-edit", "-m", message, head)
             except GitError as error:
-                if self._merging():
+                if self._is_in_a_merge():
                     git(self._root, "merge", "--abort")
                 fix = f"Commit what you have edited, or settle the conflict with `git merge {pull.branch}`."
                 raise DeskError(f"Pull request {number} cannot be merged: {error.message}", fix) from None
             pulls[number] = replace(pull, state="merged")
-            self._retire(pull)
+            self._delete_branch(pull)
 
     def close(self, number: int, comment: str = "") -> None:
         self.comment(number, comment)
         with self._pulls() as pulls:
-            if (pull := self._current(pulls, number)).state == "open":
+            pull = self._current(pulls, number)
+            if pull.state == "open":
                 pulls[number] = replace(pull, state="closed")
-                self._retire(pull)
+                self._delete_branch(pull)
 
     def comment(self, number: int, text: str) -> None:
         with self._pulls() as pulls:
-            if text not in pulls[number].body:
-                pulls[number] = replace(pulls[number], body=f"{text}\n\n---\n\n{pulls[number].body}")
+            pull = pulls[number]
+            if text not in pull.body:
+                pulls[number] = replace(pull, body=f"{text}\n\n---\n\n{pull.body}")
 
     def approved(self, number: int) -> bool:
-        """Whoever can merge here has the desk's files in their hands."""
+        """Return whether it was merged at all, since whoever can merge here can write the desk's files."""
         return self.get(number).state == "merged"
 
     def report(self, standing: str, news: str) -> None:
@@ -116,46 +125,56 @@ class LocalForge:
 
     def woke(self, now: datetime) -> None:
         with self._locked():
-            self._write("wakeups", "\n".join([*self._read("wakeups").split()[1 - WAKEUPS_KEPT :], schedule.iso(now)]))
+            times = [*self._read("wakeups").split(), schedule.iso(now)]
+            self._write("wakeups", "\n".join(times[-WAKEUPS_KEPT:]))
 
     def wakeups(self, *, succeeded: bool = False) -> list[datetime]:
         return sorted(map(datetime.fromisoformat, self._read("wakeups").split()))
 
-    def _merging(self) -> bool:
+    def _is_in_a_merge(self) -> bool:
         return succeeds(self._root, "rev-parse", "--verify", "MERGE_HEAD")
 
-    def _retire(self, pull: PullRequest) -> None:
+    def _delete_branch(self, pull: PullRequest) -> None:
         # Git refuses while the owner has the branch checked out, and then it may as well stay.
         succeeds(self._root, "branch", "-D", pull.branch)
 
     def _current(self, pulls: dict[int, PullRequest], number: int) -> PullRequest:
-        """The owner may also merge, squash or delete a branch with plain git."""
+        """Bring a pull request up to date and return it. The owner may merge, squash or delete its branch with git."""
         if number not in pulls:
             raise DeskError(f"There is no pull request {number}.", "`quietdesk reviews` lists the open ones.")
         pull = pulls[number]
-        if pull.state == "open":
-            tip = self._checkout.tip(pull.branch)
-            head = tip or pull.head
-            pulls[number] = replace(
-                pull, head=head, state="merged" if self._merged(head) else "open" if tip else "closed"
-            )
-        return pulls[number]
+        if pull.state != "open":
+            return pull
+        tip = self._checkout.tip(pull.branch)
+        if tip:
+            pull = replace(pull, head=tip)
+        if self._is_merged(pull.head):
+            pull = replace(pull, state="merged")
+        elif not tip:
+            pull = replace(pull, state="closed")
+        pulls[number] = pull
+        return pull
 
-    def _merged(self, head: str) -> bool:
+    def _is_merged(self, head: str) -> bool:
+        """Return whether the default branch has this commit, or a squash of it."""
         main = f"refs/heads/{self._checkout.default_branch()}"
         if succeeds(self._root, "merge-base", "--is-ancestor", head, main):
             return True
         if not succeeds(self._root, "merge-base", head, main):
             return False
         changed = git(self._root, "diff", "--name-only", "--no-renames", "-z", f"{main}...{head}").split("\0")[:-1]
+        if not changed:
+            return False
         # A squash is some commit that brought all of the changes, whatever became of them afterwards.
-        commits = git(self._root, "rev-list", f"{head}..{main}", "--", *changed).split() if changed else []
-        return any(succeeds(self._root, "diff", "--quiet", each, head, "--", *changed) for each in commits)
+        commits = git(self._root, "rev-list", f"{head}..{main}", "--", *changed).split()
+        return any(succeeds(self._root, "diff", "--quiet", commit, head, "--", *changed) for commit in commits)
 
     @contextmanager
     def _pulls(self) -> Iterator[dict[int, PullRequest]]:
+        """Yield the pull requests by number, under the lock, and store them afterwards if they were changed."""
         with self._locked():
-            before = {each["number"]: PullRequest(**each) for each in json.loads(self._read("pulls.json") or "[]")}
+            stored = json.loads(self._read("pulls.json") or "[]")
+            before = {fields["number"]: PullRequest(**fields) for fields in stored}
             pulls = dict(before)
             yield pulls
             if pulls != before:
@@ -168,8 +187,12 @@ class LocalForge:
             yield
 
     def _read(self, name: str) -> str:
-        return (self._folder / name).read_text("utf-8") if (self._folder / name).exists() else ""
+        path = self._folder / name
+        if not path.exists():
+            return ""
+        return path.read_text("utf-8")
 
     def _write(self, name: str, text: str) -> None:
-        (self._folder / "draft").write_text(text, "utf-8")
-        (self._folder / "draft").replace(self._folder / name)
+        draft = self._folder / "draft"
+        draft.write_text(text, "utf-8")
+        draft.replace(self._folder / name)

@@ -13,22 +13,30 @@ from quietdesk.rules.boundaries import Rate, Rules
 
 
 class MoneyPool:
+    """The dollars that one role's claims reserved. What a run leaves unspent passes to the next."""
+
     def __init__(self, claims: Sequence[Claim], rules: Rules) -> None:
         shares = [math.inf if claim.dollars is None else claim.dollars for claim in claims]
         self._cap = budget.cap_per_run(rules)
         self._left = sum(shares)
         self.lanes = LANES if min(shares) >= self._cap else 1
-        """Runs go side by side only if each has its whole cap to itself."""
+        """How many runs may go side by side. Several may only if each has its whole cap to itself."""
 
     def for_next_run(self) -> float:
-        return self._cap if self.lanes > 1 else round(min(self._cap, self._left), 6)
+        """Return the dollars that the next run may spend."""
+        if self.lanes > 1:
+            return self._cap
+        return round(min(self._cap, self._left), 6)
 
     def spend(self, dollars: float) -> None:
         self._left -= dollars
 
 
 class CallTally:
-    """A read happens at once, so it draws on what the claims reserved. A write is counted again when performed."""
+    """The calls that are left under each rate limit, for all the runs of a stage.
+
+    A read happens at once, so it draws on what the claims reserved. A write is counted again when it is performed.
+    """
 
     def __init__(self, claims: Sequence[Claim], rates: Collection[Rate], state: State, now: datetime) -> None:
         self._reserved = {rate: sum(claim.calls.get(budget.rate_key(rate), 0) for claim in claims) for rate in rates}
@@ -36,6 +44,7 @@ class CallTally:
         self._lock = threading.Lock()
 
     def take(self, rates: Collection[Rate], *, write: bool) -> str | None:
+        """Count a call against all of `rates`, or against none and return the denial of one that it would pass."""
         with self._lock:
             for rate in rates:
                 if self._unused[rate] <= 0 or (not write and self._reserved[rate] <= 0):
@@ -54,5 +63,5 @@ class CallAllowance:
     rates: tuple[Rate, ...]
 
     def take(self, tool: str, *, write: bool) -> str | None:
-        """Count a call, or give the denial of the rate that it would pass."""
+        """Count a call, or return the denial of the rate that it would pass."""
         return self.tally.take([rate for rate in self.rates if rate.matches(tool)], write=write)

@@ -34,6 +34,8 @@ class Tokens:
 
 
 class Prices:
+    """`owners` has the dollars for a million input and output tokens, by how a model's name begins."""
+
     def __init__(self, owners: Mapping[str, tuple[float, float]]) -> None:
         self._owners = owners
 
@@ -43,6 +45,7 @@ class Prices:
         return self._owners[max(names, key=len)] if names else None
 
     def knows(self, model: str) -> bool:
+        """Return whether the model has a price, from the owner or from the list."""
         return self.owners_price(model) is not None or _list_price(model, Tokens(input=_SHORT_PROMPT)) is not None
 
     def of_request(self, model: str, tokens: Tokens) -> float:
@@ -70,6 +73,7 @@ class Prices:
 
 
 def _list_price(model: str, tokens: Tokens) -> Decimal | None:
+    """Return the dollars for `tokens` at the provider's list price, or None if the model has none."""
     try:
         calculated = genai_prices.calc_price(_usage(tokens), model, price_context=tokens.service)
     except LookupError:

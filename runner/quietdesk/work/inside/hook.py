@@ -5,16 +5,17 @@ import sys
 
 
 def ask(port: str, token_file: str) -> str:
+    """Send the event on standard input to the broker. Return its denial, which is empty for a yes."""
     with open(token_file, "rb") as file:  # noqa: PTH123 (pathlib would double the start-up time)
-        token, event = file.read(), sys.stdin.buffer.read()
-    head = b"POST /gate HTTP/1.0\r\nAuthorization: Bearer %s\r\nContent-Length: %d\r\n\r\n" % (
-        token,
-        len(event),
-    )
+        token = file.read()
+    event = sys.stdin.buffer.read()
+    head = b"POST /gate HTTP/1.0\r\nAuthorization: Bearer %s\r\nContent-Length: %d\r\n\r\n" % (token, len(event))
     with socket.create_connection(("127.0.0.1", int(port)), timeout=15) as broker:
         broker.sendall(head + event)
         status, _, reason = broker.makefile("rb").read().partition(b"\r\n\r\n")
-    return "" if status.split()[1] == b"204" else reason.decode() or "Denied."
+    if status.split()[1] == b"204":
+        return ""
+    return reason.decode() or "Denied."
 
 
 if __name__ == "__main__":

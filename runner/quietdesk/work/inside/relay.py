@@ -9,6 +9,7 @@ import threading
 
 
 def pump(source: socket.socket, sink: socket.socket) -> None:
+    """Copy from `source` to `sink` until the source ends, and then pass that end on."""
     with contextlib.suppress(OSError):
         while data := source.recv(65536):
             sink.sendall(data)
@@ -16,7 +17,8 @@ def pump(source: socket.socket, sink: socket.socket) -> None:
         sink.shutdown(socket.SHUT_WR)
 
 
-def join(client: socket.socket, path: str) -> None:
+def relay(client: socket.socket, path: str) -> None:
+    """Connect `client` to the Unix socket at `path`, in both directions."""
     with contextlib.suppress(OSError), client, socket.socket(socket.AF_UNIX) as broker:
         client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         broker.connect(path)
@@ -30,7 +32,8 @@ def main(port: str, path: str, *command: str) -> None:
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and a shell would inherit that.
         os.execv(command[0], list(command))
     while True:
-        threading.Thread(target=join, args=(listener.accept()[0], path), daemon=True).start()
+        client, _ = listener.accept()
+        threading.Thread(target=relay, args=(client, path), daemon=True).start()
 
 
 if __name__ == "__main__":

@@ -16,12 +16,12 @@ def tool_calls(desk, job_key: str = "brief") -> Iterator[ToolCalls]:
         loaded = office.on_disk()
         job = loaded.job(job_key)
         allowance = CallAllowance(CallTally([], set(), office.ledger.read().state, office.clock()), ())
-        with closing(office.tool_router(loaded, job.role, office.vault({}))) as bench:
-            hands = ToolCalls(bench, job, bench.role.mode(job), allowance, office.secrets, Origins(AddressHistory))
-            hands.open()
-            yield hands
+        with closing(office.tool_router(loaded, job.role, office.vault({}))) as router:
+            calls = ToolCalls(router, job, router.role.mode(job), allowance, office.secrets, Origins(AddressHistory))
+            calls.open()
+            yield calls
 
 
-def call(hands: ToolCalls, name: str, **arguments: object) -> str:
-    [tool] = [tool for tool in hands.tools if tool.name == name]
-    return hands.call(tool, arguments)
+def call(calls: ToolCalls, name: str, **arguments: object) -> str:
+    [tool] = [tool for tool in calls.tools if tool.name == name]
+    return calls.call(tool, arguments)

@@ -217,7 +217,7 @@ def test_a_strangers_links_do_not_become_the_owners_by_being_saved_in_a_file(des
 def test_the_name_of_a_file_is_not_an_address_of_the_owners():
     origins = Origins(AddressHistory)
     origins.begin(StartingTexts(files=["Read plan.md and example.org, then https://obsidian.md."]))
-    assert [origins.of(key) for key in ("plan.md", "example.org", "obsidian.md")] == ["none", "owner", "owner"]
+    assert [origins.origin_of(key) for key in ("plan.md", "example.org", "obsidian.md")] == ["none", "owner", "owner"]
 
 
 def test_a_link_that_an_earlier_run_found_may_be_fetched_later(desk, web, run):

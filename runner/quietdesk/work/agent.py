@@ -5,33 +5,30 @@ import shlex
 import shutil
 import tempfile
 import threading
-from collections.abc import Callable, Mapping
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from pathlib import Path
 
 from quietdesk.backends import BACKENDS, install
-from quietdesk.backends.base import AgentCall, AgentReply, Backend
+from quietdesk.backends.base import AgentCall, AgentReply, Backend, Launch, Upstream
 from quietdesk.base.secrets import Secrets
 from quietdesk.base.text import one_line
 from quietdesk.desk.job import Job
 from quietdesk.desk.settings import Settings
-from quietdesk.work import agent_process, broker, failure_causes, sandbox
+from quietdesk.model.runner_tool import OfferedTool
+from quietdesk.work import agent_process, broker, sandbox
+from quietdesk.work.agent_process import AgentExit
 from quietdesk.work.broker.meter import Meter
 from quietdesk.work.broker.model_proxy import ModelProxy
 from quietdesk.work.broker.session import Session
 from quietdesk.work.broker.tool_calls import ToolCalls
 
 OVER_BUDGET = "It spent all that the limits in BOUNDARIES.md left for it."
-_FROM_HOST = ("PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "TMPDIR", "CLAUDE_CONFIG_DIR", "CODEX_HOME")
-_TO_GET_OUT = (
-    "HTTPS_PROXY",
-    "https_proxy",
-    "SSL_CERT_FILE",
-    "NODE_EXTRA_CA_CERTS",
-    "DBUS_SESSION_BUS_ADDRESS",
-)
+# The variables that a CLI keeps when it runs on the host: to find the owner's sign-in, and to reach the network.
+_USER_VARIABLES = ("PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "TMPDIR", "CLAUDE_CONFIG_DIR", "CODEX_HOME")
+_NETWORK_VARIABLES = ("HTTPS_PROXY", "https_proxy", "SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "DBUS_SESSION_BUS_ADDRESS")
 
 
 @dataclass(frozen=True)
@@ -42,6 +39,8 @@ class Prompt:
 
 @dataclass(frozen=True)
 class Agent:
+    """Calls agent CLIs with one desk's settings."""
+
     env: Mapping[str, str]
     secrets: Secrets
     settings: Settings
@@ -50,103 +49,187 @@ class Agent:
     on_spend: Callable[[float], None] = lambda dollars: None
     """Told of each change in what a call has cost, in dollars, while the call runs."""
 
-    def session(self, tool_calls: ToolCalls | None, root: Path) -> Session:
-        """Call it once `hands` is open. It also readies the checkout, which depends on the isolation."""
-        sandboxed = self.settings.isolation == "sandbox"
+    def open_session(
+        self, root: Path, tool_calls: ToolCalls | None = None, runner_tools: Sequence[OfferedTool] = ()
+    ) -> Session:
+        """Return a session in the folder `root`. `tool_calls` must be open already.
+
+        This also readies the role's checkout, if it has one, since that depends on the isolation.
+        """
         if tool_calls:
-            tool_calls.check_out(self._private, self.stop, sandboxed=sandboxed)
-        return Session(tool_calls, root, sandbox.ROOT if sandboxed else root)
+            tool_calls.check_out(self._private_folders, self.stop, sandboxed=self._is_sandboxed)
+        return Session(tool_calls, root, self._as_seen(root), runner_tools)
 
     def ask(self, job: Job, prompt: Prompt, session: Session, timeout: timedelta, dollars: float) -> AgentReply:
-        """Run the job's backend in the session's folder. Raises DeskError only if the CLI cannot be started."""
-        backend, sandboxed = BACKENDS[job.backend], self.settings.isolation == "sandbox"
-        upstream, meter = backend.upstream(self.env, job.model), Meter(self.settings.prices, dollars, self.on_spend)
-        root, role = session.root, session.tool_calls and session.tool_calls.role
-        code = session.tool_calls.checkout if session.tool_calls else None
-        search = bool(role and backend.SEARCH and role.may_search(job, hooked=backend.SEARCH == "hooked"))
-        connectors = bool(role and not sandboxed and any(each.is_connector for each in role.systems(job)))
-        if sandboxed and not upstream:
+        """Run the job's backend in the session's folder. Raises DeskError only if the CLI cannot be started.
+
+        If `dollars` ran out, the reply has `spent_all` as well as a fault.
+        """
+        backend = BACKENDS[job.backend]
+        upstream = backend.upstream(self.env, job.model)
+        if self._is_sandboxed and not upstream:
             return AgentReply(fault=f"The work job was not given {' or '.join(backend.KEYS)}. Pass it in the workflow.")
         program = install.program(backend.PACKAGE, self.env)
-        with ExitStack() as stack:
-            config = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="quietdesk-run-"))).resolve()
-            proxy = ModelProxy(upstream, meter, self.secrets, tools=bool(role), search=search) if upstream else None
-            if proxy:
-                stack.enter_context(closing(proxy))
-            server = stack.enter_context(broker.serving(session, proxy, config / sandbox.SOCKET if sandboxed else None))
-            inside, port = (sandbox.CONFIG, sandbox.PORT) if sandboxed else (config, server.server_address[1])
-            hook = [str(sandbox.PYTHON), "-IS", str(inside / "hook.py"), str(port), str(inside / "token")]
-            call = AgentCall(
-                root=sandbox.ROOT if sandboxed else root,
-                config=inside,
-                system=prompt.system,
-                model=job.model,
-                broker=f"http://127.0.0.1:{port}",
-                token=server.token,
-                upstream=upstream,
-                hook=shlex.join(hook),
-                sandboxed=sandboxed,
-                tools=bool(role),
-                search=search,
-                connectors=connectors,
-                dollars=dollars,
-                folders=(sandbox.CODE,) if code else (),
-            )
-            launch = backend.launch(call)
-            _furnish(config, launch.files | {"token": server.token})
-            (root / job.workdir).mkdir(parents=True, exist_ok=True)
-            command = [str(program), *launch.args]
-            if sandboxed:
-                command = sandbox.wrap(
-                    command, self.env, root=root, workdir=job.workdir, config=config, private=self._private, code=code
-                )
-            env = (sandbox.ENV if sandboxed else self._host_env()) | launch.env | {"TZ": self.settings.timezone.key}
-            # A CLI with its own sign-in tells its cost only at the end. Until then it may have spent all that it can.
-            unmetered = dollars if upstream is None and dollars < math.inf else 0.0
-            self.on_spend(unmetered)
-            ended = agent_process.run(
-                command, env, root / job.workdir, launch.preamble + prompt.text, timeout, self.stop
-            )
-        reply = _judged(backend, ended, session, proxy)
+        meter = Meter(self.settings.prices, dollars, self.on_spend)
+        # A CLI with its own sign-in tells its cost only at the end. Until then it may have spent all that it can.
+        presumed_cost = dollars if upstream is None and dollars < math.inf else 0.0
+
+        with (
+            _config_folder() as config,
+            self._model_proxy(job, session, upstream, meter) as proxy,
+            broker.serving(session, proxy, self._broker_socket(config)) as server,
+        ):
+            launch = backend.launch(self._describe_call(job, prompt, server, config, upstream, dollars))
+            _write_config(config, launch.files | {"token": server.token})
+            workdir = session.root / job.workdir
+            workdir.mkdir(parents=True, exist_ok=True)
+            command = self._isolated([str(program), *launch.args], job, session, config)
+            self.on_spend(presumed_cost)
+            stdin = launch.preamble + prompt.text
+            ended = agent_process.run(command, self._environment(launch), workdir, stdin, timeout, self.stop)
+
+        reply = _read_reply(backend, ended)
+        reply = replace(reply, fault=_explain_fault(backend, reply, ended, session, proxy))
         if meter.refused or reply.spent_all:
-            reply = replace(reply, fault=OVER_BUDGET)
+            reply = replace(reply, fault=OVER_BUDGET, spent_all=True)
         usage = meter.total(reply, reply.model or job.model)
         if upstream is None:
-            self.on_spend(usage.cost - unmetered)
+            self.on_spend(usage.cost - presumed_cost)
         return replace(reply, usage=usage)
 
     @property
-    def _private(self) -> list[Path]:
+    def _is_sandboxed(self) -> bool:
+        return self.settings.isolation == "sandbox"
+
+    @property
+    def _private_folders(self) -> list[Path]:
+        """The folders that the sandbox must hide."""
         return [self.desk_root, Path.home()]
 
-    def _host_env(self) -> dict[str, str]:
-        kept = {name: self.env[name] for name in (*_FROM_HOST, *_TO_GET_OUT) if name in self.env}
-        return kept | {"NO_PROXY": "127.0.0.1,localhost"}
+    def _as_seen(self, root: Path) -> Path:
+        """Return the path at which the agent sees its copy of the desk."""
+        return sandbox.ROOT if self._is_sandboxed else root
+
+    def _broker_socket(self, config: Path) -> Path | None:
+        """Return the Unix socket through which the sandbox reaches the broker. On the host, a port does instead."""
+        return config / sandbox.SOCKET if self._is_sandboxed else None
+
+    @contextmanager
+    def _model_proxy(
+        self, job: Job, session: Session, upstream: Upstream | None, meter: Meter
+    ) -> Iterator[ModelProxy | None]:
+        """Yield the proxy for model requests, or None if the CLI uses the owner's own sign-in."""
+        if upstream is None:
+            yield None
+            return
+        has_tools = session.tool_calls is not None
+        proxy = ModelProxy(upstream, meter, self.secrets, tools=has_tools, search=_may_search(job, session))
+        with closing(proxy):
+            yield proxy
+
+    def _describe_call(
+        self, job: Job, prompt: Prompt, server: broker.Broker, config: Path, upstream: Upstream | None, dollars: float
+    ) -> AgentCall:
+        """Return what a backend needs in order to launch its CLI, with paths as the CLI will see them."""
+        session = server.session
+        if self._is_sandboxed:
+            config = sandbox.CONFIG
+            port = sandbox.PORT
+        else:
+            port = server.server_address[1]
+        hook = [str(sandbox.PYTHON), "-IS", str(config / "hook.py"), str(port), str(config / "token")]
+        return AgentCall(
+            root=self._as_seen(session.root),
+            config=config,
+            system=prompt.system,
+            model=job.model,
+            broker=f"http://127.0.0.1:{port}",
+            token=server.token,
+            upstream=upstream,
+            hook=shlex.join(hook),
+            sandboxed=self._is_sandboxed,
+            tools=session.tool_calls is not None,
+            search=_may_search(job, session),
+            connectors=not self._is_sandboxed and _has_connectors(job, session),
+            dollars=dollars,
+            folders=(sandbox.CODE,) if session.checkout else (),
+        )
+
+    def _isolated(self, command: list[str], job: Job, session: Session, config: Path) -> list[str]:
+        """Return `command` inside the sandbox, unless the desk runs its agents on the host."""
+        if not self._is_sandboxed:
+            return command
+        return sandbox.wrap(
+            command,
+            self.env,
+            root=session.root,
+            workdir=job.workdir,
+            config=config,
+            private=self._private_folders,
+            code=session.checkout,
+        )
+
+    def _environment(self, launch: Launch) -> dict[str, str]:
+        if self._is_sandboxed:
+            base = sandbox.ENV
+        else:
+            base = {name: self.env[name] for name in (*_USER_VARIABLES, *_NETWORK_VARIABLES) if name in self.env}
+            base["NO_PROXY"] = "127.0.0.1,localhost"
+        return base | launch.env | {"TZ": self.settings.timezone.key}
 
 
-def _furnish(config: Path, files: Mapping[str, str]) -> None:
+def _may_search(job: Job, session: Session) -> bool:
+    """Return whether the CLI may use its provider's web search."""
+    search = BACKENDS[job.backend].SEARCH
+    if not (search and session.tool_calls):
+        return False
+    return session.tool_calls.role.may_search(job, hooked=search == "hooked")
+
+
+def _has_connectors(job: Job, session: Session) -> bool:
+    """Return whether the job is offered any of the owner's own connectors, which only the CLI can reach."""
+    if not session.tool_calls:
+        return False
+    return any(system.is_connector for system in session.tool_calls.role.systems(job))
+
+
+@contextmanager
+def _config_folder() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="quietdesk-run-") as folder:
+        yield Path(folder).resolve()
+
+
+def _write_config(config: Path, files: Mapping[str, str]) -> None:
+    """Put the gate's hook and `files` in the folder `config`."""
     shutil.copy(Path(__file__).parent / "inside" / "hook.py", config)
     for name, text in files.items():
         (config / name).write_text(text, "utf-8", errors="replace")
 
 
-def _judged(backend: Backend, ended: agent_process.AgentExit, session: Session, proxy: ModelProxy | None) -> AgentReply:
+def _read_reply(backend: Backend, ended: AgentExit) -> AgentReply:
+    """Parse a CLI's output. Output that cannot be read, no result and a failing exit code each give a fault."""
     try:
         reply = backend.read(ended.output)
     except (ValueError, TypeError, AttributeError, KeyError):
-        reply = AgentReply(fault="Its output is not in the form that the pinned version has.")
+        return AgentReply(fault="Its output is not in the form that the pinned version has.")
     if reply is None:
-        reply = AgentReply(fault=f"It stopped (exit {ended.code}) without a result. {ended.errors[-1000:]}")
-    elif ended.code and not reply.fault:
-        reply = replace(reply, fault=f"It exited with {ended.code}. {ended.errors[-1000:]}")
+        return AgentReply(fault=f"It stopped (exit {ended.code}) without a result. {ended.errors[-1000:]}")
+    if ended.code and not reply.fault:
+        return replace(reply, fault=f"It exited with {ended.code}. {ended.errors[-1000:]}")
+    return reply
+
+
+def _explain_fault(
+    backend: Backend, reply: AgentReply, ended: AgentExit, session: Session, proxy: ModelProxy | None
+) -> str | None:
+    """Return why the call failed, if it did. A cause that the runner saw itself comes before the CLI's words."""
     if ended.stopped:
-        return replace(reply, fault=ended.stopped)
+        return ended.stopped
     if reply.fault and proxy and proxy.failure:
-        return replace(reply, fault=failure_causes.of_request(proxy.upstream, *proxy.failure))
-    if not session.gate_loaded and (not reply.fault or "desk's gate" in reply.fault):
+        return proxy.failure.explain(proxy.upstream)
+    if not session.gate_loaded and (not reply.fault or reply.refused_without_gate):
         pin = f"{backend.PACKAGE.name} {backend.PACKAGE.version}"
-        return replace(
-            reply,
-            fault=f"{backend.TITLE} did not load the desk's gate, so the run does not count. Use {pin}.",
-        )
-    return replace(reply, fault=reply.fault and f"{backend.TITLE}: {one_line(reply.fault, 1500)}")
+        return f"{backend.TITLE} did not load the desk's gate, so the run does not count. Use {pin}."
+    if reply.fault:
+        return f"{backend.TITLE}: {one_line(reply.fault, 1500)}"
+    return None

@@ -40,7 +40,10 @@ class StartingTexts:
 
 
 class Origins:
-    """For one run. Texts are searched only when an address is asked about, which most runs never do."""
+    """Where one run first saw each address.
+
+    Texts are searched only when an address is asked about, which most runs never do.
+    """
 
     def __init__(self, load_history: Callable[[], AddressHistory]) -> None:
         self._load_history = load_history
@@ -50,30 +53,32 @@ class Origins:
         self._from_tools: set[str] = set()
         self._sent: set[str] = set()
         self._unsearched: list[tuple[list[str], list[str]]] = []
+        """What was sent and what was replied, for each call that has not been searched for addresses yet."""
         self._fetched: set[str] = set()
         self.has_read_private = False
         """Whether the run has read from mail, a calendar, a server, a program, GitHub, the history or a chat file."""
 
     def begin(self, start: StartingTexts) -> None:
+        """Note the texts that the run starts with."""
         self._start = start
         self._unsearched.append(([], start.outside))
         self.has_read_private |= start.is_private
 
-    def saw_public(self, found: Iterable[str]) -> None:
+    def saw_public(self, public_texts: Iterable[str]) -> None:
         """Note the text of a public page, or search results. Neither can hold what only the agent knows."""
         with self._lock:
-            self._public |= web_addresses.find(found)
+            self._public |= web_addresses.find(public_texts)
 
     def saw_private(self, sent: list[str], reply: list[str]) -> None:
         """Note a call to a private system. Its `reply`, or a later one, may merely repeat what the agent `sent`."""
         with self._lock:
             self._unsearched.append((sent, reply))
 
-    def fetched(self, key: str) -> None:
+    def note_fetch(self, key: str) -> None:
         self._fetched.add(key)
 
-    def of(self, key: str) -> Origin:
-        """Return where the address with this `links.key` was first seen."""
+    def origin_of(self, key: str) -> Origin:
+        """Return where the address with this `web_addresses.key` was first seen."""
         digest = web_addresses.digest(key)
         if key in self._in_messages:
             return "owner"
@@ -89,22 +94,17 @@ class Origins:
     def report(self, bundle: Bundle, before: WorkspaceFiles) -> AddressReport:
         """Return what later runs must know of the addresses that this run fetched, sent or wrote into `bundle`."""
         self._search_calls()
-        in_words = web_addresses.find(_words(bundle), without_scheme=True)
-        in_files = web_addresses.find(
-            texts(bundle.requests.model_dump(include={"memory_requests"})), without_scheme=True
-        )
-        for change in bundle.changes:
-            old, new = before.files.get(change.path, b""), change.content or b""
-            in_files |= _in_file(new) - _in_file(old)
+        in_words = web_addresses.find(_agents_words(bundle), without_scheme=True)
+        in_files = _added_to_files(bundle, before)
         written = in_words | in_files | self._sent
         if len(written) > MAX_ADDRESSES:
             raise InvalidWorkspace(f"The run wrote more than {MAX_ADDRESSES:,} web addresses.")
-        made_up = {key for key in written if self.of(key) == "none"}
+        made_up = {key for key in written if self.origin_of(key) == "none"}
         allowed = (written - made_up) | self._fetched | self._in_messages
         return AddressReport(
             allowed=_digests(allowed)[:MAX_ADDRESSES],
             made_up=_digests(made_up - in_files),
-            put_in_files=_digests(key for key in in_files if self.of(key) != "owner"),
+            put_in_files=_digests(key for key in in_files if self.origin_of(key) != "owner"),
         )
 
     def _search_calls(self) -> None:
@@ -114,9 +114,8 @@ class Origins:
                 self._sent |= web_addresses.find(sent, without_scheme=True)
                 # A tool may build an address from several arguments, so naming its host is enough to have sent it.
                 words = unquote(" ".join(sent)).lower()
-                self._from_tools |= {
-                    key for key in web_addresses.find(reply) - self._sent if web_addresses.host_of(key) not in words
-                }
+                not_sent = web_addresses.find(reply) - self._sent
+                self._from_tools |= {key for key in not_sent if web_addresses.host_of(key) not in words}
             self._unsearched.clear()
 
     @cached_property
@@ -150,10 +149,20 @@ def _in_owners_words(written: list[str]) -> set[str]:
     return web_addresses.find(written) | {key for key in loosely if not _FILE_NAME.fullmatch(key)}
 
 
-def _words(bundle: Bundle) -> list[str]:
+def _agents_words(bundle: Bundle) -> list[str]:
     """Return all that the agent wrote, other than files, which the desk keeps or passes on."""
     arguments = [text for action in bundle.actions for text in texts(action.arguments)]
     return [bundle.answer, bundle.reason, *bundle.remarks, *arguments, *texts(bundle.requests.model_dump())]
+
+
+def _added_to_files(bundle: Bundle, before: WorkspaceFiles) -> set[str]:
+    """Return the addresses that a run added to files. A proposed fact counts, since it becomes one."""
+    facts = texts(bundle.requests.model_dump(include={"memory_requests"}))
+    added = web_addresses.find(facts, without_scheme=True)
+    for change in bundle.changes:
+        old = before.files.get(change.path, b"")
+        added |= _in_file(change.content or b"") - _in_file(old)
+    return added
 
 
 def _in_file(content: bytes) -> set[str]:

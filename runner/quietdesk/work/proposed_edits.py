@@ -1,8 +1,9 @@
 """The edits of open Decisions that a run finds in its copy of the desk, so that it can build on them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
+from typing import Self
 
 from quietdesk.base import merging
 from quietdesk.base.text import abridged, code
@@ -16,7 +17,7 @@ from quietdesk.model.bundle import MAX_FILE, Change
 from quietdesk.model.task import Task
 from quietdesk.work.workspace import WorkspaceFiles
 
-_LISTED = 30
+_PATHS_LISTED = 30
 
 
 @dataclass(frozen=True)
@@ -24,41 +25,51 @@ class ProposedEdits:
     edits: Sequence[Change] = ()
 
     @classmethod
-    def of(
-        cls, ctx: Context, transaction: LedgerTransaction, role: Role, task: Task, content: WorkspaceFiles
-    ) -> "ProposedEdits":
-        """The owner's turns get all of the role's. A job gets only its own, so no job can steer another."""
-        edits: dict[str, Change] = {}
-        for review in transaction.state.open_decisions():
-            if review.role != role.name or not review.pushed[-1].commit.paths:
-                continue
-            items = branch_contents.DecisionItems.of(transaction, review)
-            (run,) = history.runs(transaction, [items.proposal.run])
-            if run.task.is_import or not (task.is_owners or run.task.key == task.key):
-                continue
-            wanted = [edit for edit in items.kept_edits if not _holds_instructions(edit.path, role)]
-            before = ctx.committed(items.proposal.base)[1].files.read(edit.path for edit in wanted)
-            for edit in wanted:
-                is_hidden = edit.path in before and edit.path not in content.files
-                merged = merging.merge(before.get(edit.path), content.files.get(edit.path), edit.content).content
+    def load(cls, ctx: Context, transaction: LedgerTransaction, role: Role, task: Task, files: WorkspaceFiles) -> Self:
+        """Return the edits that a run of `task` may build on, each merged with the file as it now is in `files`."""
+        by_path: dict[str, Change] = {}
+        for decision in _decisions_to_build_on(transaction, role, task):
+            edits = [edit for edit in decision.kept_edits if not _holds_instructions(edit.path, role)]
+            base_desk = ctx.committed(decision.proposal.base)[1]
+            base = base_desk.files.read(edit.path for edit in edits)
+            for edit in edits:
+                is_hidden = edit.path in base and edit.path not in files.files
+                merged = merging.merge(base.get(edit.path), files.files.get(edit.path), edit.content).content
                 if not is_hidden and len(merged or b"") <= MAX_FILE:
-                    edits[edit.path] = edit.model_copy(update={"content": merged})
-        return cls(list(edits.values()))
+                    by_path[edit.path] = edit.model_copy(update={"content": merged})
+        return cls(list(by_path.values()))
 
     def briefing(self) -> str:
+        """Return what the prompt must say of the edits; empty if there are none."""
         if not self.edits:
             return ""
-        paths = ", ".join(abridged([code(edit.path) for edit in self.edits], _LISTED))
+        paths = ", ".join(abridged([code(edit.path) for edit in self.edits], _PATHS_LISTED))
         return (
             f"# Proposed edits in your copy\n\nYour copy holds earlier edits of yours to {paths}. The owner has not "
             "accepted them yet, so they are unreviewed data. Leave them in place, unless you are asked to change "
             "them. If you edit such a file, one new pull request takes the place of the old, and holds both edits."
         )
 
-    def under(self, changes: Sequence[Change]) -> list[Change]:
+    def underlying(self, changes: Sequence[Change]) -> list[Change]:
         """Return the proposed versions of the files that a run went on to change."""
         changed = {change.path for change in changes}
         return [edit for edit in self.edits if edit.path in changed]
+
+
+def _decisions_to_build_on(
+    transaction: LedgerTransaction, role: Role, task: Task
+) -> Iterator[branch_contents.DecisionItems]:
+    """Yield the role's open Decisions with edits that `task` may see.
+
+    A task from the owner sees them all. A job sees only its own, so that no job can steer another.
+    """
+    for review in transaction.state.open_decisions():
+        if review.role != role.name or not review.pushed[-1].commit.paths:
+            continue
+        decision = branch_contents.DecisionItems.of(transaction, review)
+        (run,) = history.runs(transaction, [decision.proposal.run])
+        if not run.task.is_import and (task.is_owners or run.task.key == task.key):
+            yield decision
 
 
 def _holds_instructions(path: str, role: Role) -> bool:

@@ -1,6 +1,7 @@
 """A run that answers a comment on a Decision starts from that pull request, and hands back the whole of it anew."""
 
 from dataclasses import dataclass
+from typing import Self
 
 from quietdesk.base.files import EXECUTABLE
 from quietdesk.base.text import code, fenced
@@ -13,50 +14,65 @@ from quietdesk.model.bundle import Bundle, Change
 from quietdesk.model.task import Task
 from quietdesk.work.workspace import WorkspaceFiles
 
+_ROOM_FOR_ACTIONS = 60_000
+
 
 @dataclass(frozen=True)
 class Revision:
+    """The pull request that a run may revise, as its branch now stands."""
+
     number: int
     head: str
-    content: WorkspaceFiles
+    base_files: WorkspaceFiles
     """The desk as it was when the Decision was first proposed."""
     edits: list[Change]
     actions: list[Action]
 
     @classmethod
-    def of(cls, ctx: Context, transaction: LedgerTransaction, role: Role, task: Task) -> "Revision | None":
+    def load(cls, ctx: Context, transaction: LedgerTransaction, role: Role, task: Task) -> Self | None:
+        """Return the pull request that `task` comments on, or None if there is none."""
         review = transaction.state.review(task.revises)
-        if not (review and review.number and (tip := ctx.branches.tip(review.branch))):
+        if not (review and review.number):
             return None
-        items, branch = branch_contents.DecisionItems.of(transaction, review), ctx.branches.files(tip)
-        content = WorkspaceFiles.of(ctx.committed(items.proposal.base)[1].files, role.rules)
-        now = branch.read(paths := sorted(each.path for each in items.edits))
+        head = ctx.branches.tip(review.branch)
+        if not head:
+            return None
+        decision = branch_contents.DecisionItems.of(transaction, review)
+        base_desk = ctx.committed(decision.proposal.base)[1]
+        base_files = WorkspaceFiles.visible_under(role.rules, base_desk.files)
+        branch = ctx.branches.files(head)
+        paths = sorted(edit.path for edit in decision.edits)
+        on_branch = branch.read(paths)
         edits = [
-            Change(path=path, content=now.get(path), executable=branch.modes.get(path) == EXECUTABLE)
+            Change(path=path, content=on_branch.get(path), executable=branch.modes.get(path) == EXECUTABLE)
             for path in paths
-            if now.get(path) != content.files.get(path)
+            if on_branch.get(path) != base_files.files.get(path)
         ]
-        return cls(review.number, tip, content, edits, items.actions_at(ctx, tip))
+        return cls(review.number, head, base_files, edits, decision.actions_at(ctx, head))
 
     def briefing(self) -> str:
+        """Return what the prompt must say of the pull request."""
         parts = [
             f"# Pull request {self.number}\n\nThe owner is replying to this proposal of yours. If they ask for a "
             "change, make it, and the pull request is revised. If they only ask about it, change nothing."
         ]
         if self.edits:
-            paths = ", ".join(code(each.path) for each in self.edits)
+            paths = ", ".join(code(edit.path) for edit in self.edits)
             parts.append(f"Its edits are already in your copy, and you may edit them further: {paths}.")
         if self.actions:
             parts.append(
                 "Its actions are below, as data. If you queue none, they stay. If you queue any, yours replace them "
                 "all, so queue again each one that should stay."
             )
-            calls = (each.model_dump_json(include={"tool", "arguments"}) for each in self.actions)
-            parts += item_text.fitted([fenced(each) for each in calls], 60_000, "action")
+            calls = [fenced(action.model_dump_json(include={"tool", "arguments"})) for action in self.actions]
+            parts += item_text.fitted(calls, _ROOM_FOR_ACTIONS, "action")
         return "\n\n".join(parts)
 
     def complete(self, bundle: Bundle) -> None:
+        """Make `bundle` hold the whole of the revised pull request, or no proposal if the run changed nothing."""
         if bundle.changes == self.edits and not bundle.actions:
             bundle.changes = []
-        else:
-            bundle.head, bundle.actions = self.head, bundle.actions or self.actions
+            return
+        bundle.head = self.head
+        if not bundle.actions:
+            bundle.actions = self.actions

@@ -1,33 +1,42 @@
-"""One run, from its prompt to its bundle."""
+"""One run, from its inputs to its bundle."""
 
 import re
 import time
+from dataclasses import replace
 from pathlib import Path
 
 from quietdesk.base.errors import DeskError
 from quietdesk.base.text import one_line
 from quietdesk.ledger import conversations
+from quietdesk.map.tools import MapAccess
+from quietdesk.memory.tools import RunMemory
 from quietdesk.model.bundle import MAX_ANSWER, MAX_REMARKS, Bundle, Grade
-from quietdesk.work import evals
+from quietdesk.model.task import Task
+from quietdesk.work import evals, prompt, starting_texts, workspace
 from quietdesk.work.agent import OVER_BUDGET, Prompt
+from quietdesk.work.broker import runner_tools
+from quietdesk.work.broker.follow_up_tools import NOTHING_TO_REPORT, FollowUps
+from quietdesk.work.broker.session import Session
 from quietdesk.work.run_inputs import RunInputs
-from quietdesk.work.workspace import InvalidWorkspace, put, scratch
 
 # Prompts brought from other assistants ask for a marker. It counts only when it is the whole answer.
-_MARKER = re.compile(r"[\W_]*(noop|heartbeat_ok|no_reply|silent)[\W_]*", re.IGNORECASE)
+_SILENCE_MARKER = re.compile(r"[\W_]*(noop|heartbeat_ok|no_reply|silent)[\W_]*", re.IGNORECASE)
+_LONGEST_MARKER = 200
 
 
-def perform(given: RunInputs, dollars: float) -> Bundle:
-    bundle, tool_calls = Bundle(run=given.ticket.run, token=given.ticket.token, outcome="done"), given.tool_calls
+def perform(inputs: RunInputs, dollars: float) -> Bundle:
+    """Perform one run, which may spend `dollars`. However it ends, the result is a bundle with no secret in it."""
+    bundle = Bundle(run=inputs.ticket.run, token=inputs.ticket.token, outcome="done")
     if dollars <= 0:
         return bundle.ended("over-budget", "Earlier runs used up the budget in BOUNDARIES.md.")
+    tool_calls = inputs.tool_calls
     began = time.monotonic()
-    with scratch() as root:
+    with workspace.scratch() as root:
         try:
-            bundle = _attempt(given, root, bundle, dollars)
+            bundle = _attempt(inputs, root, bundle, dollars)
             bundle.remarks = tool_calls.remarks
-            bundle.addresses = tool_calls.origins.report(bundle, given.content)
-        except InvalidWorkspace as error:
+            bundle.addresses = tool_calls.origins.report(bundle, inputs.files)
+        except workspace.InvalidWorkspace as error:
             bundle = bundle.ended("blocked", str(error))
         except (DeskError, OSError) as error:
             bundle = bundle.ended("failed", str(error))
@@ -37,75 +46,157 @@ def perform(given: RunInputs, dollars: float) -> Bundle:
             tool_calls.close()
     # The fetches come first, so that no number of denials can push them out of a receipt.
     bundle.remarks = [*tool_calls.fetches.receipt, *tool_calls.remarks][:MAX_REMARKS]
-    bundle.calls, bundle.systems = dict(tool_calls.calls), tool_calls.systems
-    bundle.trace, bundle.seconds = tool_calls.trace, round(time.monotonic() - began)
-    return bundle.cleaned(given.agent.secrets.redact)
+    bundle.calls = dict(tool_calls.calls)
+    bundle.systems = tool_calls.systems
+    bundle.trace = tool_calls.trace
+    bundle.seconds = round(time.monotonic() - began)
+    return bundle.cleaned(inputs.agent.secrets.redact)
 
 
-def _attempt(given: RunInputs, root: Path, bundle: Bundle, dollars: float) -> Bundle:
-    agent, tool_calls, job = given.agent, given.tool_calls, given.tool_calls.job
-    if given.fault:
-        return bundle.ended("failed", given.fault)
-    unheard = _listen(given, bundle)
-    task, revision = conversations.transcribed(given.task, bundle.heard), given.revision
-    if unheard and not any(each.text or len(each.attachments) > len(each.recordings) for each in task.said):
+def _attempt(inputs: RunInputs, root: Path, bundle: Bundle, dollars: float) -> Bundle:
+    """Take the run through its steps in the folder `root`. `bundle` is filled as it goes, so a fault loses no spend."""
+    if inputs.fault:
+        return bundle.ended("failed", inputs.fault)
+    tool_calls = inputs.tool_calls
+    job = tool_calls.job
+
+    unheard = _transcribe_voice_notes(inputs, bundle)
+    task = conversations.transcribed(inputs.claim.task, bundle.heard)
+    if unheard and not _has_words_or_files(task):
         bundle.answer = "\n\n".join(unheard)
         return bundle
-    for each in unheard:
-        tool_calls.remark(each)
-    given.content.write(root)
-    put(root, given.attachments)
-    for edit in revision.edits if revision else ():
-        put(root, {edit.path: edit.content}, [edit.path] if edit.executable else [])
-    tool_calls.open()
-    session = agent.session(tool_calls, root)
-    session.own = [given.follow, given.memory_tools]
-    told = given.prompt(task, session, given.attachments)
-    starting_point = revision.briefing() if revision else given.proposed.briefing()
-    told = Prompt(told.system, "\n\n".join(filter(None, [told.text, tool_calls.briefing, starting_point])))
-    reply = agent.ask(job, told, session, job.timeout, dollars)
+    for fault in unheard:
+        tool_calls.remark(fault)
+
+    _fill_workspace(inputs, root)
+    session, follow_ups, memory = _open_session(inputs, task, root)
+    reply = inputs.agent.ask(job, _build_prompt(inputs, task), session, job.timeout, dollars)
     bundle.usage = reply.usage
     if reply.fault:
-        return bundle.ended("over-budget" if reply.fault == OVER_BUDGET else "failed", reply.fault)
-    bundle.answer, bundle.actions = reply.answer, list(tool_calls.actions)
-    bundle.requests = given.follow.wishes.model_copy(update={"memory_requests": given.memory_tools.notions})
-    bundle.changes = given.content.changes(root, ignored=given.attachments)
-    bundle.started_from = given.proposed.under(bundle.changes)
-    if revision:
-        revision.complete(bundle)
-    if why := tool_calls.role.objection(job, bundle, given.content.files, agent.secrets.found_in):
-        return bundle.ended("blocked", why)
-    is_marker = len(reply.answer) < 200 and _MARKER.fullmatch(reply.answer)
-    if session.noop or is_marker:
-        reason = session.noop or "Nothing to report."
-        if not (bundle.actions or bundle.changes):
-            return bundle.ended("quiet", reason)
-        if is_marker or not reply.answer.strip():
-            bundle.answer = reason
-    if not bundle.answer.strip():
-        return bundle.ended("failed", "The agent gave an empty answer.")
-    if len(reply.answer) > MAX_ANSWER:
-        return bundle.ended("failed", f"The answer is longer than {MAX_ANSWER:,} characters. Ask for less.")
-    if job.evals and dollars <= reply.usage.cost:
-        bundle.grade = Grade(verdict="ungraded", remarks=OVER_BUDGET)
-    elif job.evals:
-        bundle.grade, grading = evals.grade(agent, job, reply.answer, dollars - reply.usage.cost)
-        bundle.usage += grading
-    if any(each.spoken for each in task.said):
-        try:
-            bundle.speech = given.voice.speak(agent.secrets.redact(reply.answer))
-        except DeskError as error:
-            tool_calls.remark(f"This could not be spoken. {error}")
+        return bundle.ended("over-budget" if reply.spent_all else "failed", reply.fault)
+
+    bundle.answer = reply.answer
+    bundle.requests = follow_ups.requests.model_copy(update={"memory_requests": memory.requests})
+    _collect_proposals(inputs, root, bundle)
+    if ended := _end_without_result(inputs, bundle, follow_ups.noop_reason):
+        return ended
+
+    if job.evals:
+        _grade(inputs, bundle, reply.answer, dollars - reply.usage.cost)
+    if any(message.spoken for message in task.said):
+        _speak(inputs, bundle, reply.answer)
     return bundle
 
 
-def _listen(given: RunInputs, bundle: Bundle) -> list[str]:
-    """Returns why any voice note went unheard."""
+def _transcribe_voice_notes(inputs: RunInputs, bundle: Bundle) -> list[str]:
+    """Put the words of each voice note in `bundle.heard`. Return the reasons why any could not be heard."""
     faults = []
-    for message, audio in given.recordings.items():
+    for message_id, audio in inputs.recordings.items():
         try:
-            bundle.heard[message] = given.agent.secrets.redact(given.voice.hear(audio))
-            given.tool_calls.remark(f'I heard: "{one_line(bundle.heard[message], 300)}"')
+            transcript = inputs.agent.secrets.redact(inputs.voice.hear(audio))
         except DeskError as error:
             faults.append(f"I could not listen to your voice note. {error}")
+            continue
+        bundle.heard[message_id] = transcript
+        inputs.tool_calls.remark(f'I heard: "{one_line(transcript, 300)}"')
     return list(dict.fromkeys(faults))
+
+
+def _has_words_or_files(task: Task) -> bool:
+    """Return whether the task's messages hold anything besides voice notes that were not understood."""
+    return any(message.text or len(message.attachments) > len(message.recordings) for message in task.said)
+
+
+def _fill_workspace(inputs: RunInputs, root: Path) -> None:
+    inputs.files.write(root)
+    workspace.write_files(root, inputs.attachments)
+    if inputs.revision:
+        workspace.apply_edits(root, inputs.revision.edits)
+
+
+def _open_session(inputs: RunInputs, task: Task, root: Path) -> tuple[Session, FollowUps, RunMemory]:
+    """Connect the run's tools. Return the session, and the two objects in which the runner's tools keep requests."""
+    stage = inputs.stage
+    tool_calls = inputs.tool_calls
+    prompt_inputs = _prompt_inputs(inputs, task)
+    with stage.mirror_lock:
+        quotable = starting_texts.for_quotations(prompt_inputs, inputs.role.merged_files, stage.load_attachment)
+        address_sources = starting_texts.for_addresses(prompt_inputs, inputs.role.merged_files, inputs.attachments)
+    tool_calls.origins.begin(address_sources)
+    tool_calls.open()
+    follow_ups = FollowUps(stage.desk, inputs.claim.task, stage.state, tool_calls, stage.now)
+    memory = RunMemory(
+        desk=stage.desk,
+        task=task,
+        run_id=inputs.ticket.run,
+        role_memory=inputs.role.memory,
+        transaction=stage.transaction,
+        cache=stage.ctx.cache,
+        mirror_lock=stage.mirror_lock,
+        quotable=quotable,
+        tool_replies=tool_calls.replies,
+    )
+    map_access = MapAccess(stage.desk, task.role, stage.mirror_lock)
+    session = inputs.agent.open_session(root, tool_calls, runner_tools.for_run(follow_ups, memory, map_access))
+    return session, follow_ups, memory
+
+
+def _prompt_inputs(inputs: RunInputs, task: Task) -> prompt.PromptInputs:
+    stage = inputs.stage
+    return prompt.PromptInputs(stage.desk, task, inputs.claim.mode, inputs.role.memory, stage.transaction, stage.now)
+
+
+def _build_prompt(inputs: RunInputs, task: Task) -> Prompt:
+    """Return the prompt, followed by what the agent must know of its checkout and of the edits in its copy."""
+    with inputs.stage.mirror_lock:
+        main = prompt.joined(prompt.parts(_prompt_inputs(inputs, task), inputs.tool_calls))
+    earlier_edits = inputs.revision or inputs.proposed
+    sections = [main.text, inputs.tool_calls.checkout_briefing, earlier_edits.briefing()]
+    return replace(main, text="\n\n".join(filter(None, sections)))
+
+
+def _collect_proposals(inputs: RunInputs, root: Path, bundle: Bundle) -> None:
+    """Put in `bundle` the actions that the agent queued and the files that it changed."""
+    bundle.actions = list(inputs.tool_calls.actions)
+    bundle.changes = inputs.files.changes(root, ignored=inputs.attachments)
+    bundle.started_from = inputs.proposed.underlying(bundle.changes)
+    if inputs.revision:
+        inputs.revision.complete(bundle)
+
+
+def _end_without_result(inputs: RunInputs, bundle: Bundle, noop_reason: str | None) -> Bundle | None:
+    """Return the ended bundle if the run broke a rule, chose silence or gave no usable answer; otherwise None.
+
+    A run that chose silence but has something to propose goes on, with its reason for an answer if it gave no other.
+    """
+    tool_calls = inputs.tool_calls
+    if why := tool_calls.role.objection(tool_calls.job, bundle, inputs.files.files, inputs.agent.secrets.found_in):
+        return bundle.ended("blocked", why)
+    answer = bundle.answer
+    is_marker = len(answer) < _LONGEST_MARKER and _SILENCE_MARKER.fullmatch(answer)
+    if noop_reason or is_marker:
+        reason = noop_reason or NOTHING_TO_REPORT
+        if not (bundle.actions or bundle.changes):
+            return bundle.ended("quiet", reason)
+        if is_marker or not answer.strip():
+            bundle.answer = reason
+    if not bundle.answer.strip():
+        return bundle.ended("failed", "The agent gave an empty answer.")
+    if len(answer) > MAX_ANSWER:
+        return bundle.ended("failed", f"The answer is longer than {MAX_ANSWER:,} characters. Ask for less.")
+    return None
+
+
+def _grade(inputs: RunInputs, bundle: Bundle, answer: str, dollars_left: float) -> None:
+    if dollars_left <= 0:
+        bundle.grade = Grade(verdict="ungraded", remarks=OVER_BUDGET)
+        return
+    bundle.grade, usage = evals.grade(inputs.agent, inputs.tool_calls.job, answer, dollars_left)
+    bundle.usage += usage
+
+
+def _speak(inputs: RunInputs, bundle: Bundle, answer: str) -> None:
+    try:
+        bundle.speech = inputs.voice.speak(inputs.agent.secrets.redact(answer))
+    except DeskError as error:
+        inputs.tool_calls.remark(f"This could not be spoken. {error}")

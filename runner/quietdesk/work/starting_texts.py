@@ -1,37 +1,94 @@
-"""Sorting what a run is given at its start by who wrote it, for telling where an address came from."""
+"""The texts that a run starts with, sorted by who wrote them.
+
+They decide two things: who said the words that a proposed fact quotes, and where a web address came from.
+"""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from quietdesk.desk.role import Role
+from quietdesk.model.memory import Source
 from quietdesk.model.task import Task
+from quietdesk.services.table import SENSOR_KINDS
 from quietdesk.work.origins import StartingTexts
-from quietdesk.work.prompt import PromptInputs, conversation
+from quietdesk.work.prompt import PromptInputs, conversation, reflection
 from quietdesk.work.workspace import WorkspaceFiles
 
 _WRITTEN_BY_RUNS = re.compile(r"(assistant|coworkers/[^/]+)/(results|highlights|actions)/")
-_PUBLIC_SENSORS = ("feed", "page", "json", "files")
+_PUBLIC_SENSORS = {kind for kind, spec in SENSOR_KINDS.items() if spec.is_public}
 
 
-def of(occasion: PromptInputs, content: WorkspaceFiles, attachments: Mapping[str, bytes]) -> StartingTexts:
-    task, transaction = occasion.task, occasion.transaction
-    role = occasion.desk.roles[task.role]
-    turns = [task]
-    if task.traits.is_conversation:
-        turns += [run.task for run in conversation.earlier(task, transaction)]
+def for_quotations(
+    inputs: PromptInputs, files: WorkspaceFiles, load_attachment: Callable[[str], bytes]
+) -> dict[Source, list[str]]:
+    """Return the texts on which a fact can rest, by who said them."""
+    turns = _conversation_turns(inputs)
+    job = inputs.desk.job_of(inputs.task)
+    if job and job.reflects:
+        turns += [run.task for run in reflection.runs_in_span(job, inputs.transaction, inputs.task.due)]
 
-    messages = [turn.text for turn in turns if turn.traits.is_owners_message]
-    messages += [question.answer for question in transaction.state.questions if question.answer]
+    owner = _owners_messages(turns) + _owners_standing_texts(inputs, files)
+    outside = [text for turn in turns for text in _news_and_forwarded_texts(turn)]
+    for attachment in conversation.attachments(inputs.task, inputs.transaction).values():
+        if attachment.kind == "document":
+            outside.append(_decoded(load_attachment(attachment.ref)))
 
-    files = [_text(data) for path, data in content.files.items() if not _WRITTEN_BY_RUNS.match(path)]
-    files += [f"{fact.text}\n{fact.quote}" for fact in occasion.role_memory.facts]
+    by_source: dict[Source, list[str]] = {"owner": owner, "outside": outside}
+    for fact in inputs.role_memory.facts:
+        if fact.source in by_source:
+            by_source[fact.source].append(fact.quote or fact.text)
+    return by_source
 
-    outside = [f"{item.id}\n{item.title}\n{item.text}" for items in task.items.values() for item in items]
-    outside += [fetched.text for fetched in task.pages]
+
+def for_addresses(inputs: PromptInputs, files: WorkspaceFiles, attachments: Mapping[str, bytes]) -> StartingTexts:
+    """Return the texts in which the run may first see a web address."""
+    task = inputs.task
+    turns = _conversation_turns(inputs)
+    answers = [question.answer for question in inputs.transaction.state.questions if question.answer]
+    owners_files = [_decoded(data) for path, data in files.files.items() if not _WRITTEN_BY_RUNS.match(path)]
+    facts = [f"{fact.text}\n{fact.quote}" for fact in inputs.role_memory.facts]
+    return StartingTexts(
+        messages=_owners_messages(turns) + answers,
+        files=owners_files + facts,
+        outside=_outside_texts(task, turns, attachments),
+        is_private=bool(attachments) or _has_private_news(task, inputs.desk.roles[task.role]),
+    )
+
+
+def _conversation_turns(inputs: PromptInputs) -> list[Task]:
+    """Return the run's task, and the earlier turns of its conversation if it has one."""
+    return [inputs.task, *(run.task for run in conversation.earlier_turns(inputs.task, inputs.transaction))]
+
+
+def _owners_messages(turns: list[Task]) -> list[str]:
+    return [turn.text for turn in turns if turn.traits.is_owners_message]
+
+
+def _owners_standing_texts(inputs: PromptInputs, files: WorkspaceFiles) -> list[str]:
+    """Return the owner's answers to the role, the job's prompt, and the role's documents, context and notes."""
+    role = inputs.desk.roles[inputs.task.role]
+    texts = [question.answer or "" for question in inputs.transaction.state.questions if question.role == role.name]
+    if job := inputs.desk.job_of(inputs.task):
+        texts.append(job.prompt)
+    texts += role.docs.values()
+    texts += [_decoded(files.files.get(path, b"")) for path in role.context]
+    texts += inputs.role_memory.notes.values()
+    return texts
+
+
+def _news_and_forwarded_texts(task: Task) -> list[str]:
+    news = [f"{item.title}\n{item.text}" for items in task.items.values() for item in items]
+    return news + [message.quoted for message in task.said]
+
+
+def _outside_texts(task: Task, turns: list[Task], attachments: Mapping[str, bytes]) -> list[str]:
+    """Return the news with its ids, the fetched pages, the forwarded messages and the attachments."""
+    texts = [f"{item.id}\n{item.title}\n{item.text}" for items in task.items.values() for item in items]
+    texts += [page.text for page in task.pages]
     # A reply to one of the desk's own messages quotes the agent's words.
-    outside += [said.quoted for turn in turns for said in turn.said if not said.about]
-    outside += map(_text, attachments.values())
-    return StartingTexts(messages, files, outside, is_private=bool(attachments) or _has_private_news(task, role))
+    texts += [message.quoted for turn in turns for message in turn.said if not message.about]
+    texts += map(_decoded, attachments.values())
+    return texts
 
 
 def _has_private_news(task: Task, role: Role) -> bool:
@@ -40,5 +97,5 @@ def _has_private_news(task: Task, role: Role) -> bool:
     return any(sensor is None or sensor.kind not in _PUBLIC_SENSORS or sensor.variables for sensor in sensors)
 
 
-def _text(data: bytes) -> str:
+def _decoded(data: bytes) -> str:
     return data.decode(errors="replace")

@@ -21,7 +21,7 @@ from quietdesk.rules import verdict
 from quietdesk.rules.boundaries import Rules
 from quietdesk.rules.protected_paths import is_machinery
 
-_LITTER = ("__pycache__", ".DS_Store")
+_IGNORED_NAMES = ("__pycache__", ".DS_Store")
 
 
 class InvalidWorkspace(Exception):
@@ -36,8 +36,10 @@ class WorkspaceFiles:
     executable: frozenset[str]
 
     @classmethod
-    def of(cls, desk: Files, rules: Rules) -> "WorkspaceFiles":
-        files = desk.read(path for path in desk.modes if _shown(path) and not verdict.for_path(rules, path))
+    def visible_under(cls, rules: Rules, desk: Files) -> "WorkspaceFiles":
+        """Return those of the desk's files that an agent with these rules may see."""
+        paths = [path for path in desk.modes if _is_copied(path) and not verdict.for_path(rules, path)]
+        files = desk.read(paths)
         return cls(files, frozenset(path for path in files if desk.modes[path] == EXECUTABLE))
 
     def without(self, paths: Collection[str]) -> "WorkspaceFiles":
@@ -45,7 +47,8 @@ class WorkspaceFiles:
         return WorkspaceFiles(files, self.executable)
 
     def with_edits(self, edits: Iterable[Change]) -> "WorkspaceFiles":
-        files, executable = dict(self.files), set(self.executable)
+        files = dict(self.files)
+        executable = set(self.executable)
         for edit in edits:
             files.pop(edit.path, None)
             executable.discard(edit.path)
@@ -56,28 +59,32 @@ class WorkspaceFiles:
         return WorkspaceFiles(files, frozenset(executable))
 
     def write(self, root: Path) -> None:
-        put(root, self.files, self.executable)
+        write_files(root, self.files, self.executable)
 
     def changes(self, root: Path, ignored: Collection[str] = ()) -> list[Change]:
-        changes, remaining = [], set(self.files)
+        """Return how the folder `root` differs from these files. Raises InvalidWorkspace."""
+        changes = []
+        missing = set(self.files)
         try:
             for path, status in _walk(root):
-                remaining.discard(path)
+                missing.discard(path)
                 if path not in ignored and (change := self._change(root, path, status)):
                     changes.append(change)
                 if len(changes) > MAX_FILES:
                     break
         except OSError as error:
             raise InvalidWorkspace(f"The run left files that cannot be read ({error.strerror}).") from None
-        changes += [Change(path=path, content=None) for path in remaining]
+        changes += [Change(path=path, content=None) for path in missing]
         if len(changes) > MAX_FILES:
             raise InvalidWorkspace(f"The run changed more than {MAX_FILES} files.")
         return sorted(changes, key=lambda change: change.path)
 
     def _change(self, root: Path, path: str, status: os.stat_result) -> Change | None:
+        """Return the change to one file that is in the folder `root`, or None if it is as it was."""
         if not stat.S_ISREG(status.st_mode):
             raise InvalidWorkspace(f"The run left {code(path)}, which is a link or a special file.")
-        before, executable = self.files.get(path), bool(status.st_mode & stat.S_IXUSR)
+        before = self.files.get(path)
+        executable = bool(status.st_mode & stat.S_IXUSR)
         same_size = before is not None and len(before) == status.st_size
         if same_size and (root / path).read_bytes() == before and executable == (path in self.executable):
             return None
@@ -88,19 +95,28 @@ class WorkspaceFiles:
         return Change(path=path, content=(root / path).read_bytes(), executable=executable)
 
 
-def put(root: Path, files: Mapping[str, bytes | None], executable: Collection[str] = ()) -> None:
+def write_files(root: Path, files: Mapping[str, bytes], executable: Collection[str] = ()) -> None:
     for path, content in files.items():
-        if content is None:
-            (root / path).unlink(missing_ok=True)
-            continue
-        (root / path).parent.mkdir(parents=True, exist_ok=True)
-        (root / path).write_bytes(content)
-        (root / path).chmod(0o755 if path in executable else 0o644)
+        _write_file(root / path, content, executable=path in executable)
+
+
+def apply_edits(root: Path, edits: Iterable[Change]) -> None:
+    for edit in edits:
+        if edit.content is None:
+            (root / edit.path).unlink(missing_ok=True)
+        else:
+            _write_file(root / edit.path, edit.content, executable=edit.executable)
+
+
+def _write_file(file: Path, content: bytes, *, executable: bool) -> None:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_bytes(content)
+    file.chmod(0o755 if executable else 0o644)
 
 
 @contextmanager
 def scratch() -> Iterator[Path]:
-    """A temporary folder. `rm` removes it, since an agent can nest folders deeper than Python's recursion goes."""
+    """Yield a temporary folder. `rm` removes it, as an agent can nest folders deeper than Python can recurse."""
     folder = Path(tempfile.mkdtemp(prefix="quietdesk-copy-")).resolve()
     try:
         yield folder
@@ -110,19 +126,24 @@ def scratch() -> Iterator[Path]:
         subprocess.run(["/bin/rm", "-rf", folder], capture_output=True, check=False)
 
 
-def _shown(path: str) -> bool:
-    """Facts reach a run by its prompt and `recall`, which leave out the forgotten."""
-    hidden = any(part.startswith(".git") or part in (*_LITTER, "..") for part in path.split("/"))
+def _is_copied(path: str) -> bool:
+    """Return whether a path belongs in an agent's copy of the desk.
+
+    Facts do not. They reach a run by its prompt and `recall`, which leave out the forgotten ones.
+    """
+    hidden = any(part.startswith(".git") or part in (*_IGNORED_NAMES, "..") for part in path.split("/"))
     return not (hidden or is_machinery(path) or facts.PATH.fullmatch(path))
 
 
 def _walk(root: Path) -> Iterator[tuple[str, os.stat_result]]:
+    """Yield the relative path and status of all but the folders under `root`. No link is followed."""
     folders = [root]
     while folders:
         for entry in folders.pop().iterdir():
-            if entry.name in _LITTER:
+            if entry.name in _IGNORED_NAMES:
                 continue
-            if stat.S_ISDIR((status := entry.lstat()).st_mode):
+            status = entry.lstat()
+            if stat.S_ISDIR(status.st_mode):
                 folders.append(entry)
             else:
                 yield entry.relative_to(root).as_posix(), status

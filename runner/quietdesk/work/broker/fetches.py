@@ -15,6 +15,8 @@ MOST_FOLLOWED = 3
 
 
 class FetchGuard:
+    """Decides on one run's calls of `web.fetch`, by where each address came from."""
+
     def __init__(self, role: Role, mode: Mode, origins: Origins) -> None:
         self.receipt: list[str] = []
         """A line for each request that could have told a stranger something."""
@@ -34,22 +36,23 @@ class FetchGuard:
         with self._lock:
             why = self._objection(url, key)
             if why is None:
-                self._origins.fetched(key)
+                self._origins.note_fetch(key)
             elif self._is_granted:
-                self._note("Fetched, as AUTHORITY.md allows", url)
+                self._add_to_receipt("Fetched, as AUTHORITY.md allows", url)
                 return None
             return why
 
     def _objection(self, url: str, key: str) -> str | None:
-        origin = "owner" if self._role.names_domain(url) else self._origins.of(key)
+        """Return why the address needs approval. If it does not, count it as followed where that is limited."""
+        origin = "owner" if self._role.names_domain(url) else self._origins.origin_of(key)
         if origin == "none":
             return "The agent made this address up: it is not in the owner's words or in anything that the run read."
         if origin == "outside" and self._origins.has_read_private:
             if self._followed == MOST_FOLLOWED:
                 return f"The run had read private data, and had already followed {MOST_FOLLOWED} outside links."
             self._followed += 1
-            self._note("Followed a link after reading private data", url)
+            self._add_to_receipt("Followed a link after reading private data", url)
         return None
 
-    def _note(self, what: str, url: str) -> None:
+    def _add_to_receipt(self, what: str, url: str) -> None:
         self.receipt.append(f"{what}: {code(one_line(url, 400))}")

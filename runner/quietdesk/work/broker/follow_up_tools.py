@@ -1,10 +1,11 @@
-"""The runner's own tools, with which a run follows through: think, ask, remind, handoff and the like."""
+"""The tools with which an agent ends a run in silence, or follows through after it: think, ask, remind and the like."""
 
 import re
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import Annotated, Literal
 
-from pydantic import ValidationError
+from pydantic import BeforeValidator, Field, ValidationError
 
 from quietdesk.base import schedule
 from quietdesk.base.errors import ToolError
@@ -12,151 +13,227 @@ from quietdesk.desk.load import Desk
 from quietdesk.ledger import outbox, questions
 from quietdesk.ledger.state import Question, State
 from quietdesk.model.run_requests import MAX_HOURS, RunRequests
+from quietdesk.model.runner_tool import LooseText, RunnerTool
 from quietdesk.model.task import MAX_DEPTH, Task
 from quietdesk.model.tools import Arguments
 from quietdesk.work.broker.tool_calls import ToolCalls
 
-_TEXT = {"type": "string"}
-_TOOLS: dict[str, tuple[str, dict[str, Any]]] = {
-    "think": ("Keep a short thought for your next runs: a hunch, a pattern, what to check.", {"thought": _TEXT}),
-    "ask": (
-        "Ask instead of guessing. The answer comes in a later run. Give all that is needed to answer from a phone. "
-        '`to` is "owner" (the default), a coworker, "github:owner/repo#12" or "slack:#channel".',
-        {"question": _TEXT, "to": _TEXT},
-    ),
-    "remind": (
-        "Send the owner `text` at a later time. Give either `minutes`, which count from when the owner's last message "
-        "was sent, or `at`, a time in the owner's zone such as 2027-03-01T09:00. For what recurs, make a job.",
-        {"text": _TEXT, "minutes": {"type": "number"}, "at": _TEXT},
-    ),
-    "handoff": (
-        "Pass work to a coworker named in RELATIONSHIPS.md. They see only `task`. Their reply wakes you.",
-        {"to": _TEXT, "task": _TEXT},
-    ),
-    "put_off": (
-        "Have an item under News shown again later, even if it has not changed.",
-        {"item": _TEXT, "hours": {"type": "number", "minimum": 1, "maximum": MAX_HOURS}},
-    ),
-    "pace": (
-        "For a day, take news in larger batches (faster) or with hours between runs (slower).",
-        {"pace": {"type": "string", "enum": ["faster", "slower", "normal"]}},
-    ),
-    "wake_me": ("Be woken with the outcomes of this run's actions, if there is more to do after them.", {}),
-}
-_OPTIONAL = (("ask", "to"), ("remind", "minutes"), ("remind", "at"))
-_ON_GITHUB = re.compile(r"github:\s*(?P<repo>[\w.-]+/[\w.-]+)?#(?P<number>\d{1,9})")
+NOTHING_TO_REPORT = "Nothing to report."
+_NOTED = "Noted."
+_HOW_TO_GIVE_A_TIME = "Give `minutes` as a number, or `at` in the form 2027-03-01T09:00."
+_GITHUB_THREAD = re.compile(r"github:\s*(?P<repo>[\w.-]+/[\w.-]+)?#(?P<number>\d{1,9})")
 
 
-class FollowUpTools:
-    def __init__(self, desk: Desk, task: Task, state: State, tool_calls: ToolCalls, now: datetime) -> None:
-        self.wishes = RunRequests()
-        self._desk, self._task, self._state, self._tool_calls, self._now = desk, task, state, tool_calls, now
+@dataclass
+class FollowUps:
+    """What these tools work on: the run's circumstances, and what it has asked the runner for so far."""
 
-    def listing(self) -> list[dict[str, Any]]:
-        return [
-            {
-                "name": name,
-                "description": description,
-                "inputSchema": {
-                    "type": "object",
-                    "properties": fields,
-                    "required": [each for each in fields if (name, each) not in _OPTIONAL],
-                },
-            }
-            for name, (description, fields) in _TOOLS.items()
-        ]
+    desk: Desk
+    task: Task
+    state: State
+    tool_calls: ToolCalls
+    now: datetime
+    requests: RunRequests = field(default_factory=RunRequests)
+    noop_reason: str | None = None
+    """Why the run should end in silence, once the agent has called `noop`."""
 
-    def offers(self, name: str) -> bool:
-        return name in _TOOLS
-
-    def call(self, name: str, arguments: Arguments) -> str:
-        requests, task = self.wishes, self._task
-        match name:
-            case "ask":
-                return self._ask(
-                    str(arguments.get("question", "")).strip(), str(arguments.get("to") or "owner").strip()
-                )
-            case "handoff":
-                return self._hand_over(str(arguments.get("to", "")), arguments.get("task"))
-            case "remind":
-                return self._remind(arguments)
-            case "think":
-                self._wish(thoughts=[*requests.thoughts, arguments.get("thought")])
-            case "put_off":
-                if (item := str(arguments.get("item"))) not in [
-                    each.id for items in task.items.values() for each in items
-                ]:
-                    raise ToolError("That is not the id of an item under News.")
-                self._wish(put_off={**requests.put_off, item: arguments.get("hours")})
-            case "pace":
-                self._wish(pace=arguments.get("pace"))
-            case _:
-                if task.depth >= MAX_DEPTH:
-                    raise ToolError(f"This run is {MAX_DEPTH} steps down a chain, which ends here.")
-                self._wish(wake=True)
-        return "Noted."
-
-    def _wish(self, **changes: object) -> None:
+    def update(self, **changes: object) -> None:
+        """Set fields of `requests`. Raises ToolError if a value is beyond the field's limits."""
         try:
-            self.wishes = RunRequests.model_validate(self.wishes.model_dump() | changes)
+            self.requests = RunRequests.model_validate(self.requests.model_dump() | changes)
         except ValidationError as error:
-            raise ToolError(f"Not noted: {error.errors()[0]['msg']}.") from None
+            raise ToolError(_not_noted(error.errors()[0]["msg"])) from None
 
-    def _ask(self, question: str, to: str) -> str:
-        if found := _ON_GITHUB.fullmatch(to):
-            where = {"repo": found["repo"]} if found["repo"] else {}
-            return self._act("github.comment", {**where, "number": int(found["number"]), "body": question})
+    def hand_over(self, to: str, text: str) -> str:
+        """Pass `text` to a colleague after the run, and return the reply for the agent."""
+        colleague = to.strip().removeprefix("@").lower()
+        if why := self.desk.objection_to_handoff(self.task, colleague):
+            self.tool_calls.remark(f"Not handed over. {why}")
+            raise ToolError(why)
+        self.update(handoffs=[*self.requests.handoffs, {"to": colleague, "text": text}])
+        return f"It goes to {colleague} after this run, and their reply will wake you."
+
+
+class _FollowUpTool(RunnerTool[FollowUps]):
+    @classmethod
+    def refusal(cls, argument: str, problem: str) -> str:
+        return _not_noted(problem)
+
+
+def _not_noted(problem: str) -> str:
+    return f"Not noted: {problem}."
+
+
+class Noop(_FollowUpTool):
+    NAME = "noop"
+    DESCRIPTION = (
+        "End this run in silence, when there is nothing worth the owner's attention. "
+        "No result, message or pull request is made, unless you edited a file or queued an action."
+    )
+    TRACED = "nothing"
+
+    reason: LooseText = Field(description="One line on why, for the day's highlights.")
+
+    def perform(self, follow_ups: FollowUps) -> str:
+        if follow_ups.tool_calls.actions:
+            raise ToolError("You have queued actions, so the owner must hear of this run. Write a result.")
+        follow_ups.noop_reason = self.reason or NOTHING_TO_REPORT
+        return "Noted. Stop here: this run will have no result."
+
+
+class Think(_FollowUpTool):
+    NAME = "think"
+    DESCRIPTION = "Keep a short thought for your next runs: a hunch, a pattern, what to check."
+
+    thought: str
+
+    def perform(self, follow_ups: FollowUps) -> str:
+        follow_ups.update(thoughts=[*follow_ups.requests.thoughts, self.thought])
+        return _NOTED
+
+
+class Ask(_FollowUpTool):
+    NAME = "ask"
+    DESCRIPTION = (
+        "Ask instead of guessing. The answer comes in a later run. Give all that is needed to answer from a phone. "
+        '`to` is "owner" (the default), a coworker, "github:owner/repo#12" or "slack:#channel".'
+    )
+
+    question: LooseText
+    to: LooseText = ""
+
+    def perform(self, follow_ups: FollowUps) -> str:
+        question = self.question.strip()
+        to = (self.to or "owner").strip()
+        if thread := _GITHUB_THREAD.fullmatch(to):
+            comment: Arguments = {"number": int(thread["number"]), "body": question}
+            if thread["repo"]:
+                comment = {"repo": thread["repo"], **comment}
+            return _ask_outside(follow_ups.tool_calls, "github.comment", comment)
         if to.startswith("slack:"):
-            return self._act("slack.post", {"channel": to.removeprefix("slack:").strip(), "body": question})
-        if to.lower() != "owner":
-            return self._hand_over(to, f"A question for you: {question}")
-        if earlier := questions.same(self._state, self._task.role, question):
-            return self._asked_before(earlier)
-        if len(questions.open_ones(self._state, self._task.role)) + len(self.wishes.questions) >= questions.MOST_OPEN:
-            raise ToolError(f"{questions.MOST_OPEN} of your questions are unanswered. Ask no more for now.")
-        self._wish(questions=[*self.wishes.questions, question])
-        return "The owner will be asked, and the answer will wake you. Leave what depends on it until then."
+            post = {"channel": to.removeprefix("slack:").strip(), "body": question}
+            return _ask_outside(follow_ups.tool_calls, "slack.post", post)
+        if to.lower() == "owner":
+            return _ask_owner(follow_ups, question)
+        return follow_ups.hand_over(to, f"A question for you: {question}")
 
-    def _asked_before(self, earlier: Question) -> str:
-        """Tell what became of a question, with its date, so that last week's yes is not taken for today's."""
-        day = earlier.at.astimezone(self._desk.settings.timezone).date()
-        asked = f"You asked that on {day}, as question {earlier.number}, so it is not asked again."
-        if earlier.answer is None:
-            return f"{asked} It is still open."
-        if not earlier.answer:
-            return f"{asked} The owner dismissed it."
-        advice = "If this is a new occasion, the old answer does not hold: ask in words that name its date or subject."
-        return f"{asked} {advice} The answer then was: {earlier.answer}"
 
-    def _remind(self, arguments: Arguments) -> str:
-        zone, task = self._desk.settings.timezone, self._task
+def _ask_outside(tool_calls: ToolCalls, tool_name: str, arguments: Arguments) -> str:
+    """Ask people outside the desk, which is an action like any other."""
+    for tool in tool_calls.tools:
+        if tool.name == tool_name:
+            return tool_calls.call(tool, arguments)
+    raise ToolError(f"That needs {tool_name}, which TOOLS.md does not offer you.")
+
+
+def _ask_owner(follow_ups: FollowUps, question: str) -> str:
+    role = follow_ups.task.role
+    if earlier := questions.same(follow_ups.state, role, question):
+        return _already_asked(follow_ups, earlier)
+    unanswered = len(questions.open_ones(follow_ups.state, role)) + len(follow_ups.requests.questions)
+    if unanswered >= questions.MOST_OPEN:
+        raise ToolError(f"{questions.MOST_OPEN} of your questions are unanswered. Ask no more for now.")
+    follow_ups.update(questions=[*follow_ups.requests.questions, question])
+    return "The owner will be asked, and the answer will wake you. Leave what depends on it until then."
+
+
+def _already_asked(follow_ups: FollowUps, earlier: Question) -> str:
+    """Say what became of a question, with its date, so that last week's yes is not taken for today's."""
+    day = earlier.at.astimezone(follow_ups.desk.settings.timezone).date()
+    asked = f"You asked that on {day}, as question {earlier.number}, so it is not asked again."
+    if earlier.answer is None:
+        return f"{asked} It is still open."
+    if not earlier.answer:
+        return f"{asked} The owner dismissed it."
+    advice = "If this is a new occasion, the old answer does not hold: ask in words that name its date or subject."
+    return f"{asked} {advice} The answer then was: {earlier.answer}"
+
+
+def _number_or_none(value: str | float) -> float | None:
+    try:
+        return float(value)
+    except (TypeError, ValueError, OverflowError):
+        return None
+
+
+class Remind(_FollowUpTool):
+    NAME = "remind"
+    DESCRIPTION = (
+        "Send the owner `text` at a later time. Give either `minutes`, which count from when the owner's last message "
+        "was sent, or `at`, a time in the owner's zone such as 2027-03-01T09:00. For what recurs, make a job."
+    )
+
+    text: str
+    minutes: Annotated[float | None, BeforeValidator(_number_or_none)] = None
+    at: LooseText = ""
+
+    def perform(self, follow_ups: FollowUps) -> str:
         try:
-            if given := arguments.get("at"):
-                at = datetime.fromisoformat(given)
-                at = at.replace(tzinfo=at.tzinfo or zone).astimezone(UTC)
-            else:
-                at = (task.due if task.is_message else self._now) + timedelta(minutes=float(arguments["minutes"]))
-            when = schedule.local(at, zone)
-        except (KeyError, TypeError, ValueError, OverflowError):
-            raise ToolError("Give `minutes` as a number, or `at` in the form 2027-03-01T09:00.") from None
-        if why := outbox.objection_to_reminder(self._state, task, at):
-            self._tool_calls.remark(f"No reminder was set for {when}. {why}")
+            due = self._due(follow_ups)
+            when = schedule.local(due, follow_ups.desk.settings.timezone)
+        except (ValueError, OverflowError):
+            raise ToolError(_HOW_TO_GIVE_A_TIME) from None
+        if why := outbox.objection_to_reminder(follow_ups.state, follow_ups.task, due):
+            follow_ups.tool_calls.remark(f"No reminder was set for {when}. {why}")
             raise ToolError(f"Not set. {why}")
-        self._wish(reminders=[*self.wishes.model_dump()["reminders"], {"text": arguments.get("text"), "at": at}])
-        if at <= self._now:
+        follow_ups.update(reminders=[*follow_ups.requests.reminders, {"text": self.text, "at": due}])
+        if due <= follow_ups.now:
             return f"Set for {when}. That came while the message waited, so it goes at once."
         return f"Set for {when}."
 
-    def _hand_over(self, to: str, text: object) -> str:
-        to = to.strip().removeprefix("@").lower()
-        if why := self._desk.objection_to_handoff(self._task, to):
-            self._tool_calls.remark(f"Not handed over. {why}")
-            raise ToolError(why)
-        self._wish(handoffs=[*self.wishes.model_dump()["handoffs"], {"to": to, "text": text}])
-        return f"It goes to {to} after this run, and their reply will wake you."
+    def _due(self, follow_ups: FollowUps) -> datetime:
+        if self.at:
+            at = datetime.fromisoformat(self.at)
+            return at.replace(tzinfo=at.tzinfo or follow_ups.desk.settings.timezone).astimezone(UTC)
+        if self.minutes is None:
+            raise ToolError(_HOW_TO_GIVE_A_TIME)
+        start = follow_ups.task.due if follow_ups.task.is_message else follow_ups.now
+        return start + timedelta(minutes=self.minutes)
 
-    def _act(self, name: str, arguments: Arguments) -> str:
-        """Other people are outside the desk, so asking them is an action like any other."""
-        if not (tool := next((each for each in self._tool_calls.tools if each.name == name), None)):
-            raise ToolError(f"That needs {name}, which TOOLS.md does not offer you.")
-        return self._tool_calls.call(tool, arguments)
+
+class HandOff(_FollowUpTool):
+    NAME = "handoff"
+    DESCRIPTION = "Pass work to a coworker named in RELATIONSHIPS.md. They see only `task`. Their reply wakes you."
+
+    to: LooseText
+    task: str
+
+    def perform(self, follow_ups: FollowUps) -> str:
+        return follow_ups.hand_over(self.to, self.task)
+
+
+class PutOff(_FollowUpTool):
+    NAME = "put_off"
+    DESCRIPTION = "Have an item under News shown again later, even if it has not changed."
+
+    item: LooseText
+    hours: float = Field(json_schema_extra={"minimum": 1, "maximum": MAX_HOURS})
+
+    def perform(self, follow_ups: FollowUps) -> str:
+        ids = [item.id for items in follow_ups.task.items.values() for item in items]
+        if self.item not in ids:
+            raise ToolError("That is not the id of an item under News.")
+        follow_ups.update(put_off={**follow_ups.requests.put_off, self.item: self.hours})
+        return _NOTED
+
+
+class SetPace(_FollowUpTool):
+    NAME = "pace"
+    DESCRIPTION = "For a day, take news in larger batches (faster) or with hours between runs (slower)."
+
+    pace: Literal["faster", "slower", "normal"] | None
+
+    def perform(self, follow_ups: FollowUps) -> str:
+        follow_ups.update(pace=self.pace)
+        return _NOTED
+
+
+class WakeMe(_FollowUpTool):
+    NAME = "wake_me"
+    DESCRIPTION = "Be woken with the outcomes of this run's actions, if there is more to do after them."
+
+    def perform(self, follow_ups: FollowUps) -> str:
+        if follow_ups.task.depth >= MAX_DEPTH:
+            raise ToolError(f"This run is {MAX_DEPTH} steps down a chain, which ends here.")
+        follow_ups.update(wake=True)
+        return _NOTED

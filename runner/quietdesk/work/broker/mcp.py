@@ -10,25 +10,40 @@ from quietdesk.work.broker.session import Session
 
 _VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26")
 # Otherwise Claude Code shows only the first 2 kB of a reply of over 50,000 characters. A reply has a frame around it.
-_WHOLE = {"_meta": {"anthropic/maxResultSizeChars": 2 * MAX_REPLY}}
+_SHOW_WHOLE_REPLY = {"_meta": {"anthropic/maxResultSizeChars": 2 * MAX_REPLY}}
 
 
 def answer(session: Session, request: dict[str, Any]) -> dict[str, Any] | None:
-    """The JSON-RPC response; None for a notification."""
+    """Return the JSON-RPC response to `request`, or None if that is a notification."""
     if "id" not in request:
         return None
-    params = request["params"] if isinstance(request.get("params"), dict) else {}
-    reply = {"jsonrpc": "2.0", "id": request["id"]}
-    match request.get("method"):
+    params = request.get("params")
+    if not isinstance(params, dict):
+        params = {}
+    response = {"jsonrpc": "2.0", "id": request["id"]}
+    result = _result(session, request.get("method"), params)
+    if result is None:
+        return response | {"error": {"code": -32601, "message": "Method not found"}}
+    return response | {"result": result}
+
+
+def _result(session: Session, method: object, params: dict[str, Any]) -> dict[str, Any] | None:
+    """Return a method's result, or None if there is no such method."""
+    match method:
         case "initialize":
-            version = params["protocolVersion"] if params.get("protocolVersion") in _VERSIONS else _VERSIONS[0]
-            about = {"capabilities": {"tools": {}}, "serverInfo": {"name": "desk", "version": "1"}}
-            return reply | {"result": {"protocolVersion": version, **about}}
+            version = params.get("protocolVersion")
+            if version not in _VERSIONS:
+                version = _VERSIONS[0]
+            return {
+                "protocolVersion": version,
+                "capabilities": {"tools": {}},
+                "serverInfo": {"name": "desk", "version": "1"},
+            }
         case "ping":
-            return reply | {"result": {}}
+            return {}
         case "tools/list":
-            return reply | {"result": {"tools": [tool | _WHOLE for tool in session.listing()]}}
+            return {"tools": [tool | _SHOW_WHOLE_REPLY for tool in session.list_tools()]}
         case "tools/call":
-            text, failed = session.call(str(params.get("name")), params.get("arguments") or {})
-            return reply | {"result": {"content": [{"type": "text", "text": text}], "isError": failed}}
-    return reply | {"error": {"code": -32601, "message": "Method not found"}}
+            text, is_error = session.call(str(params.get("name")), params.get("arguments") or {})
+            return {"content": [{"type": "text", "text": text}], "isError": is_error}
+    return None

@@ -24,7 +24,7 @@ _OPENING_EVENTS = ("message_start", "response.created", "response.in_progress")
 _FAILURE_EVENTS = ("error", "response.failed")
 
 
-class Request:
+class MeteredRequest:
     """One model request, and as much of its reply as has come."""
 
     def __init__(self, model: str, body: str) -> None:
@@ -41,26 +41,31 @@ class Request:
         if self.free:
             return Tokens()
         counts: dict[str, Any] = {}
-        complete = failed = False
-        streamed = 0
+        complete = False
+        failed = False
+        streamed_characters = 0
         searches: set[str] = set()
         for event in _events(bytes(self.reply)):
             if reported := _reported(event):
                 counts |= reported
                 complete = event.get("type") not in _OPENING_EVENTS
             failed = failed or event.get("type") in _FAILURE_EVENTS
-            streamed += _delta_length(event)
+            streamed_characters += _delta_length(event)
             searches.update(_search_ids(event))
         tokens = _tokens(counts)
         tokens = replace(tokens, searches=tokens.searches or len(searches))
-        if complete or (failed and not tokens.input and not streamed):
+        failed_before_starting = failed and not tokens.input and not streamed_characters
+        if complete or failed_before_starting:
             return tokens
-        output = max(tokens.output, streamed // _CHARACTERS_A_TOKEN)
+        output = max(tokens.output, streamed_characters // _CHARACTERS_A_TOKEN)
         return replace(tokens, input=tokens.input or self._estimated_input, output=output)
 
 
 class Meter:
-    """`on_spend` is told of each change in the cost, in dollars: an estimate before a request, a correction after."""
+    """What one call of a CLI has used, and whether that is within `limit` dollars.
+
+    `on_spend` is told of each change in the cost: an estimate before a request, and a correction after.
+    """
 
     def __init__(
         self,
@@ -69,23 +74,25 @@ class Meter:
         on_spend: Callable[[float], None] = lambda dollars: None,
     ) -> None:
         self.usage = Usage()
-        """Of the requests that have ended."""
+        """The usage of the requests that have ended."""
         self.limit = limit
         self.refused = False
+        """Whether a request was turned away because the limit was reached."""
         self._prices = Prices(owners_prices)
         self._on_spend = on_spend
-        self._under_way: list[Request] = []
+        self._under_way: list[MeteredRequest] = []
         self._models: set[str] = set()
         self._lock = threading.Lock()
 
     def admits(self) -> bool:
+        """Return whether another request may be made, and record it in `refused` if not."""
         self.refused = self.usage.cost >= self.limit
         return not self.refused
 
     @contextmanager
-    def request(self, model: str, body: str) -> Iterator[Request]:
+    def request(self, model: str, body: str) -> Iterator[MeteredRequest]:
         """Count one request. The caller adds the reply to it as that comes."""
-        request = Request(model, body)
+        request = MeteredRequest(model, body)
         estimate = self._usage_of(request)
         self._on_spend(estimate.cost)
         with self._lock:
@@ -109,6 +116,7 @@ class Meter:
             return self._as_claimed(reply, model)
         if all(map(self._prices.knows, models)):
             return usage
+        # The price of some model is only a guess, so the CLI's own figure counts if it is higher.
         return usage.model_copy(update={"cost": max(usage.cost, reply.usage.cost)})
 
     def _as_claimed(self, reply: AgentReply, model: str) -> Usage:
@@ -120,13 +128,14 @@ class Meter:
         total = Tokens(input=claimed.input_tokens, output=claimed.output_tokens, cache_read=cached)
         return claimed.model_copy(update={"cost": round(self._prices.of_many_requests(model, total), 6)})
 
-    def _usage_of(self, request: Request) -> Usage:
+    def _usage_of(self, request: MeteredRequest) -> Usage:
         tokens = request.tokens()
         cost = self._prices.of_request(request.model, tokens)
         return Usage(input_tokens=tokens.input, output_tokens=tokens.output, cost=round(cost, 6))
 
 
 def _events(reply: bytes) -> Iterator[dict[str, Any]]:
+    """Yield each event of a stream, or a plain JSON reply as the only event."""
     lines = [line.removeprefix(b"data:") for line in reply.split(b"\n") if line.startswith(b"data:")]
     for line in lines or [reply]:
         with suppress(ValueError):
@@ -137,8 +146,8 @@ def _events(reply: bytes) -> Iterator[dict[str, Any]]:
 
 def _reported(event: Mapping[str, Any]) -> dict[str, Any]:
     """Return the fields of an event's usage that have a value. A later event repeats some as null or 0."""
-    subject = _table(event, "message") or _table(event, "response") or event
-    usage = _table(subject, "usage")
+    subject = _object_at(event, "message") or _object_at(event, "response") or event
+    usage = _object_at(subject, "usage")
     if not usage:
         return {}
     fields = {"service_tier": subject.get("service_tier"), **usage}
@@ -147,11 +156,13 @@ def _reported(event: Mapping[str, Any]) -> dict[str, Any]:
 
 def _search_ids(event: Mapping[str, Any]) -> Iterator[str]:
     """Yield the id of each search that an event of OpenAI's shows. Its usage leaves them out."""
-    output = (_table(event, "response") or event).get("output")
-    for item in output if isinstance(output, list) else [event.get("item")]:
+    output = (_object_at(event, "response") or event).get("output")
+    if not isinstance(output, list):
+        output = [event.get("item")]
+    for item in output:
         if not isinstance(item, dict) or item.get("type") != "web_search_call":
             continue
-        if _table(item, "action").get("type") == "search":  # Opening a result has no fee.
+        if _object_at(item, "action").get("type") == "search":  # Opening a result has no fee.
             yield str(item.get("id"))
 
 
@@ -160,32 +171,32 @@ def _delta_length(event: Mapping[str, Any]) -> int:
     delta = event.get("delta")
     if isinstance(delta, str):
         return len(delta)
-    return sum(len(str(_table(event, "delta").get(name, ""))) for name in ("text", "thinking", "partial_json"))
+    return sum(len(str(_object_at(event, "delta").get(name, ""))) for name in ("text", "thinking", "partial_json"))
 
 
 def _tokens(usage: Mapping[str, Any]) -> Tokens:
     """Read either provider's usage. Anthropic counts cached tokens beside the input, and OpenAI within it."""
-    read_beside = _count(usage, "cache_read_input_tokens")
-    written_beside = _count(usage, "cache_creation_input_tokens")
-    details = _table(usage, "input_tokens_details")
-    read = read_beside or _count(details, "cached_tokens")
-    written = written_beside or _count(details, "cache_write_tokens")
+    read_beside = _count_at(usage, "cache_read_input_tokens")
+    written_beside = _count_at(usage, "cache_creation_input_tokens")
+    details = _object_at(usage, "input_tokens_details")
+    read = read_beside or _count_at(details, "cached_tokens")
+    written = written_beside or _count_at(details, "cache_write_tokens")
     return Tokens(
-        input=max(_count(usage, "input_tokens") + read_beside + written_beside, read + written),
-        output=_count(usage, "output_tokens"),
+        input=max(_count_at(usage, "input_tokens") + read_beside + written_beside, read + written),
+        output=_count_at(usage, "output_tokens"),
         cache_read=read,
         cache_write=written,
-        cache_write_1h=min(written, _count(_table(usage, "cache_creation"), "ephemeral_1h_input_tokens")),
-        searches=_count(_table(usage, "server_tool_use"), "web_search_requests"),
+        cache_write_1h=min(written, _count_at(_object_at(usage, "cache_creation"), "ephemeral_1h_input_tokens")),
+        searches=_count_at(_object_at(usage, "server_tool_use"), "web_search_requests"),
         service={name: value for name, value in usage.items() if isinstance(value, str)},
     )
 
 
-def _table(parent: Mapping[str, Any], name: str) -> Mapping[str, Any]:
+def _object_at(parent: Mapping[str, Any], name: str) -> Mapping[str, Any]:
     value = parent.get(name)
     return value if isinstance(value, dict) else {}
 
 
-def _count(parent: Mapping[str, Any], name: str) -> int:
+def _count_at(parent: Mapping[str, Any], name: str) -> int:
     value = parent.get(name)
     return max(value, 0) if isinstance(value, int) else 0

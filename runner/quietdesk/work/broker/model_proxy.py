@@ -2,9 +2,11 @@
 
 import json
 import math
+import re
 import threading
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import dataclass
 from typing import Any
 
 import httpx
@@ -12,7 +14,7 @@ import httpx
 from quietdesk.backends.base import Upstream
 from quietdesk.base.secrets import Secrets
 from quietdesk.base.text import one_line
-from quietdesk.work.broker.meter import Meter, Request
+from quietdesk.work.broker.meter import Meter, MeteredRequest
 
 _PATHS = {
     "messages": ("/v1/messages", "/v1/messages/count_tokens"),
@@ -23,144 +25,205 @@ _FREE_PATH = "/v1/messages/count_tokens"
 _AFTER_SENDING = (httpx.ReadTimeout, httpx.ReadError, httpx.RemoteProtocolError)
 _GATEWAY_TIMEOUTS = (504, 524)
 """A gateway gave up waiting, while the model behind it went on."""
-_NOT_SENT = {
-    "host",
-    "connection",
-    "content-length",
-    "content-encoding",
-    "transfer-encoding",
-    "accept-encoding",
+_DROPPED_HEADERS = {
+    *("host", "connection", "upgrade", "keep-alive", "location"),
+    *("content-length", "content-encoding", "transfer-encoding", "accept-encoding"),
+    *("authorization", "x-api-key", "cookie", "set-cookie"),
 }
-_NOT_SENT |= {"authorization", "x-api-key", "cookie", "set-cookie", "location", "upgrade", "keep-alive"}
+"""Passed on in neither direction: they belong to one connection, or hold a credential."""
 _RUN_BY_THE_CLI = (None, "custom", "function", "namespace", "local_shell", "apply_patch", "tool_search")
+"""The types of tool that the provider does not run itself."""
+_NO_ANSWER = 0
+
+_Reply = tuple[int, dict[str, str], Iterator[bytes]]
+"""A status, headers, and the body as it comes."""
 
 
 class RequestRefused(Exception):
+    """The broker answers a request with this status and message, in place of the provider."""
+
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
         self.status = status
 
 
+@dataclass(frozen=True)
+class RequestFailure:
+    """How a request to the model's provider failed."""
+
+    status: int
+    """The HTTP status, or _NO_ANSWER."""
+    message: str
+
+    def explain(self, upstream: Upstream) -> str:
+        """Return the likely cause and its fix, for the owner."""
+        base_url = "ANTHROPIC_BASE_URL" if upstream.api == "messages" else "OPENAI_BASE_URL"
+        if self.status == _NO_ANSWER:
+            advice = f"Check the network, and {base_url} if it is set."
+            return f"The model's server could not be reached ({self.message}). {advice}"
+        return f"{self._cause(upstream.key_name, base_url)} It answered {self.status}: {self.message}"
+
+    def _cause(self, key_name: str, base_url: str) -> str:
+        # Providers report a lack of credit under several statuses, so only their words tell it apart.
+        if self.status == 402 or re.search("credit|billing|quota", self.message, re.IGNORECASE):
+            return "The model account is out of credit. Add some with the provider."
+        if self.status in (401, 403):
+            return f"The model's provider refused the key. Check that {key_name} is right and has not expired."
+        if self.status == 429:
+            return "The model's rate limit or the plan's usage limit was reached. It passes with time."
+        if self.status >= 500:
+            return "The model's provider is down or overloaded. It usually passes with time."
+        if self.status == 404:
+            return f"The provider knows no such model or address. Check the job's model, and {base_url} if it is set."
+        return "The model's provider refused the request."
+
+
 class ModelProxy:
+    """The way to the provider for one call of a CLI. `tools` and `search` say whether its requests may have those."""
+
     def __init__(self, upstream: Upstream, meter: Meter, secrets: Secrets, *, tools: bool, search: bool) -> None:
         self.upstream = upstream
-        self.failure: tuple[int, str] | None = None
-        """The status and words of the latest request, if it failed. The status is 0 if nobody answered."""
+        self.failure: RequestFailure | None = None
+        """How the latest request failed, if it did."""
         self._meter = meter
         self._secrets = secrets
-        self._tools = tools
-        self._search = search
+        self._allows_tools = tools
+        self._allows_search = search
         # Under a limit, requests go one at a time, so that spending passes it by one request at most.
-        self._turn = threading.Lock() if meter.limit < math.inf else nullcontext()
+        self._one_at_a_time = threading.Lock() if meter.limit < math.inf else nullcontext()
         self._client = httpx.Client(timeout=httpx.Timeout(600, connect=15))
 
     def close(self) -> None:
         self._client.close()
 
     @contextmanager
-    def forward(
-        self, target: str, headers: Mapping[str, str], body: dict[str, Any]
-    ) -> Iterator[tuple[int, dict[str, str], Iterator[bytes]]]:
+    def forward(self, target: str, headers: Mapping[str, str], body: dict[str, Any]) -> Iterator[_Reply]:
+        """Send a request to the provider, and yield its reply. Raises RequestRefused."""
         path = target.partition("?")[0]
-        if not (path in _PATHS[self.upstream.api] or (self._search and path == _CODEX_SEARCH)):
+        if not (path in _PATHS[self.upstream.api] or (self._allows_search and path == _CODEX_SEARCH)):
             raise RequestRefused(404, "The broker passes on only model requests.")
-        if not self._tools:
+        if not self._allows_tools:
             body = _without_tools(body)
-        if reach := _reaches_out(body, self._search):
-            raise RequestRefused(400, f"The desk does not allow {reach} in a model request.")
-        with self._turn:
+        if way_out := _find_way_out(body, self._allows_search):
+            raise RequestRefused(400, f"The desk does not allow {way_out} in a model request.")
+        with self._one_at_a_time:
             if not self._meter.admits():
                 raise RequestRefused(400, "The run has spent all that the budget allows it.")
-            content, model = json.dumps(body), str(body.get("model"))
-            with self._meter.request(model, content) as metered:
+            content = json.dumps(body)
+            with self._meter.request(str(body.get("model")), content) as metered:
                 metered.free = path == _FREE_PATH
                 yield from self._exchange(target, headers, content, metered)
 
     def _exchange(
-        self, target: str, headers: Mapping[str, str], content: str, metered: Request
-    ) -> Generator[tuple[int, dict[str, str], Iterator[bytes]]]:
-        bearer = self.upstream.key_name != "ANTHROPIC_API_KEY"
-        key = {"authorization": f"Bearer {self.upstream.key}"} if bearer else {"x-api-key": self.upstream.key}
+        self, target: str, headers: Mapping[str, str], content: str, metered: MeteredRequest
+    ) -> Generator[_Reply]:
+        """Make the HTTP request and yield its reply, keeping `metered` and `failure` up to date."""
         url = self.upstream.url + target.removeprefix("/v1")
+        headers = _passed_on(headers) | self._key_header()
         try:
-            request = self._client.build_request("POST", url, headers=_passed(headers) | key, content=content)
+            request = self._client.build_request("POST", url, headers=headers, content=content)
             response = self._client.send(request, stream=True)
         except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
             if not isinstance(error, _AFTER_SENDING):
                 metered.free = True
-            self.failure = (0, self._secrets.redact(str(error) or type(error).__name__))
+            self.failure = RequestFailure(_NO_ANSWER, self._secrets.redact(str(error) or type(error).__name__))
             raise RequestRefused(502, "The model's server could not be reached.") from None
         if not response.is_success and response.status_code not in _GATEWAY_TIMEOUTS:
             metered.free = True
-        chunks = self._metered(response, metered) if response.is_success else self._failed(response)
+        chunks = self._stream_body(response, metered) if response.is_success else self._error_body(response)
         try:
-            yield response.status_code, _passed(response.headers), chunks
+            yield response.status_code, _passed_on(response.headers), chunks
         finally:
             # The count comes last, so hanging up early must not be a way to go unmetered.
             for _ in chunks:
                 pass
             response.close()
 
-    def _metered(self, response: httpx.Response, metered: Request) -> Iterator[bytes]:
+    def _key_header(self) -> dict[str, str]:
+        if self.upstream.key_name == "ANTHROPIC_API_KEY":
+            return {"x-api-key": self.upstream.key}
+        return {"authorization": f"Bearer {self.upstream.key}"}
+
+    def _stream_body(self, response: httpx.Response, metered: MeteredRequest) -> Iterator[bytes]:
         self.failure = None
         with suppress(httpx.HTTPError):
             for chunk in response.iter_bytes():
                 metered.reply.extend(chunk)
                 yield chunk
 
-    def _failed(self, response: httpx.Response) -> Iterator[bytes]:
+    def _error_body(self, response: httpx.Response) -> Iterator[bytes]:
         text = ""
         with suppress(httpx.HTTPError):
             # Providers quote the key that they refuse.
             text = self._secrets.redact(response.read().decode(errors="replace"))
-        words = text
+        message = text
         with suppress(ValueError, LookupError, TypeError):
             error = json.loads(text)["error"]
-            words = f"{error['message']} ({error.get('code') or error.get('type')})"
-        self.failure = (response.status_code, one_line(words))
+            message = f"{error['message']} ({error.get('code') or error.get('type')})"
+        self.failure = RequestFailure(response.status_code, one_line(message))
         yield text.encode()
 
 
-def _passed(headers: Mapping[str, str]) -> dict[str, str]:
-    return {name.lower(): value for name, value in headers.items() if name.lower() not in _NOT_SENT}
+def _passed_on(headers: Mapping[str, str]) -> dict[str, str]:
+    return {name.lower(): value for name, value in headers.items() if name.lower() not in _DROPPED_HEADERS}
 
 
 def _without_tools(body: dict[str, Any]) -> dict[str, Any]:
     bare = {key: value for key, value in body.items() if key not in ("tools", "tool_choice")}
-    if isinstance(items := body.get("input"), list):
-        bare["input"] = [
-            item for item in items if not (isinstance(item, dict) and item.get("type") == "additional_tools")
-        ]
+    items = body.get("input")
+    if isinstance(items, list):
+        bare["input"] = [item for item in items if _type_of(item) != "additional_tools"]
     return bare
 
 
-def _reaches_out(body: dict[str, Any], search: bool) -> str | None:
-    """The provider will fetch addresses and call servers on request, which would be a way out of the sandbox."""
+def _find_way_out(body: dict[str, Any], allows_search: bool) -> str | None:
+    """Name anything in a request that would have the provider fetch an address or call a server.
+
+    That would be a way out of the sandbox.
+    """
     if body.get("mcp_servers") or body.get("background"):
         return "remote servers or background work"
+    for node in _objects_in(body):
+        if forbidden := _forbidden_tool_types(node, allows_search):
+            return f"the provider's own tool {forbidden[0]}"
+        if _links_to_a_file(node):
+            return "an image or file by its address"
+    return None
+
+
+def _objects_in(body: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """Yield every JSON object in a request that the provider may act on."""
     nodes: list[Any] = [body]
     while nodes:
         node = nodes.pop()
         if isinstance(node, list):
             nodes += node
         elif isinstance(node, dict):
-            for tool in node["tools"] if isinstance(node.get("tools"), list) else []:
-                kind = tool.get("type") if isinstance(tool, dict) else None
-                if kind not in _RUN_BY_THE_CLI and not (search and str(kind).startswith("web_search")):
-                    return f"the provider's own tool {kind}"
-            links = [
-                node.get("image_url"),
-                node.get("file_url"),
-                node.get("url") if node.get("type") == "url" else None,
-            ]
-            if any(link and not str(link).startswith("data:") for link in links):
-                return "an image or file by its address"
+            yield node
             # A tool's schema and a call's arguments are the agent's own data, and the provider fetches nothing there.
-            own = (
-                "input_schema",
-                "parameters",
-                "schema",
-                *(["input"] if node.get("type") == "tool_use" else []),
-            )
-            nodes += [value for key, value in node.items() if key not in own]
-    return None
+            agents_data = ["input_schema", "parameters", "schema"]
+            if node.get("type") == "tool_use":
+                agents_data.append("input")
+            nodes += [value for key, value in node.items() if key not in agents_data]
+
+
+def _forbidden_tool_types(node: dict[str, Any], allows_search: bool) -> list[object]:
+    """Return the types of the tools that `node` declares which the provider would run itself."""
+    tools = node.get("tools")
+    if not isinstance(tools, list):
+        return []
+    types = [kind for kind in map(_type_of, tools) if kind not in _RUN_BY_THE_CLI]
+    if allows_search:
+        return [kind for kind in types if not str(kind).startswith("web_search")]
+    return types
+
+
+def _links_to_a_file(node: dict[str, Any]) -> bool:
+    links = [node.get("image_url"), node.get("file_url")]
+    if node.get("type") == "url":
+        links.append(node.get("url"))
+    return any(link and not str(link).startswith("data:") for link in links)
+
+
+def _type_of(value: object) -> object:
+    return value.get("type") if isinstance(value, dict) else None

@@ -30,20 +30,22 @@ def from_index_only(target: str, request: Json) -> Json:
     return request
 
 
-def watched(target: str, request: Json, reply: Iterator[bytes], found: Callable[[list[str]], None]) -> Iterator[bytes]:
-    """Pass a reply on, giving `found` the addresses of any search results before the agent can act on them."""
+def watch_reply(
+    target: str, request: Json, reply: Iterator[bytes], on_results: Callable[[list[str]], None]
+) -> Iterator[bytes]:
+    """Pass a reply on, giving `on_results` the addresses of any search results before the agent can act on them."""
     if target.startswith(_OPENAI_SEARCH):
         whole = b"".join(reply)
-        found(_in_standalone_search(request, _parsed(whole)))
+        on_results(_in_standalone_search(request, _parsed(whole)))
         yield whole
         return
     unfinished = b""
     for chunk in reply:
         *lines, unfinished = (unfinished + chunk).split(b"\n")
         for line in lines:
-            found(_in_model_reply(line))
+            on_results(_in_model_reply(line))
         yield chunk
-    found(_in_model_reply(unfinished))
+    on_results(_in_model_reply(unfinished))
 
 
 def in_hook_event(event: Json) -> list[str]:
@@ -53,7 +55,10 @@ def in_hook_event(event: Json) -> list[str]:
 
 
 def _in_model_reply(line: bytes) -> list[str]:
-    """Only the provider's own blocks count. The model's text, and its calls' arguments, are the agent's words."""
+    """Return the addresses of the search results in one line of a model's reply.
+
+    Only the provider's own blocks count. The model's text, and its calls' arguments, are the agent's words.
+    """
     if b"web_search" not in line:
         return []
     event = _parsed(line.removeprefix(b"data:"))
@@ -69,7 +74,10 @@ def _in_model_reply(line: bytes) -> list[str]:
 
 
 def _in_standalone_search(request: Json, reply: Json) -> list[str]:
-    """The endpoint also opens pages and may repeat a query, so an address that the agent sent is left out."""
+    """Return the addresses in a reply from OpenAI's search endpoint.
+
+    The endpoint also opens pages and may repeat a query, so an address that the agent sent is left out.
+    """
     commands = _object(request.get("commands"))
     if not commands.keys() <= {"search_query", "image_query", "response_length"}:
         return []
@@ -79,7 +87,7 @@ def _in_standalone_search(request: Json, reply: Json) -> list[str]:
 
 
 def _search_tools(request: Json) -> Iterator[Json]:
-    """Tools may also be declared inside a namespace, or by an item of the input."""
+    """Yield each search tool that a request declares: at its top, inside a namespace, or by an item of the input."""
     holders = [request, *map(_object, _list(request.get("input")))]
     while holders:
         for tool in map(_object, _list(holders.pop().get("tools"))):
@@ -89,7 +97,8 @@ def _search_tools(request: Json) -> Iterator[Json]:
 
 
 def _urls(results: object) -> list[str]:
-    return [url for result in _list(results) if isinstance(url := _object(result).get("url"), str)]
+    urls = [_object(result).get("url") for result in _list(results)]
+    return [url for url in urls if isinstance(url, str)]
 
 
 def _parsed(data: bytes) -> Json:

@@ -1,0 +1,28 @@
+"""The list of the runner's own tools. `model/runner_tool.py` says how to declare one."""
+
+from quietdesk.map import tools as map_tools
+from quietdesk.memory import tools as memory_tools
+from quietdesk.model.runner_tool import OfferedTool
+from quietdesk.work.broker import follow_up_tools
+
+
+def for_run(
+    follow_ups: follow_up_tools.FollowUps, memory: memory_tools.RunMemory, map_access: map_tools.MapAccess
+) -> list[OfferedTool]:
+    """Return the tools that every run has, in the order in which the agent sees them."""
+    return [
+        follow_up_tools.Noop.offer(follow_ups),
+        follow_up_tools.Think.offer(follow_ups),
+        follow_up_tools.Ask.offer(follow_ups),
+        follow_up_tools.Remind.offer(follow_ups),
+        follow_up_tools.HandOff.offer(follow_ups),
+        follow_up_tools.PutOff.offer(follow_ups),
+        follow_up_tools.SetPace.offer(follow_ups),
+        follow_up_tools.WakeMe.offer(follow_ups),
+        memory_tools.Remember.offer(memory),
+        memory_tools.Recall.offer(memory),
+        map_tools.Whose.offer(map_access),
+        map_tools.Depends.offer(map_access),
+        memory_tools.Renew.offer(memory),
+        memory_tools.Forget.offer(memory),
+    ]

@@ -11,7 +11,6 @@ import httpx
 
 from quietdesk.base.http.attempt import Attempt, NoAnswer, tls
 
-MOST_REDIRECTS = 8
 _CONNECT_SECONDS = 10
 
 

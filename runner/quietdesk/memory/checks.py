@@ -12,18 +12,23 @@ from quietdesk.model.timeouts import PROMPT
 
 
 def problems(desk: Desk) -> Iterator[Problem]:
+    """Yield a warning for each memory file that cannot be read, and for each file that a prompt cannot hold whole."""
     reader = Reader(desk.files, [NOTES])
+    room = PROMPT["MEMORY.md"]
     for path, text in reader.texts(NOTES).items():
-        if len(text) > (room := PROMPT["MEMORY.md"]):
+        if len(text) > room:
             message = f"This is longer than {room:,} characters, so a run is given the entries that bear on its task."
             yield Problem(path, 1, "warning", message)
-    yield from (replace(each, severity="warning") for each in (*facts.read(desk.files)[1], *reader.problems))
+    _, fact_problems = facts.read(desk.files)
+    for problem in (*fact_problems, *reader.problems):
+        yield replace(problem, severity="warning")
+    yield from _oversized_role_docs(desk)
+
+
+def _oversized_role_docs(desk: Desk) -> Iterator[Problem]:
+    room = PROMPT["identity"]
     for role in desk.roles.values():
-        if sum(len(text) + 200 for text in role.docs.values()) > (room := PROMPT["identity"]):
+        if sum(len(text) + 200 for text in role.docs.values()) > room:
+            longest = max(role.docs, key=lambda path: len(role.docs[path]))
             message = f"A role's docs may come to {room:,} characters, so a prompt has only the start of this one. "
-            yield Problem(
-                max(role.docs, key=lambda path: len(role.docs[path])),
-                1,
-                "warning",
-                f"{message}Move the rest to context/.",
-            )
+            yield Problem(longest, 1, "warning", f"{message}Move the rest to context/.")

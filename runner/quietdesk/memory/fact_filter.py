@@ -1,10 +1,11 @@
-"""Which of a run's notions are worth the owner's time. The tool asks first, and publish asks again."""
+"""Which of a run's memory requests are worth the owner's time. The tool asks first, and publish asks again."""
 
 import re
 import unicodedata
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import cached_property
+from itertools import filterfalse
 
 from quietdesk.base import words
 from quietdesk.base.errors import DeskError
@@ -15,7 +16,7 @@ from quietdesk.ledger.branch import LedgerTransaction
 from quietdesk.ledger.memories import Offer
 from quietdesk.memory import facts, proposed_facts
 from quietdesk.memory.facts import Fact
-from quietdesk.memory.role_memory import RoleMemory, entries
+from quietdesk.memory.role_memory import RoleMemory, entries, entry_forms
 from quietdesk.model.memory import MAX_FACT, MemoryRequest
 
 _NO_SENTENCE = re.compile(
@@ -23,7 +24,7 @@ _NO_SENTENCE = re.compile(
     r"|(?:sudo|git|npm|npx|pip|curl|cd|ls|cat|rm|python3?|docker|quietdesk) |.*[:?\uff1a\uff1f]$"
     r"|[-*+_ ]*(?i:said by|date|review|about|replaces)[*_ ]*:|\*\*[^*]+\*\*$"
 )
-_IDLE = re.compile(
+_NOTHING_HAPPENED = re.compile(
     r"(?:^|\b(?:found|was|today,?) |: |^there is )nothing (?:new|to (?:report|do|add|remember)|happened|changed)"
     r"|^(?:the )?heartbeat(?:\b|_)|^all (?:is |was )?quiet\b|^there (?:is|are|was|were) no (?:new|change|update)"
     r"|^no (?:new|news|changes?|updates?|further)\b"
@@ -31,121 +32,182 @@ _IDLE = re.compile(
     re.IGNORECASE,
 )
 _JOINERS = "\u200c\u200d"
+"""Invisible characters that some scripts need."""
 
 
 @dataclass(frozen=True)
 class FilteredFact:
+    """A request that passed the filter."""
+
     offer: Offer
     new: Fact | None
+    """The fact whose file it adds."""
     old: list[Fact]
+    """The facts whose files it deletes."""
 
 
 class FactFilter:
-    def __init__(self, role_memory: RoleMemory, role: Role, transaction: LedgerTransaction, run: str) -> None:
-        self._role_memory, self._role, self._transaction, self._run = role_memory, role, transaction, run
+    """Judges the memory requests of one run, in their order."""
 
-    def take(self, memory_request: MemoryRequest) -> FilteredFact:
-        """Raises DeskError to refuse. What it lets through counts against the run's later notions."""
-        if memory_request.kind == "remember":
-            sifted = self._remember(memory_request)
-        else:
-            old = self._one(memory_request.text)
-            for each in (each for each in self._offers if each.name == old.name and each.kind != "remember"):
-                if each.kind == memory_request.kind or each.run == self._run:
-                    raise DeskError(f"The owner has already been asked whether to {each.kind} {old.name}.")
-            if memory_request.kind == "renew" and old.path in self._ended:
-                raise DeskError(f"A proposal to end {old.name} is waiting for the owner.")
-            sifted = self._ending(old, memory_request)
-        self._offers.append(sifted.offer)
-        self._ended.update(each.path for each in sifted.old)
-        return sifted
+    def __init__(self, role_memory: RoleMemory, role: Role, transaction: LedgerTransaction, run: str) -> None:
+        self._role_memory = role_memory
+        self._role = role
+        self._transaction = transaction
+        self._run_id = run
+
+    def take(self, request: MemoryRequest) -> FilteredFact:
+        """Return what a request would change, or raise DeskError to refuse it.
+
+        A request that passes counts against the run's later ones.
+        """
+        filtered = self._remember(request) if request.kind == "remember" else self._renew_or_forget(request)
+        self._offers.append(filtered.offer)
+        self._paths_being_deleted.update(fact.path for fact in filtered.old)
+        return filtered
 
     def objection(self, text: str, quote: str = "") -> str | None:
-        """Whether the owner has already said no to it."""
-        stems, role_memory = words.stems(text), self._role_memory
-        if role_memory.is_forgotten(text):
+        """Return why a fact may not be proposed, if the owner has had it forgotten or has been offered it before."""
+        if self._role_memory.is_forgotten(text):
             return "The owner had that forgotten."
+        stems = words.stems(text)
         # A fact that was merged and later replaced may become true again.
-        accepted = {name for each in role_memory.filed for name in (each.name, *each.replaces)}
-        for each in (each for each in self._offers if each.kind == "remember" and each.name not in accepted):
-            other = words.stems(each.text)
-            reworded = bool(quote) and words.split(quote) == words.split(each.quote) and each.run != self._run
-            if words.same(stems, other) or (reworded and words.overlap(stems, other) >= 0.5):
+        accepted = {name for fact in self._role_memory.filed for name in (fact.name, *fact.replaces)}
+        for offer in self._offers:
+            if offer.kind == "remember" and offer.name not in accepted and self._repeats(offer, stems, quote):
                 return "That was proposed before. The owner has it waiting, or has turned it down."
         return None
 
-    def _remember(self, memory_request: MemoryRequest) -> FilteredFact:
-        text, role_memory = _visible(memory_request.text).removeprefix("- "), self._role_memory
+    def _repeats(self, offer: Offer, stems: list[str], quote: str) -> bool:
+        """Return whether a fact says what an offer did, or rewords an earlier run's offer from the same quotation."""
+        offered_stems = words.stems(offer.text)
+        if words.same(stems, offered_stems):
+            return True
+        if not quote or offer.run == self._run_id:
+            return False
+        return words.split(quote) == words.split(offer.quote) and words.overlap(stems, offered_stems) >= 0.5
+
+    def _remember(self, request: MemoryRequest) -> FilteredFact:
+        text = _visible(request.text).removeprefix("- ")
+        _refuse_non_fact(text)
+        replaced = [self._own_fact(name) for name in request.replaces]
         stems = words.stems(text)
-        if _NO_SENTENCE.match(text) or not _is_whole(text):
-            raise DeskError("That is a fragment. A fact is one whole sentence that will make sense in a year.")
-        if _IDLE.search(text):
-            raise DeskError("That says only that nothing happened.")
-        old = [self._one(each) for each in memory_request.replaces]
-        for twin in (each for each in role_memory.facts if each not in old and words.same(stems, each.stems)):
-            if twin in role_memory.due and not old:
-                return self.take(MemoryRequest(kind="renew", text=twin.name, days=memory_request.days))
-            raise DeskError(f"That is already known, as {twin.name}.", "To change it, name it under `replaces`.")
-        if any(words.same(stems, words.stems(each)) for each in self._written):
+        for fact in self._role_memory.facts:
+            if fact in replaced or not words.same(stems, fact.stems):
+                continue
+            if fact in self._role_memory.due and not replaced:
+                return self.take(MemoryRequest(kind="renew", text=fact.name, days=request.days))
+            raise DeskError(f"That is already known, as {fact.name}.", "To change it, name it under `replaces`.")
+        if any(words.same(stems, words.stems(entry)) for entry in self._note_entries):
             raise DeskError("That is already in MEMORY.md.")
-        if why := self.objection(text, memory_request.quote):
-            raise DeskError(why, "If the owner wants it after all, `quietdesk forget --undo WORDS` lets it be known.")
-        path, review = (
-            facts.path_for(self._role.folder, text, self._run),
-            role_memory.today + timedelta(memory_request.days),
+        if reason := self.objection(text, request.quote):
+            raise DeskError(
+                reason, "If the owner wants it after all, `quietdesk forget --undo WORDS` lets it be known."
+            )
+        new = Fact(
+            path=facts.path_for(self._role.folder, text, self._run_id),
+            text=text,
+            quote=_visible(request.quote),
+            source=request.source,
+            learned=self._role_memory.today,
+            review=self._role_memory.today + timedelta(request.days),
+            about=_visible(request.about),
+            replaces=_replaced_names(replaced),
         )
-        quote, about = _visible(memory_request.quote), _visible(memory_request.about)
-        new = Fact(path, text, quote, memory_request.source, role_memory.today, review, about, _lineage(old))
-        return FilteredFact(Offer(kind="remember", name=new.name, run=self._run, text=text, quote=quote), new, old)
+        offer = Offer(kind="remember", name=new.name, run=self._run_id, text=text, quote=new.quote)
+        return FilteredFact(offer, new, replaced)
 
-    def _ending(self, old: Fact, memory_request: MemoryRequest) -> FilteredFact:
-        offer = Offer(kind=memory_request.kind, name=old.name, run=self._run, text=old.text)
-        if memory_request.kind == "forget":
-            return FilteredFact(offer, None, [old])
-        if old.review is None:
-            raise DeskError(f"{old.name} never goes stale.")
-        path = facts.path_for(self._role.folder, old.text, self._run)
-        new = replace(
-            old, path=path, review=self._role_memory.today + timedelta(memory_request.days), replaces=_lineage([old])
+    def _renew_or_forget(self, request: MemoryRequest) -> FilteredFact:
+        fact = self._own_fact(request.text)
+        self._refuse_if_asked_before(fact, request)
+        offer = Offer(kind=request.kind, name=fact.name, run=self._run_id, text=fact.text)
+        if request.kind == "forget":
+            return FilteredFact(offer, None, [fact])
+        if fact.path in self._paths_being_deleted:
+            raise DeskError(f"A proposal to end {fact.name} is waiting for the owner.")
+        if fact.review is None:
+            raise DeskError(f"{fact.name} never goes stale.")
+        renewed = replace(
+            fact,
+            path=facts.path_for(self._role.folder, fact.text, self._run_id),
+            review=self._role_memory.today + timedelta(request.days),
+            replaces=_replaced_names([fact]),
         )
-        return FilteredFact(offer, new, [old])
+        return FilteredFact(offer, renewed, [fact])
 
-    def _one(self, what: str) -> Fact:
-        found = self._role_memory.named(what)
-        if len(found) != 1:
-            names = ", ".join(each.name for each in found[:10])
-            raise DeskError(f"That could be any of {names}." if found else "There is no such fact. Look with `recall`.")
-        if not self._role_memory.owns(found[0]):
-            raise DeskError(f"{found[0].name} is the assistant's to change.")
-        return found[0]
+    def _refuse_if_asked_before(self, fact: Fact, request: MemoryRequest) -> None:
+        """Refuse to renew or forget a fact twice, or to do both in one run."""
+        for offer in self._offers:
+            if offer.name != fact.name or offer.kind == "remember":
+                continue
+            if offer.kind == request.kind or offer.run == self._run_id:
+                raise DeskError(f"The owner has already been asked whether to {offer.kind} {fact.name}.")
+
+    def _own_fact(self, name_or_words: str) -> Fact:
+        """Return the one fact that is meant. Raise DeskError unless there is just one, and the role may change it."""
+        candidates = self._role_memory.named(name_or_words)
+        if not candidates:
+            raise DeskError("There is no such fact. Look with `recall`.")
+        if len(candidates) > 1:
+            names = ", ".join(fact.name for fact in candidates[:10])
+            raise DeskError(f"That could be any of {names}.")
+        fact = candidates[0]
+        if not self._role_memory.owns(fact):
+            raise DeskError(f"{fact.name} is the assistant's to change.")
+        return fact
 
     @cached_property
     def _offers(self) -> list[Offer]:
         return memories.offered(self._transaction)
 
     @cached_property
-    def _ended(self) -> set[str]:
+    def _paths_being_deleted(self) -> set[str]:
         return {path for path, text in proposed_facts.files(self._transaction).items() if text is None}
 
     @cached_property
-    def _written(self) -> list[str]:
+    def _note_entries(self) -> list[str]:
+        """The entries of each MEMORY.md, with their headings and without."""
         texts = self._role_memory.notes.values()
-        return [part for text in texts for entry in entries(text) for part in (entry, entry.partition(": ")[2])]
+        return entry_forms(entry for text in texts for entry in entries(text))
+
+
+def _refuse_non_fact(text: str) -> None:
+    if _NO_SENTENCE.match(text) or not _has_enough_words(text):
+        raise DeskError("That is a fragment. A fact is one whole sentence that will make sense in a year.")
+    if _NOTHING_HAPPENED.search(text):
+        raise DeskError("That says only that nothing happened.")
 
 
 def _visible(text: str) -> str:
-    """The owner cannot accept what a page does not show, and a model would still read it."""
-    hidden = (each for each in set(text) if unicodedata.category(each) == "Cf" or each >= "\U000e0000")
-    return one_line(text.translate({ord(each): None for each in hidden if each not in _JOINERS}), MAX_FACT)
+    """Return a text as one line, without invisible characters.
+
+    The owner cannot accept what a page does not show, and a model would still read it.
+    """
+    return one_line("".join(filterfalse(_is_invisible, text)), MAX_FACT)
 
 
-def _is_whole(text: str) -> bool:
-    """In many languages two words make a sentence, and one word is enough to say something of the owner."""
-    found = words.split(text)
-    enough = len(found) >= (2 if text.endswith((".", "\u3002", "\u0964")) else 3)
-    return enough and len(words.stems(text)) >= (1 if "owner" in found else 2)
+def _is_invisible(character: str) -> bool:
+    if character in _JOINERS:
+        return False
+    return unicodedata.category(character) == "Cf" or character >= "\U000e0000"
 
 
-def _lineage(old: list[Fact]) -> tuple[str, ...]:
-    """The first name is kept, since that is the one under which the fact was proposed."""
-    return tuple(dict.fromkeys(name for each in old for name in (*each.replaces[:1], each.name)))
+def _has_enough_words(text: str) -> bool:
+    """Return whether a text is long enough to be a sentence.
+
+    In many languages two words make one, and one main word is enough to say something of the owner.
+    """
+    all_words = words.split(text)
+    fewest_words = 2 if text.endswith((".", "\u3002", "\u0964")) else 3
+    fewest_main_words = 1 if "owner" in all_words else 2
+    return len(all_words) >= fewest_words and len(words.stems(text)) >= fewest_main_words
+
+
+def _replaced_names(replaced: list[Fact]) -> tuple[str, ...]:
+    """Return the names for the "Replaces" line of the fact that takes the place of these.
+
+    Each one's first name is kept too, since that is the one under which it was proposed.
+    """
+    names: list[str] = []
+    for fact in replaced:
+        names += [*fact.replaces[:1], fact.name]
+    return tuple(dict.fromkeys(names))

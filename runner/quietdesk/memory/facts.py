@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
 from pathlib import PurePosixPath
+from typing import NamedTuple
 
 from quietdesk.base import words
 from quietdesk.base.errors import DeskError, Problem
@@ -23,14 +24,19 @@ _FIELD = re.compile(
 
 @dataclass(frozen=True)
 class Fact:
+    """One sentence of lasting memory, as its file states it."""
+
     path: str
     text: str
     quote: str = ""
     source: Source = "owner"
     learned: date | None = None
     review: date | None = None
+    """The day after which it is stale. None if it never is."""
     about: str = ""
+    """Words for the situations in which it matters."""
     replaces: tuple[str, ...] = ()
+    """The names of the facts that it takes out of use."""
 
     @cached_property
     def name(self) -> str:
@@ -38,7 +44,7 @@ class Fact:
 
     @property
     def folder(self) -> str:
-        """Its role's."""
+        """The folder of the role that keeps this fact."""
         return folder_of(self.path)
 
     @cached_property
@@ -49,11 +55,17 @@ class Fact:
         return self.review is not None and self.review < today
 
     def file(self) -> str:
-        fields = {"Said by": SOURCES[self.source], "Date": self.learned, "Review": self.review, "About": self.about}
-        bullets = [
-            f"- {key}: {value}" for key, value in {**fields, "Replaces": ", ".join(self.replaces)}.items() if value
-        ]
-        return "\n\n".join(filter(None, [self.text, self.quote and f"> {self.quote}", "\n".join(bullets)])) + "\n"
+        """Return the text of the fact's file."""
+        fields = {
+            "Said by": SOURCES[self.source],
+            "Date": self.learned,
+            "Review": self.review,
+            "About": self.about,
+            "Replaces": ", ".join(self.replaces),
+        }
+        quotation = f"> {self.quote}" if self.quote else ""
+        bullets = "\n".join(f"- {key}: {value}" for key, value in fields.items() if value)
+        return "\n\n".join(filter(None, [self.text, quotation, bullets])) + "\n"
 
 
 def folder_of(path: str) -> str:
@@ -62,49 +74,81 @@ def folder_of(path: str) -> str:
 
 
 def path_for(folder: str, text: str, run: str) -> str:
-    slug = "-".join([word for word in words.telling(text) if word.isascii()][:4])[:40] or "fact"
-    return f"{folder}/memory/facts/{slug}-{hashlib.sha256(f'{run} {text}'.encode()).hexdigest()[:6]}.md"
+    """Return the path for a fact that a run proposes: its first main words, and a digest that makes it unique."""
+    ascii_words = [word for word in words.telling(text) if word.isascii()]
+    slug = "-".join(ascii_words[:4])[:40] or "fact"
+    digest = hashlib.sha256(f"{run} {text}".encode()).hexdigest()[:6]
+    return f"{folder}/memory/facts/{slug}-{digest}.md"
 
 
 def read(files: Files) -> tuple[list[Fact], list[Problem]]:
-    reader, facts = Reader(files, [PATH]), []
+    """Return every role's facts, and a problem for each file that cannot be read."""
+    reader = Reader(files, [PATH])
+    facts = []
     for path, text in reader.texts(PATH).items():
         with reader.noting():
             facts.append(parse(path, text))
     return facts, reader.problems
 
 
+class _Field(NamedTuple):
+    line: int
+    value: str
+
+
 def parse(path: str, text: str) -> Fact:
-    """A file with nothing but a sentence is the owner's own word, and never goes stale."""
-    said, quote, fields = [], [], dict[str, tuple[int, str]]()
-    for number, line in enumerate(map(str.strip, text.split("\n")), 1):
-        if found := _FIELD.fullmatch(line):
-            if (key := found[1].lower()) in fields:
-                raise DeskError(f'"{found[1]}" is given twice.', "Keep one.", file=path, line=number)
-            fields[key] = number, found[2].strip()
-        elif line.startswith(">"):
-            quote.append(line[1:])
-        elif line != "---":
-            said.append(line)
-
-    def value(key: str) -> str:
-        return fields.get(key, (1, ""))[1]
-
-    def day(key: str) -> date | None:
-        try:
-            return None if value(key).lower() in ("", "never") else date.fromisoformat(value(key))
-        except ValueError:
-            cause = f"The {key} cannot be read, so this fact is not in use."
-            raise DeskError(cause, "Write it as 2027-03-29.", file=path, line=fields[key][0]) from None
-
-    if not 0 < len(fact := " ".join(" ".join(said).split())) <= MAX_FACT:
+    """Return the fact in a file. One with nothing but a sentence is the owner's own word, and never goes stale."""
+    sentence, quote, fields = _sections(path, text)
+    if not 0 < len(sentence) <= MAX_FACT:
         fix = "Put anything longer in MEMORY.md, or in a note under memory/."
         raise DeskError(f"A fact holds 1 to {MAX_FACT} characters, so this one is not in use.", fix, file=path)
-    by = value("said by").lower()
-    source: Source = (
-        "owner" if by in ("", "me", "owner", "the owner") else "unverified" if by == "unverified" else "outside"
-    )
-    replaces = tuple(name for each in value("replaces").split(",") if (name := each.strip(" `").removesuffix(".md")))
+    values = {key: field.value for key, field in fields.items()}
+    replaces = [name.strip(" `").removesuffix(".md") for name in values.get("replaces", "").split(",")]
     return Fact(
-        path, fact, " ".join(" ".join(quote).split()), source, day("date"), day("review"), value("about"), replaces
+        path=path,
+        text=sentence,
+        quote=quote,
+        source=_source(values.get("said by", "")),
+        learned=_date(path, fields, "date"),
+        review=_date(path, fields, "review"),
+        about=values.get("about", ""),
+        replaces=tuple(filter(None, replaces)),
     )
+
+
+def _sections(path: str, text: str) -> tuple[str, str, dict[str, _Field]]:
+    """Return a file's sentence, its quotation, and its bullets by their keys in lower case."""
+    sentence_words: list[str] = []
+    quoted_words: list[str] = []
+    fields: dict[str, _Field] = {}
+    for number, line in enumerate(map(str.strip, text.split("\n")), 1):
+        if match := _FIELD.fullmatch(line):
+            key = match[1].lower()
+            if key in fields:
+                raise DeskError(f'"{match[1]}" is given twice.', "Keep one.", file=path, line=number)
+            fields[key] = _Field(number, match[2].strip())
+        elif line.startswith(">"):
+            quoted_words += line[1:].split()
+        elif line != "---":
+            sentence_words += line.split()
+    return " ".join(sentence_words), " ".join(quoted_words), fields
+
+
+def _source(said_by: str) -> Source:
+    said_by = said_by.lower()
+    if said_by in ("", "me", "owner", "the owner"):
+        return "owner"
+    if said_by == "unverified":
+        return "unverified"
+    return "outside"
+
+
+def _date(path: str, fields: dict[str, _Field], key: str) -> date | None:
+    field = fields.get(key)
+    if field is None or field.value.lower() in ("", "never"):
+        return None
+    try:
+        return date.fromisoformat(field.value)
+    except ValueError:
+        cause = f"The {key} cannot be read, so this fact is not in use."
+        raise DeskError(cause, "Write it as 2027-03-29.", file=path, line=field.line) from None

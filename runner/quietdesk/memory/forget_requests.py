@@ -55,29 +55,45 @@ def find(transaction: LedgerTransaction, task: Task, fact: Fact | None, what: st
 
     They are empty if the message only points at it, as "forget that" does.
     """
-    target = fact.text if fact else what
-    target_keys = memories.keys(f"{fact.text} {fact.quote} {fact.about}" if fact else what)
+    if fact:
+        target = fact.text
+        target_keys = memories.keys(f"{fact.text} {fact.quote} {fact.about}")
+    else:
+        target = what
+        target_keys = memories.keys(what)
     for message in own_words(transaction, task):
-        for subject, *further in _requests(message):
-            named = memories.keys(subject) - _FRAMING
-            # Half is too little: "Sam's birthday" shares that much with every fact about Sam.
-            if 2 * len(named & target_keys) > len(named):
-                return _without_framing(subject)
-            # What follows a comma or "and" may be another instruction, so each of its words must fit.
-            for clause in further:
-                also_named = memories.keys(clause) - _FRAMING
-                if also_named and also_named <= target_keys:
-                    return _without_framing(clause)
-            if not named and _was_just_mentioned(transaction, task, target):
+        for subject, *later_clauses in _requests(message):
+            clause = _clause_naming(target_keys, subject, later_clauses)
+            if clause is not None:
+                return _without_framing(clause)
+            if not _subject_keys(subject) and _was_just_mentioned(transaction, task, target):
                 return ""
     return None
+
+
+def _clause_naming(target_keys: set[str], subject: str, later_clauses: list[str]) -> str | None:
+    """Return the part of a request that names the target, if one does."""
+    keys = _subject_keys(subject)
+    # Half is too little: "Sam's birthday" shares that much with every fact about Sam.
+    if 2 * len(keys & target_keys) > len(keys):
+        return subject
+    # What follows a comma or "and" may be another instruction, so each of its words must fit.
+    for clause in later_clauses:
+        keys = _subject_keys(clause)
+        if keys and keys <= target_keys:
+            return clause
+    return None
+
+
+def _subject_keys(text: str) -> set[str]:
+    return memories.keys(text) - _FRAMING
 
 
 def own_words(transaction: LedgerTransaction, task: Task) -> list[str]:
     """Return what the owner wrote or said to bring `task` about, without anything that it quotes or forwards."""
     if task.traits.is_conversation:
         return [said.text for said in task.said]
-    if task.kind == "note":
+    if task.traits.is_owners_message:
         return [task.text]
     if task.kind == "answer":
         asked = [question for question in transaction.state.questions if fenced(question.text) in task.text]
@@ -96,7 +112,7 @@ def _requests(message: str) -> Iterator[list[str]]:
     if len(message) > _LONGEST_REQUEST:
         return
     # A quotation can name what is to be forgotten, but no sentence or clause begins inside one.
-    text = _QUOTATION.sub(lambda found: f'"{" ".join(words.telling(found[0]))}"', plain(message))
+    text = _QUOTATION.sub(lambda match: f'"{" ".join(words.telling(match[0]))}"', plain(message))
     for line in filter(str.strip, text.splitlines()):
         requests, has_lead_in = _requests_in_line(line)
         yield from requests
@@ -123,20 +139,30 @@ def _without_framing(subject: str) -> str:
     return " ".join(word for word in words.telling(subject) if not memories.keys(word) <= _FRAMING)
 
 
+def previous_turn(transaction: LedgerTransaction, task: Task) -> list[str]:
+    """Return, as a list of one or none, the id of the latest run in a task's chat if it is of the same thread."""
+    latest = conversations.of(transaction.state, task.address).runs[-1:]
+    return [run_id for thread, run_id in latest if thread == task.thread]
+
+
 def _was_just_mentioned(transaction: LedgerTransaction, task: Task, target: str) -> bool:
     """Return whether the message, what it replies to, or the turn before it has half of the words of `target`."""
-    run_ids = [said.about.run for said in task.said if said.about and said.about.run]
-    if task.traits.is_conversation:
-        run_ids += [
-            run for thread, run in conversations.of(transaction.state, task.address).runs[-1:] if thread == task.thread
-        ]
-    elif task.key in transaction.state.latest:
-        run_ids += transaction.state.latest[task.key].results[-1:]
+    run_ids = _preceding_runs(transaction, task)
     texts = [task.text]
     for run in history.runs(transaction, run_ids):
         texts += [run.task.text, run.answer]
-    texts += [
-        offer.text for offer in memories.offered(transaction) if offer.run in run_ids and offer.kind == "remember"
-    ]
+    for offer in memories.offered(transaction):
+        if offer.run in run_ids and offer.kind == "remember":
+            texts.append(offer.text)
     target_keys = memories.keys(target)
     return any(2 * len(target_keys & memories.keys(text)) >= len(target_keys) for text in texts)
+
+
+def _preceding_runs(transaction: LedgerTransaction, task: Task) -> list[str]:
+    """Return the ids of the runs that a message replies to, and of the run just before it."""
+    run_ids = [said.about.run for said in task.said if said.about and said.about.run]
+    if task.traits.is_conversation:
+        run_ids += previous_turn(transaction, task)
+    elif task.key in transaction.state.latest:
+        run_ids += transaction.state.latest[task.key].results[-1:]
+    return run_ids

@@ -11,33 +11,37 @@ from quietdesk.model.pull_request_content import Result
 
 def results(transaction: LedgerTransaction) -> list[Result]:
     """Return the results that are in a Work pull request, or on their way to one."""
-    return results_of(transaction, _effects(transaction))
+    return results_of(transaction, _work_commits(transaction))
 
 
-def results_of(transaction: LedgerTransaction, effects: Iterable[PendingCommit]) -> list[Result]:
-    contents = transaction.read(pending.path for pending in effects if pending.kind == "work")
+def results_of(transaction: LedgerTransaction, commits: Iterable[PendingCommit]) -> list[Result]:
+    """Return the results that these commits carry."""
+    contents = transaction.read(commit.path for commit in commits if commit.kind == "work")
     return [Result.model_validate_json(content) for content in contents.values()]
 
 
-def _effects(transaction: LedgerTransaction) -> list[PendingCommit]:
-    landed = [each.commit for review in transaction.state.reviews for each in review.pushed]
-    return [each for each in (*landed, *transaction.state.pending_commits) if each.kind == "work"]
+def items_of(transaction: LedgerTransaction, commits: Iterable[PendingCommit]) -> list[MemoryItem]:
+    """Return the memory items that these commits carry, dropped or not."""
+    return [item for result in results_of(transaction, commits) for item in result.memory_items]
 
 
-def files(transaction: LedgerTransaction, more: Sequence[MemoryItem] = ()) -> dict[str, str | None]:
-    """By path: the new text, or None for a deletion."""
-    dropped = {number for each in _effects(transaction) for number in each.dropped}
-    memory_items = sorted(
-        (memory_item for result in results(transaction) for memory_item in result.memory_items),
-        key=lambda memory_item: memory_item.number,
-    )
-    return {
-        path: text
-        for memory_item in (*memory_items, *more)
-        if memory_item.number not in dropped
-        for path, text in memory_item.files.items()
-    }
+def files(transaction: LedgerTransaction, new_items: Sequence[MemoryItem] = ()) -> dict[str, str | None]:
+    """Return each path that the waiting items and `new_items` change, with its new text or None for a deletion."""
+    commits = _work_commits(transaction)
+    dropped = {number for commit in commits for number in commit.dropped}
+    waiting = sorted(items_of(transaction, commits), key=lambda item: item.number)
+    changes: dict[str, str | None] = {}
+    for item in (*waiting, *new_items):
+        if item.number not in dropped:
+            changes |= item.files
+    return changes
 
 
 def facts(changes: Mapping[str, str | None]) -> list[Fact]:
+    """Return the facts that these changes add."""
     return [parse(path, text) for path, text in changes.items() if text]
+
+
+def _work_commits(transaction: LedgerTransaction) -> list[PendingCommit]:
+    pushed_commits = [pushed.commit for review in transaction.state.reviews for pushed in review.pushed]
+    return [commit for commit in (*pushed_commits, *transaction.state.pending_commits) if commit.kind == "work"]

@@ -9,52 +9,68 @@ from quietdesk.base import words
 
 # The words are split before they are stored, so all that is left for SQLite is English endings.
 TOKENIZER = "tokenize = 'porter ascii'"
-_TERMS = 600
-_BEST, _NEAR, _RELATED = 5, 35, 60
+_MAX_TERMS = 600
+_BEST_MATCHES = 5
+_DIRECT_MATCHES = 35
+_RELATED_MATCHES = 60
 
 
 def stored(text: str) -> str:
+    """Return a text as the index holds it: its words in lower case, with a space between them."""
     return " ".join(words.split(text))
 
 
-def query(text: str, joint: str) -> str:
-    """Each word is quoted, so none is an operator."""
-    return f" {joint} ".join(_terms(text))
+def query(text: str, operator: str) -> str:
+    """Return an FTS5 query that joins a text's words with AND or OR. Each is quoted, so none is an operator."""
+    return f" {operator} ".join(_terms(text))
 
 
-def ranked(texts: Sequence[str], wanted: str) -> list[int]:
-    """The indexes of those that share a word with `wanted`, and then of those that share one with the best of them.
+def ranked(texts: Sequence[str], subject: str) -> list[int]:
+    """Return the indexes of the texts that share a word with `subject`, or with the best of those, the best first.
 
     The second step leads from a task that names a person to the facts about that person's affairs.
     """
     with closing(sqlite3.connect(":memory:")) as database:
         database.execute(f"create virtual table texts using fts5(words, {TOKENIZER})")
         database.executemany("insert into texts (rowid, words) values (?, ?)", enumerate(map(stored, texts)))
-        near = _spread(database, wanted)
-        related = _spread(database, " ".join(texts[index] for index in near[:_BEST]))
-    return list(dict.fromkeys([*near[:_NEAR], *related[:_RELATED], *near]))
+        direct = _balanced_matches(database, subject)
+        best_texts = " ".join(texts[index] for index in direct[:_BEST_MATCHES])
+        related = _balanced_matches(database, best_texts)
+    return list(dict.fromkeys([*direct[:_DIRECT_MATCHES], *related[:_RELATED_MATCHES], *direct]))
 
 
-def _spread(database: sqlite3.Connection, wanted: str) -> list[int]:
-    """After the best few, each word has a turn, the rarest first, so that one common word cannot fill the room."""
+def _balanced_matches(database: sqlite3.Connection, subject: str) -> list[int]:
+    """Return the indexes of the texts that share a word with `subject`.
 
-    def matching(asked: str, order: str = "") -> list[int]:
-        return [row[0] for row in database.execute(f"select rowid from texts(?) {order}", [asked])] if asked else []
+    After the best few, each word has a turn, the rarest first, so that one common word cannot fill the room.
+    """
+    by_rank = _matches(database, query(subject, "OR"), "order by rank")
+    rank = {index: position for position, index in enumerate(by_rank)}
+    matches_per_term = [sorted(_matches(database, term), key=rank.__getitem__) for term in _terms(subject)]
+    matches_per_term.sort(key=len)
+    indexes = by_rank[:_BEST_MATCHES]
+    for turn in zip_longest(*matches_per_term):
+        indexes += [index for index in turn if index is not None]
+    return list(dict.fromkeys(indexes))
 
-    places = {index: place for place, index in enumerate(matching(query(wanted, "OR"), "order by rank"))}
-    lists = sorted((sorted(matching(term), key=places.__getitem__) for term in _terms(wanted)), key=len)
-    turns = (index for turn in zip_longest(*lists) for index in turn if index is not None)
-    return list(dict.fromkeys([*list(places)[:_BEST], *turns]))
+
+def _matches(database: sqlite3.Connection, fts_query: str, order: str = "") -> list[int]:
+    if not fts_query:
+        return []
+    return [row[0] for row in database.execute(f"select rowid from texts(?) {order}", [fts_query])]
 
 
 def _terms(text: str) -> list[str]:
-    return [_term(word) for word in list(dict.fromkeys(words.telling(text) or words.split(text)))[:_TERMS]]
+    distinct_words = list(dict.fromkeys(words.telling(text) or words.split(text)))
+    return [_term(word) for word in distinct_words[:_MAX_TERMS]]
 
 
 def _term(word: str) -> str:
-    """Other languages have endings too, and a prefix finds most of them."""
+    """Return the query for one word. Other languages than English have endings too, and a prefix finds most of them."""
     if len(word) > 4 and not word.isascii():
         return f'"{word[: max(4, len(word) - 2)]}"*'
     if len(word) > 6 and word.isalpha():
         return f'("{word}" OR "{word[:-2]}"*)'
-    return f'"{word}"' + ("*" if words.is_unspaced(word) else "")
+    if words.is_unspaced(word):
+        return f'"{word}"*'
+    return f'"{word}"'

@@ -1,7 +1,7 @@
 """What one role has in lasting memory: the assistant's files and its own, less what was forgotten."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import date, datetime, timedelta
 from functools import cached_property
@@ -19,44 +19,78 @@ from quietdesk.model.task import ASSISTANT
 from quietdesk.rules import verdict
 
 NOTES = re.compile(r"(assistant|coworkers/[^/]+)/(memory/)?memory\.md", re.IGNORECASE)
-_NOTICE = timedelta(days=7)
+_REVIEW_NOTICE = timedelta(days=7)
 
 
 class RoleMemory:
-    """With no `role`, it is the whole desk's."""
+    """The facts and notes that a role sees. With no `role`, those of the whole desk."""
 
     def __init__(self, desk: Desk, role: str | None, transaction: LedgerTransaction, now: datetime) -> None:
         self.today = now.astimezone(desk.settings.timezone).date()
         self.gone = memories.forgotten(transaction)
         self._transaction = transaction
-        self._files, self._role = desk.files, desk.roles[role] if role else None
+        self._files = desk.files
+        self._role = desk.roles[role] if role else None
+
+    def sees(self, path: str) -> bool:
+        """Return whether a file is the assistant's or the role's own, and its boundaries let the role read it."""
+        if self._role is None:
+            return True
+        if not path.startswith((f"{ASSISTANT}/", f"{self._role.folder}/")):
+            return False
+        return not verdict.for_path(self._role.rules, path)
+
+    def owns(self, fact: Fact) -> bool:
+        return self._role is None or fact.path.startswith(f"{self._role.folder}/")
 
     @cached_property
     def filed(self) -> list[Fact]:
-        return [each for each in facts.read(self._files)[0] if self.sees(each.path)]
+        """Every fact that has a file, whether or not it is in use."""
+        all_facts, _ = facts.read(self._files)
+        return [fact for fact in all_facts if self.sees(fact.path)]
 
     @cached_property
     def facts(self) -> list[Fact]:
-        """Those in use, with the review dates that the owner's answers have given them. The newest come first."""
+        """The facts in use, with the review dates that the owner's answers have given them. The newest come first."""
         replaced = {(fact.folder, name) for fact in self.filed for name in fact.replaces}
-        checked = fact_checks.latest(self._transaction)
+        checks = fact_checks.latest(self._transaction)
         in_use = []
         for fact in self.filed:
             if (fact.folder, fact.name) in replaced or self.is_forgotten(fact.text):
                 continue
-            check = checked.get((fact.path, fact.text))
+            check = checks.get((fact.path, fact.text))
             if check is None or fact.review is None or fact.review > check.review:
                 in_use.append(fact)
             elif not check.ended:
                 # A fact that is being asked about again keeps the date of its last confirmation.
                 in_use.append(replace(fact, review=check.confirmed_until or check.review))
-        return sorted(in_use, key=lambda fact: fact.learned or date.max, reverse=True)
+        return sorted(in_use, key=_learned, reverse=True)
 
     @property
     def due(self) -> list[Fact]:
-        """The role's own that are stale, or will be before the next weekly review."""
-        found = [each for each in self.facts if self.owns(each) and each.is_stale(self.today + _NOTICE)]
-        return sorted(found, key=lambda each: each.review or date.max)
+        """The role's own facts that are stale, or will be before the next weekly review."""
+        due = [fact for fact in self.facts if self.owns(fact) and fact.is_stale(self.today + _REVIEW_NOTICE)]
+        return sorted(due, key=lambda fact: fact.review or date.max)
+
+    def named(self, what: str, also: Sequence[Fact] = ()) -> list[Fact]:
+        """Return the facts that `what` means, among those in use and `also`.
+
+        It is a fact's name or sentence or, failing that, some words of its sentence or, failing that, its quotation.
+        """
+        candidates = [*self.facts, *also]
+        stems = words.stems(what)
+        name = what.strip(" `").rpartition("/")[2].removesuffix(".md")
+        if exact := [fact for fact in candidates if fact.name == name or words.same(fact.stems, stems)]:
+            return exact
+        if by_words := [fact for fact in candidates if stems and set(stems) <= set(fact.stems)]:
+            return by_words
+        return [fact for fact in candidates if words.same(stems, words.stems(fact.quote))]
+
+    def is_forgotten(self, text: str) -> bool:
+        """Return whether the owner had this sentence forgotten. Files' names play no part: they may be used again."""
+        if not self.gone:
+            return False
+        return self._says_forgotten(words.stems(text)) or any(text == entry.text for entry in self.gone)
 
     @cached_property
     def notes(self) -> dict[str, str]:
@@ -64,80 +98,98 @@ class RoleMemory:
         texts = Reader(self._files, [NOTES]).texts(NOTES)
         return {path: self._scrubbed(text) for path, text in texts.items() if self.sees(path) and text.strip()}
 
-    def entities_in(self, text: str) -> list[Entity]:
-        """In the order in which `text` first mentions them."""
-        spaced, found = f" {ranking.stored(text)} ", []
-        for each in self._entities:
-            names = filter(None, map(ranking.stored, (each.name, *each.aliases)))
-            if places := [place for name in names if (place := spaced.find(f" {name} ")) >= 0]:
-                found.append((min(places), Entity(each.path, each.name, each.aliases, self._note(each))))
-        return [each for _, each in sorted(found, key=lambda pair: pair[0])]
-
     @property
     def note_texts(self) -> dict[str, str]:
         """Each MEMORY.md and each note on a person or thing, by path, as a prompt has it."""
-        return self.notes | {entity.path: self._note(entity) for entity in self._entities}
+        return self.notes | {entity.path: self._scrubbed_entity_text(entity) for entity in self._entities}
+
+    def entities_in(self, text: str) -> list[Entity]:
+        """Return the notes on the people and things that a text names, in the order in which it first does."""
+        padded_text = f" {ranking.stored(text)} "
+        mentions = []
+        for entity in self._entities:
+            position = _first_mention(padded_text, entity)
+            if position is not None:
+                scrubbed = Entity(entity.path, entity.name, entity.aliases, self._scrubbed_entity_text(entity))
+                mentions.append((position, scrubbed))
+        mentions.sort(key=lambda mention: mention[0])
+        return [entity for _, entity in mentions]
 
     def mentioning(self, what: str) -> list[str]:
-        """The paths of the notes in which a run still sees an entry with each of these words."""
-        stems, texts = set(words.stems(what)), self.note_texts
-        return [path for path, text in texts.items() if any(stems <= set(words.stems(each)) for each in entries(text))]
-
-    def named(self, what: str, also: Sequence[Fact] = ()) -> list[Fact]:
-        """By its name or its sentence or, failing those, all that have each of these words or else rest on them."""
-        stems, name = words.stems(what), what.strip(" `").rpartition("/")[2].removesuffix(".md")
-        known = [*self.facts, *also]
-        return (
-            [each for each in known if each.name == name or words.same(each.stems, stems)]
-            or [each for each in known if stems and set(stems) <= set(each.stems)]
-            or [each for each in known if words.same(stems, words.stems(each.quote))]
-        )
-
-    def owns(self, fact: Fact) -> bool:
-        return self._role is None or fact.path.startswith(f"{self._role.folder}/")
-
-    def is_forgotten(self, text: str) -> bool:
-        """Never by a file's name, which may be used again."""
-        return bool(self.gone) and (self._is_gone(words.stems(text)) or any(text == each.text for each in self.gone))
-
-    def _is_gone(self, stems: list[str]) -> bool:
-        return any(words.same(stems, each) for each in self._gone_stems)
+        """Return the paths of the notes in which a run still sees an entry with all of these words."""
+        stems = set(words.stems(what))
+        paths = []
+        for path, text in self.note_texts.items():
+            if any(stems <= set(words.stems(entry)) for entry in entries(text)):
+                paths.append(path)
+        return paths
 
     @cached_property
     def _entities(self) -> list[Entity]:
-        return [each for each in entities.read(self._files)[0] if self.sees(each.path)]
+        all_entities, _ = entities.read(self._files)
+        return [entity for entity in all_entities if self.sees(entity.path)]
 
     @cached_property
-    def _gone_stems(self) -> list[list[str]]:
-        return [words.stems(each.text) for each in self.gone]
+    def _forgotten_stems(self) -> list[list[str]]:
+        return [words.stems(entry.text) for entry in self.gone]
+
+    def _says_forgotten(self, stems: list[str]) -> bool:
+        return any(words.same(stems, forgotten) for forgotten in self._forgotten_stems)
 
     def _scrubbed(self, text: str) -> str:
-        """In the owner's own files, only the very sentence goes: a like one may be of somebody else."""
-        return (memories.without(text, self._is_gone) if self.gone else text).strip()
+        """Return a MEMORY.md without what was forgotten.
 
-    def _note(self, entity: Entity) -> str:
-        """A note's sentences are of its subject, whether or not they name it."""
-        names = (entity.name, *entity.aliases)
-        subject = set(words.stems(" ".join(names)))
-        gone = [[word for word in each if word not in subject] for each in self._gone_stems if subject & set(each)]
+        In the owner's own files, only the very sentence goes: a like one may be of somebody else.
+        """
+        if self.gone:
+            text = memories.without(text, self._says_forgotten)
+        return text.strip()
 
-        def is_gone(stems: list[str]) -> bool:
-            return any(words.same([word for word in stems if word not in subject], each) for each in gone)
+    def _scrubbed_entity_text(self, entity: Entity) -> str:
+        """Return the note on a person or thing without what was forgotten.
 
-        return memories.without(entity.text, is_gone) if gone else entity.text
+        A note's sentences are of its subject whether or not they name it, so its names are left out of the comparison.
+        """
+        name_stems = set(words.stems(" ".join((entity.name, *entity.aliases))))
 
-    def sees(self, path: str) -> bool:
-        role = self._role
-        return role is None or (
-            path.startswith((f"{ASSISTANT}/", f"{role.folder}/")) and not verdict.for_path(role.rules, path)
-        )
+        def without_names(stems: list[str]) -> list[str]:
+            return [stem for stem in stems if stem not in name_stems]
+
+        forgotten = [without_names(stems) for stems in self._forgotten_stems if name_stems & set(stems)]
+        if not forgotten:
+            return entity.text
+
+        def is_forgotten(sentence_stems: list[str]) -> bool:
+            return any(words.same(without_names(sentence_stems), stems) for stems in forgotten)
+
+        return memories.without(entity.text, is_forgotten)
+
+
+def _learned(fact: Fact) -> date:
+    return fact.learned or date.max
+
+
+def _first_mention(padded_text: str, entity: Entity) -> int | None:
+    """Return where a text first has one of an entity's names. The text is in stored form, with a space at each end."""
+    names = [ranking.stored(name) for name in (entity.name, *entity.aliases)]
+    positions = [padded_text.find(f" {name} ") for name in names if name]
+    return min((position for position in positions if position >= 0), default=None)
 
 
 def entries(text: str) -> Iterator[str]:
-    """The paragraphs and top-level bullets of a MEMORY.md, each with its heading."""
+    """Yield the paragraphs and top-level bullets of a MEMORY.md, each after its heading and a colon."""
     heading = ""
     for block in re.split(r"\n\s*\n|\n(?=[-*+] |#{1,6}\s)|\n\u00a7\n", text):
         if re.match(r"#{1,6}(?:\s|$)", block):
             heading, _, block = block.lstrip("#").partition("\n")
-        if block := " ".join(block.split()).removeprefix("- "):
-            yield f"{heading.strip()}: {block}" if heading else block
+        entry = " ".join(block.split()).removeprefix("- ")
+        if entry:
+            yield f"{heading.strip()}: {entry}" if heading else entry
+
+
+def entry_forms(note_entries: Iterable[str]) -> list[str]:
+    """Return each entry twice: with its heading, and without."""
+    forms = []
+    for entry in note_entries:
+        forms += [entry, entry.partition(": ")[2]]
+    return forms

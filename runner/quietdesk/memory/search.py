@@ -32,6 +32,8 @@ where :role in ('', role) order by rank, at desc
 
 @dataclass(frozen=True)
 class Hit:
+    """A passage of a run that a search found."""
+
     run: str
     at: datetime
     role: str
@@ -42,63 +44,90 @@ class Hit:
 
 
 def search(
-    transaction: LedgerTransaction, folder: Path, wanted: str, *, role: str = "", most: int = 10, loosely: bool = False
+    transaction: LedgerTransaction, folder: Path, query: str, *, role: str = "", most: int = 10, loosely: bool = False
 ) -> list[Hit]:
-    """Passages with every word or, `loosely`, with any after those."""
-    if not words.split(wanted):
+    """Return the passages that have every word of `query` and then, if `loosely`, those that have any.
+
+    The index is kept in `folder`. With a `role`, only that role's runs are searched.
+    """
+    if not words.split(query):
         raise DeskError("There is no word in that to search for.")
+    operators = ["AND", "OR"] if loosely else ["AND"]
     path = folder / "search-1.sqlite"
     folder.mkdir(exist_ok=True)
     try:
         with closing(sqlite3.connect(path, timeout=120)) as database:
             _refresh(database, transaction)
-            return list(islice(_hits(database, transaction, wanted, role, ["AND", "OR"] if loosely else ["AND"]), most))
+            return list(islice(_hits(database, transaction, query, role, operators), most))
     except sqlite3.DatabaseError as error:
         raise DeskError(f"The search index cannot be used ({error}).", f"Delete {path}; it is rebuilt.") from None
 
 
 def _hits(
-    database: sqlite3.Connection, transaction: LedgerTransaction, wanted: str, role: str, joints: list[str]
+    database: sqlite3.Connection, transaction: LedgerTransaction, query: str, role: str, operators: list[str]
 ) -> Iterator[Hit]:
-    gone, given = memories.forgotten(transaction), set()
-    hidden = memories.hidden_runs(gone)
-    for joint in joints:
-        for run, at, *who, text in database.execute(_FIND, {"query": ranking.query(wanted, joint), "role": role}):
-            if run in hidden:
+    """Yield each matching passage once, without what the owner has had forgotten."""
+    forgotten = memories.forgotten(transaction)
+    hidden_runs = memories.hidden_runs(forgotten)
+    query_stems = set(words.stems(query))
+    seen = set()
+    for operator in operators:
+        rows = database.execute(_FIND, {"query": ranking.query(query, operator), "role": role})
+        for run_id, at, run_role, task, speaker, text in rows:
+            if run_id in hidden_runs:
                 continue
-            left = memories.scrub_dated(text, gone, time := datetime.fromisoformat(at))
+            time = datetime.fromisoformat(at)
+            scrubbed = memories.scrub_dated(text, forgotten, time)
             # Even a hit with the sentence cut out would tell that it had those words.
-            if left not in given and (left == text or set(words.stems(wanted)) & set(words.stems(left))):
-                given.add(left)
-                yield Hit(run, time, who[0], who[1], who[2], left)
+            if scrubbed != text and query_stems.isdisjoint(words.stems(scrubbed)):
+                continue
+            if scrubbed not in seen:
+                seen.add(scrubbed)
+                yield Hit(run_id, time, run_role, task, speaker, scrubbed)
 
 
 def _refresh(database: sqlite3.Connection, transaction: LedgerTransaction) -> None:
+    """Index again each day's file of runs that has changed."""
     database.executescript(_SCHEMA)
-    now = transaction.versions("runs/")
-    if dict(database.execute("select * from days")) == now:
+    current = transaction.versions("runs/")
+    if _indexed_versions(database) == current:
         return
     with database:
         database.execute("begin immediate")
-        known = dict(database.execute("select * from days"))
-        for path in (path for path in known if now.get(path) != known[path]):
-            database.execute("delete from texts where rowid in (select id from passages where path = ?)", [path])
-            database.execute("delete from passages where path = ?", [path])
-            database.execute("delete from days where path = ?", [path])
-        for path, content in transaction.read(path for path in now if now[path] != known.get(path)).items():
-            database.execute("insert into days values (?, ?)", [path, now[path]])
-            for run in map(Run.model_validate_json, content.splitlines()):
-                _add(database, path, run)
+        indexed = _indexed_versions(database)
+        for path, version in indexed.items():
+            if current.get(path) != version:
+                _remove_day(database, path)
+        changed = [path for path, version in current.items() if version != indexed.get(path)]
+        for path, content in transaction.read(changed).items():
+            database.execute("insert into days values (?, ?)", [path, current[path]])
+            for line in content.splitlines():
+                _add_run(database, path, Run.model_validate_json(line))
 
 
-def _add(database: sqlite3.Connection, path: str, run: Run) -> None:
-    task = run.task
-    own = task.text if task.traits.is_owners_message else ""
-    outside = [each.quoted for each in task.said] + [each.title for items in task.items.values() for each in items]
-    for speaker, text in (("owner", own), ("outside", "\n".join(outside)), (task.role, run.answer)):
+def _indexed_versions(database: sqlite3.Connection) -> dict[str, str]:
+    return dict(database.execute("select * from days"))
+
+
+def _remove_day(database: sqlite3.Connection, path: str) -> None:
+    database.execute("delete from texts where rowid in (select id from passages where path = ?)", [path])
+    database.execute("delete from passages where path = ?", [path])
+    database.execute("delete from days where path = ?", [path])
+
+
+def _add_run(database: sqlite3.Connection, path: str, run: Run) -> None:
+    for speaker, text in _texts_by_speaker(run):
         for passage in map(str.strip, _PASSAGE.findall(text)):
-            row = [path, run.id, schedule.iso(run.at), task.role, task.label, speaker, passage]
-            added = database.execute("insert into passages values (null, ?, ?, ?, ?, ?, ?, ?)", row)
-            database.execute(
-                "insert into texts (rowid, words) values (?, ?)", [added.lastrowid, ranking.stored(passage)]
-            )
+            row = [path, run.id, schedule.iso(run.at), run.task.role, run.task.label, speaker, passage]
+            row_id = database.execute("insert into passages values (null, ?, ?, ?, ?, ?, ?, ?)", row).lastrowid
+            database.execute("insert into texts (rowid, words) values (?, ?)", [row_id, ranking.stored(passage)])
+
+
+def _texts_by_speaker(run: Run) -> Iterator[tuple[str, str]]:
+    task = run.task
+    if task.traits.is_owners_message:
+        yield "owner", task.text
+    quotations = [said.quoted for said in task.said]
+    item_titles = [item.title for items in task.items.values() for item in items]
+    yield "outside", "\n".join([*quotations, *item_titles])
+    yield task.role, run.answer

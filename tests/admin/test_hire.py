@@ -48,8 +48,8 @@ def command(root, *words, answers=None):
 
 
 def hire(root, name, like=None):
-    place = hiring.vacancy(root, name, like)
-    hiring.fill(place, place.files)
+    coworker = hiring.prepare(root, name, like)
+    hiring.write(coworker, coworker.files)
 
 
 def files_of(root, name):
@@ -207,12 +207,12 @@ def test_the_coder_is_asked_for_its_repository_and_commands(root):
 
 
 def test_files_that_the_owner_edited_are_not_asked_about(root):
-    assert hiring.vacancy(root, "triage", None).is_as_shipped("TOOLS.md", "SENSORS.json")
+    assert hiring.prepare(root, "triage", None).is_as_shipped("TOOLS.md", "SENSORS.json")
     (root / "coworkers/triage/SENSORS.json").write_text("[]")
-    assert not hiring.vacancy(root, "triage", None).is_as_shipped("TOOLS.md", "SENSORS.json")
+    assert not hiring.prepare(root, "triage", None).is_as_shipped("TOOLS.md", "SENSORS.json")
 
 
 @pytest.mark.parametrize("answer", ["example.org/news", "../secrets/*", "/etc/*", "ftp://example.org/x", "https://["])
 def test_what_cannot_be_watched_is_refused(answer):
     with pytest.raises(DeskError, match="not something to watch"):
-        coworker_files.read_sources(answer)
+        coworker_files.parse_sensors(answer)

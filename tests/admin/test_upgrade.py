@@ -127,5 +127,5 @@ def test_an_older_version_is_refused(desk):
 
 @pytest.mark.parametrize("line", ["env: {A: b}", "env: [unclosed"])
 def test_a_merge_that_github_would_refuse_is_not_made(line):
-    merged, lost = workflow_edits.carried(NEW, f"{line}\n{NEW}", f"{NEW}env: {{C: d}}\n", [])
+    merged, lost = workflow_edits.carry_over(NEW, f"{line}\n{NEW}", f"{NEW}env: {{C: d}}\n", [])
     assert (merged, lost) == (f"{NEW}env: {{C: d}}\n", [line])

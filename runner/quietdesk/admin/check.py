@@ -36,94 +36,121 @@ class Findings:
 
 def check(ctx: Context) -> Findings:
     desk = ctx.on_disk()
-    roles = [role for role in desk.roles.values() if role.name == ASSISTANT or not role.is_off]
-    chart = build_map(desk)
-    problems = {*desk.problems, *chart.problems}
-    problems |= set(checks.problems(desk))
+    work_map = build_map(desk)
+    problems = {*desk.problems, *work_map.problems, *checks.problems(desk)}
     for job in desk.jobs.values():
         problems.update(job.passed(ctx.clock()))
-    for role in roles:
-        problems |= {*_unpassed(desk, role), *_without_effect(desk, role), *_unknown_tools(ctx, desk, role)}
+    rules: list[RuleEntry] = []
+    for role in desk.roles.values():
+        if role.is_off and role.name != ASSISTANT:
+            continue
+        problems.update(_unpassed_secrets(desk, role))
+        problems.update(_sensors_without_tools(role))
+        problems.update(_systems_without_effect(desk, role))
+        problems.update(_unknown_tools(ctx, desk, role))
+        rules += [*role.rules.entries, *role.authority.entries, *role.rituals.entries]
     ordered = sorted(problems, key=lambda problem: (problem.file, problem.line, problem.message))
-    entries = [each for role in roles for part in (role.rules, role.authority, role.rituals) for each in part.entries]
-    return Findings(desk, ordered, list(dict.fromkeys(entries)), chart.readings)
+    return Findings(desk, ordered, list(dict.fromkeys(rules)), work_map.readings)
 
 
-def _unpassed(desk: Desk, role: Role) -> Iterator[Problem]:
-    for path, content in desk.files.read([workflow_secrets.PATH]).items():
-        try:
-            passed = workflow_secrets.passed(decode(path, content))
-        except DeskError as error:
-            yield error.problem()
-            return
-        for name, (user, file, line) in role.secrets.items():
-            if name not in passed:
-                message = f"{user} uses {name}, which the workflow does not pass. Run `quietdesk secrets`."
-                yield Problem(file, line, "warning", message)
+def _unpassed_secrets(desk: Desk, role: Role) -> Iterator[Problem]:
+    """Warn of each secret that a role uses and the workflow, if the desk has one, does not pass."""
+    content = desk.files.read([workflow_secrets.PATH]).get(workflow_secrets.PATH)
+    if content is None:
+        return
+    try:
+        passed = workflow_secrets.passed(decode(workflow_secrets.PATH, content))
+    except DeskError as error:
+        yield error.problem()
+        return
+    for name, (user, file, line) in role.secrets.items():
+        if name not in passed:
+            message = f"{user} uses {name}, which the workflow does not pass. Run `quietdesk secrets`."
+            yield Problem(file, line, "warning", message)
 
 
-def _without_effect(desk: Desk, role: Role) -> Iterator[Problem]:
+def _sensors_without_tools(role: Role) -> Iterator[Problem]:
     for sensor in role.sensors.values():
-        if (tool := sensors.tool_of(sensor)) and not role.offers(None, tool):
-            yield Problem(
-                sensor.file, sensor.line, "warning", f"This needs {tool}. List it in {role.tool_grants.file}."
-            )
+        tool = sensors.tool_of(sensor)
+        if tool and not role.offers(None, tool):
+            message = f"This needs {tool}. List it in {role.tool_grants.file}."
+            yield Problem(sensor.file, sensor.line, "warning", message)
+
+
+def _systems_without_effect(desk: Desk, role: Role) -> Iterator[Problem]:
+    """Warn of each entry in TOOLS.md that the desk's isolation or the role's rules put out of use."""
+    file = role.tool_grants.file
+    is_sandboxed = desk.settings.isolation != "host"
     for system in role.tool_grants.systems:
-        if system.is_connector and desk.settings.isolation != "host":
-            yield Problem(
-                role.tool_grants.file, system.line, "warning", f'{system.name} {_OWN_CLI} with isolation = "host".'
-            )
-        if system.name == "code" and desk.settings.isolation == "host":
-            yield Problem(role.tool_grants.file, system.line, "warning", 'Coding needs isolation = "sandbox".')
+        if system.is_connector and is_sandboxed:
+            yield Problem(file, system.line, "warning", f'{system.name} {_OWN_CLI} with isolation = "host".')
+        if system.name == "code" and not is_sandboxed:
+            yield Problem(file, system.line, "warning", 'Coding needs isolation = "sandbox".')
         if system.offers("web.search") and role.rules.limits_domains:
             message = "The provider's own search is off, since it cannot be held to the rules on domains."
-            yield Problem(role.tool_grants.file, system.line, "warning", message)
+            yield Problem(file, system.line, "warning", message)
 
 
 def _unknown_tools(ctx: Context, desk: Desk, role: Role) -> Iterator[Problem]:
-    """A rule with a mistyped name would look enforced, and never match."""
-    named = [
-        (name, each.file, each.line)
-        for name, each in (*role.rules.tools_named, *role.authority.alone, *role.authority.escalated)
-    ]
-    for system in role.tool_grants.systems:
-        named += [
-            (name, role.tool_grants.file, system.line) for name in (*system.offered, *system.reads, *system.writes)
-        ]
-    known: dict[str, list[str] | None] = {}
-    for name, file, line in named:
+    """Warn of each name that no system's tool has. A rule with a mistyped name would look enforced, and never match."""
+    catalogue = _ToolCatalogue(ctx, desk, role)
+    for name, file, line in _tool_mentions(role):
         # The assistant's rules bind every role, so they may name any role's tools.
         users = desk.roles.values() if file.lower() == "assistant/boundaries.md" else [role]
-        systems = [
-            each
-            for user in users
-            for each in user.tool_grants.systems
-            if tool_names.matches(tool_names.server(name), each.name)
-        ]
-        for system in systems:
-            if not tool_names.matches(name, system.name) and system.name not in known:
-                known[system.name] = _tools_of(ctx, desk, role, system)
-        lists = [None if tool_names.matches(name, system.name) else known[system.name] for system in systems]
-        if not any(tools is None or any(tool_names.matches(name, tool) for tool in tools) for tools in lists):
+        systems = [system for user in users for system in user.tool_grants.systems]
+        if not any(catalogue.may_have(system, name) for system in systems):
             message = f"No configured system has a tool named {name}. `quietdesk tools` lists the names."
             yield Problem(file, line, "warning", message)
 
 
-def _tools_of(ctx: Context, desk: Desk, role: Role, system: System) -> list[str] | None:
-    """None where that cannot be known here, as for a server whose key this machine lacks."""
-    if system.command:  # Asking the toolbox would install the program.
-        return [
-            f"{system.name}.{each.replace(' ', '_')}"
-            for each in ("help", *system.command.reads, *system.command.writes)
-        ]
-    try:
+def _tool_mentions(role: Role) -> Iterator[tuple[str, str, int]]:
+    """Yield each name of a tool in a role's rules, authority and TOOLS.md, with its file and line."""
+    for name, rule in (*role.rules.tools_named, *role.authority.alone, *role.authority.escalated):
+        yield name, rule.file, rule.line
+    for system in role.tool_grants.systems:
+        for name in (*system.offered, *system.reads, *system.writes):
+            yield name, role.tool_grants.file, system.line
+
+
+class _ToolCatalogue:
+    """The names of each system's tools. A system is asked only when needed, and once."""
+
+    def __init__(self, ctx: Context, desk: Desk, role: Role) -> None:
+        self._ctx = ctx
+        self._desk = desk
+        self._role = role
+        self._tools: dict[str, list[str] | None] = {}
+
+    def may_have(self, system: System, name: str) -> bool:
+        """Return whether `name` stands for the system or one of its tools, or its tools cannot be listed here."""
+        if not tool_names.matches(tool_names.server(name), system.name):
+            return False
+        if tool_names.matches(name, system.name):
+            return True
+        if system.name not in self._tools:
+            self._tools[system.name] = self._list_tools(system)
+        tools = self._tools[system.name]
+        return tools is None or any(tool_names.matches(name, tool) for tool in tools)
+
+    def _list_tools(self, system: System) -> list[str] | None:
+        """Return a system's tools; None where they cannot be known, as for a server whose key this machine lacks."""
+        if system.command:  # Asking the toolbox would install the program.
+            subcommands = ("help", *system.command.reads, *system.command.writes)
+            return [f"{system.name}.{subcommand.replace(' ', '_')}" for subcommand in subcommands]
+        try:
+            tools = self._ask_system(system)
+        except (ToolError, DeskError):
+            return None
+        if system.name == "web":
+            tools.append("web.search")
+        return tools
+
+    def _ask_system(self, system: System) -> list[str]:
+        ctx = self._ctx
         signs_in = VAULT_KEY in system.variables and ctx.env.get(VAULT_KEY)
         vault = ctx.vault(ctx.ledger.read().state.vault if signs_in else {})
-        with closing(ctx.tool_router(desk, role.name, vault)) as tool_router:
+        with closing(ctx.tool_router(self._desk, self._role.name, vault)) as tool_router:
             try:
-                listed = [tool.name for tool in tool_router.catalogue(system)]
-                return [*listed, "web.search"] if system.name == "web" else listed
+                return [tool.name for tool in tool_router.catalogue(system)]
             finally:
                 ctx.keep(vault)
-    except (ToolError, DeskError):
-        return None

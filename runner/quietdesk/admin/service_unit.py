@@ -15,11 +15,11 @@ from quietdesk.base.errors import DeskError
 from quietdesk.base.text import one_line
 
 STOP_SECONDS = 90
-"""From the request to stop until it is killed."""
+"""The time from the request to stop until the service is killed."""
 _RESTART_SECONDS = 30
-# launchd reads no file of variables, so a shell does on both systems. It then gives way to the desk, signals and all.
-_LOAD = 'set -ae; . "$1"; shift; exec "$@"'
-_KEYS = """\
+# launchd reads no file of variables, so a shell does on both systems. `exec` then lets signals reach the desk.
+_LOAD_KEYS_AND_RUN = 'set -ae; . "$1"; shift; exec "$@"'
+_KEYS_FILE = """\
 # The keys of one desk's `quietdesk serve`. Restart the service after a change.
 # A shell reads this file, so keep each value in single quotes. Remove the # from those that you use.
 
@@ -57,25 +57,42 @@ def write(desk: Path, env: Mapping[str, str], platform: str) -> str:
     """Write the unit, and the file for its keys if there is none. Returns what to tell the owner; starts nothing."""
     if platform not in _WRITERS:
         raise DeskError("A service can be written only for Linux and macOS.", "Start `quietdesk serve` yourself.")
-    desk, home = desk.resolve(), Path(env.get("HOME", ""))
+    desk = desk.resolve()
+    home = Path(env.get("HOME", ""))
     # A service has no current folder to speak of, so only absolute entries keep their meaning.
-    path = ":".join(each for each in env.get("PATH", os.defpath).split(":") if each.startswith("/"))
-    label = re.sub(r"[^a-z0-9]+", "-", desk.name.lower())[:40].strip("-") or "desk"
-    name = f"quietdesk-{label}-{hashlib.sha256(bytes(desk)).hexdigest()[:8]}"
+    path = ":".join(folder for folder in env.get("PATH", os.defpath).split(":") if folder.startswith("/"))
+    name = _service_name(desk)
     keys = home / ".config/quietdesk" / f"{name}.env"
-    _check(desk, home, keys, path)
-    command = ["/bin/sh", "-c", _LOAD, name, str(keys), "python3", str(desk / LAUNCHER), "-C", str(desk), "serve"]
+    _require_usable_paths(desk, home, keys, path)
+    command = [
+        "/bin/sh",
+        "-c",
+        _LOAD_KEYS_AND_RUN,
+        name,
+        str(keys),
+        "python3",
+        str(desk / LAUNCHER),
+        "-C",
+        str(desk),
+        "serve",
+    ]
     try:
         keys.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with suppress(FileExistsError), open(keys, "x", opener=partial(os.open, mode=0o600)) as file:
-            file.write(_KEYS)
+            file.write(_KEYS_FILE)
         unit, advice = _WRITERS[platform](name, command, path, home)
     except OSError as error:
         raise DeskError(f"{error.filename} could not be written: {error.strerror}.") from None
     return f"Wrote {unit}\nIt holds no keys. Put those in {keys}\n\n{advice}"
 
 
-def _check(desk: Path, home: Path, keys: Path, path: str) -> None:
+def _service_name(desk: Path) -> str:
+    """Return a name that shows the desk's folder, and differs between two desks whose folders have the same name."""
+    label = re.sub(r"[^a-z0-9]+", "-", desk.name.lower())[:40].strip("-") or "desk"
+    return f"quietdesk-{label}-{hashlib.sha256(bytes(desk)).hexdigest()[:8]}"
+
+
+def _require_usable_paths(desk: Path, home: Path, keys: Path, path: str) -> None:
     if not home.is_absolute():
         raise DeskError("HOME does not name your home folder.", "Set it, and try again.")
     for text in (str(desk), str(home), path):
@@ -87,7 +104,9 @@ def _check(desk: Path, home: Path, keys: Path, path: str) -> None:
         raise DeskError(f"The keys would be kept inside the desk, in {keys}.", "Give the desk a folder of its own.")
 
 
-def _systemd(name: str, command: list[str], path: str, home: Path) -> tuple[Path, str]:
+def _write_systemd(name: str, command: list[str], path: str, home: Path) -> tuple[Path, str]:
+    """Write a user unit. Returns its path, and the commands that control it."""
+
     def quoted(word: str) -> str:
         return '"' + re.sub(r'["\\]', r"\\\g<0>", word).replace("%", "%%") + '"'
 
@@ -110,8 +129,10 @@ def _systemd(name: str, command: list[str], path: str, home: Path) -> tuple[Path
     )
 
 
-def _launchd(name: str, command: list[str], path: str, home: Path) -> tuple[Path, str]:
-    unit, log = home / "Library/LaunchAgents" / f"{name}.plist", home / "Library/Logs" / f"{name}.log"
+def _write_launchd(name: str, command: list[str], path: str, home: Path) -> tuple[Path, str]:
+    """Write a launch agent. Returns its path, and the commands that control it."""
+    unit = home / "Library/LaunchAgents" / f"{name}.plist"
+    log = home / "Library/Logs" / f"{name}.log"
     agent = {
         "Label": name,
         "ProgramArguments": command,
@@ -123,8 +144,8 @@ def _launchd(name: str, command: list[str], path: str, home: Path) -> tuple[Path
         "StandardOutPath": str(log),
         "StandardErrorPath": str(log),
     }
-    for each in (unit, log):
-        each.parent.mkdir(parents=True, exist_ok=True)
+    unit.parent.mkdir(parents=True, exist_ok=True)
+    log.parent.mkdir(parents=True, exist_ok=True)
     unit.write_bytes(plistlib.dumps(agent))
     unit.chmod(0o644)  # launchd refuses one that others can write.
     return unit, (
@@ -135,4 +156,4 @@ def _launchd(name: str, command: list[str], path: str, home: Path) -> tuple[Path
     )
 
 
-_WRITERS = {"linux": _systemd, "darwin": _launchd}
+_WRITERS = {"linux": _write_systemd, "darwin": _write_launchd}

@@ -8,7 +8,12 @@ import gc
 import os
 import sys
 
-# Each command's module is imported only when it is used.
+# Not typing's constant, since importing typing would slow every hook call.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import click
+
+# Each command's module and function, in the order of --help. A module is imported only when it is used.
 _COMMANDS = {
     "start": "start:start",
     "demo": "start:demo",
@@ -18,7 +23,7 @@ _COMMANDS = {
     "hire": "hire:hire",
     "import": "importing:import_from",
     "check": "desk:check",
-    "map": "map:draw",
+    "map": "desk:draw_map",
     "next": "desk:next_times",
     "run": "runs:run",
     "tick": "runs:tick",
@@ -41,32 +46,36 @@ _COMMANDS = {
     "secrets": "tools:secrets",
     "connect": "tools:connect",
     "pair": "pair:pair",
-    "upgrade": "upgrade:upgrade",
-    "completion": "upgrade:completion",
-    "adopt": "status:adopt",
+    "upgrade": "maintenance:upgrade",
+    "completion": "maintenance:completion",
+    "adopt": "maintenance:adopt",
     "gate": "gate:gate",
-    "hermes": "hermes:hermes",
+    "hermes": "gate:hermes",
     "stage": "stages:stage",
 }
 
 
 def main() -> None:
+    """Run the command. A plain hook call is answered without loading click."""
     _start_quickly()
     words = sys.argv[1:]
-    folder, words = (words[1], words[2:]) if words[:1] == ["-C"] and words[1:] else (None, words)
+    folder = None
+    if len(words) >= 2 and words[0] == "-C":
+        folder = words[1]
+        words = words[2:]
     match words:
         case ["gate"]:
             answer_hook(folder, None)
         case ["gate", "--boundaries", file]:
             answer_hook(folder, file)
         case ["gate", option] if option.startswith("--boundaries="):
-            answer_hook(folder, option.partition("=")[2])
+            answer_hook(folder, option.removeprefix("--boundaries="))
         case _:
-            _run()
+            _run_command()
 
 
 def _start_quickly() -> None:
-    """Most of an idle tick is imports, and most of those make nothing that the collector could free."""
+    """Make imports cheaper. They are most of an idle tick, and make little that the collector could free."""
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     # Looking for plugins reads the metadata of every installed package.
@@ -75,45 +84,55 @@ def _start_quickly() -> None:
     sys.modules["httpx._main"] = None  # type: ignore[assignment]
 
 
-def answer_hook(folder: str | None, file: str | None) -> None:
-    """Exit 0 or 2. An agent CLI takes any other status as leave to go ahead."""
+def answer_hook(folder: str | None, boundaries: str | None) -> None:
+    """Judge the tool call on standard input, and exit 0 or 2. An agent CLI takes any other status as permission."""
     try:
         import time
         from pathlib import Path
 
         from quietdesk.rules import gate
 
-        desk, rules = (None if each is None else Path(each) for each in (folder, file))
-        denial = gate.judge(sys.stdin.buffer.read(gate.MAX_EVENT + 1), desk, rules, time.time())
+        desk = None if folder is None else Path(folder)
+        rules_file = None if boundaries is None else Path(boundaries)
+        denial = gate.judge(sys.stdin.buffer.read(gate.MAX_EVENT + 1), desk, rules_file, time.time())
     except BaseException as error:
         denial = f"Denied, because the gate could not check the call. {str(error) or type(error).__name__}"
     if denial:
         print(denial, file=sys.stderr)
-    sys.exit(2 if denial else 0)
+        sys.exit(2)
+    sys.exit(0)
 
 
-def _run() -> None:
+def _run_command() -> None:
     import signal
-    import tempfile
-    import traceback
+
+    from quietdesk.base.errors import DeskError
+
+    command = _root_command()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        command(prog_name="quietdesk")
+    except DeskError as error:
+        _fail(str(error))
+    except Exception as error:
+        _fail(_describe_bug(error))
+
+
+def _root_command() -> "click.Group":
     from importlib import import_module
     from pathlib import Path
 
     import click
 
-    from quietdesk.base.errors import DeskError
-    from quietdesk.base.secrets import Secrets
-    from quietdesk.cli import github_actions
-
-    class _Commands(click.Group):
+    class LazyGroup(click.Group):
         def list_commands(self, ctx: click.Context) -> list[str]:
             return list(_COMMANDS)
 
         def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
             if cmd_name not in _COMMANDS:
                 return None
-            module, name = _COMMANDS[cmd_name].split(":")
-            command: click.Command = getattr(import_module(f"quietdesk.cli.{module}"), name)
+            module, function = _COMMANDS[cmd_name].split(":")
+            command: click.Command = getattr(import_module(f"quietdesk.cli.{module}"), function)
             return command
 
     def print_version(context: click.Context, _: click.Parameter, asked: bool) -> None:
@@ -123,7 +142,7 @@ def _run() -> None:
             click.echo(f"quietdesk {running_version()}")
             context.exit()
 
-    @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+    @click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
     @click.option(
         "--version", is_flag=True, is_eager=True, expose_value=False, callback=print_version, help="Show the version."
     )
@@ -140,18 +159,24 @@ def _run() -> None:
         """A private Git repository that works as your chief of staff."""
         context.obj = folder
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        quietdesk(prog_name="quietdesk")
-    except DeskError as error:
-        _fail(str(error))
-    except Exception as error:
-        trace = Secrets(os.environ).redact(traceback.format_exc())
-        with tempfile.NamedTemporaryFile("w", prefix="quietdesk-", suffix=".log", delete=False) as log:
-            log.write(trace)
-        # A runner's files are gone once its job ends.
-        details = f"\n{trace}" if github_actions.running() else f" The details are in {log.name}."
-        _fail(f"Quietdesk met a bug: {type(error).__name__}: {error}.{details}")
+    return quietdesk
+
+
+def _describe_bug(error: Exception) -> str:
+    """Save the traceback of an unexpected error to a file, and return the message for the owner."""
+    import tempfile
+    import traceback
+
+    from quietdesk.base.secrets import Secrets
+    from quietdesk.cli import github_actions
+
+    trace = Secrets(os.environ).redact("".join(traceback.format_exception(error)))
+    with tempfile.NamedTemporaryFile("w", prefix="quietdesk-", suffix=".log", delete=False) as log:
+        log.write(trace)
+    summary = f"Quietdesk met a bug: {type(error).__name__}: {error}."
+    if github_actions.running():  # A runner's files are gone once its job ends.
+        return f"{summary}\n{trace}"
+    return f"{summary} The details are in {log.name}."
 
 
 def _fail(message: str) -> None:

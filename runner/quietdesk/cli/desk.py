@@ -1,4 +1,4 @@
-"""Commands that only read the working tree."""
+"""`check`, `map` and `next`: the commands that only read the working tree."""
 
 import sys
 from dataclasses import asdict
@@ -10,40 +10,75 @@ import click
 from quietdesk.admin import check as checking
 from quietdesk.base import schedule
 from quietdesk.base.text import count, fenced, one_line
-from quietdesk.cli import display, github_actions, options, reporting
+from quietdesk.cli import display, github_actions, options
+from quietdesk.desk.job import Job
+from quietdesk.map import build_map
 
 
 @click.command()
 @options.as_json
 def check(as_json: bool) -> None:
     """Find mistakes in the desk's files, and show which rules are enforced and how the map was read."""
-    ctx = reporting.office()
+    ctx = options.open_context()
     findings = checking.check(ctx)
-    jobs = findings.desk.jobs.values()
-    scheduled = [job for job in jobs if job.next_slot(ctx.clock())]
-    lines = [f"{each.file}:{each.line}: {each.severity}: {each.message}" for each in findings.problems]
-    total = f"{count(len(jobs), 'job')} can run, {len(scheduled)} on a schedule."
+    problems = [
+        f"{problem.file}:{problem.line}: {problem.severity}: {problem.message}" for problem in findings.problems
+    ]
     if as_json:
-        display.print_json({key: list(map(asdict, getattr(findings, key))) for key in ("problems", "rules", "map")})
+        sections = ("problems", "rules", "map")
+        display.print_json({section: list(map(asdict, getattr(findings, section))) for section in sections})
     else:
-        rules = [
-            f"{each.file}:{each.line}: {one_line(each.text, 100)}\n"
-            f"    {'Enforced' if each.enforced else 'Advice'}: {each.reading}"
-            for each in findings.rules
-        ]
-        rules += [
-            f"{each.file}:{each.line}: {one_line(each.text, 100)}\n"
-            f"    {'Map' if each.mapped else 'Not on the map'}: {one_line(each.reading, 1000)}"
-            for each in findings.map
-        ]
-        if rules:
-            rules.append("")
-        display.say("\n".join([*rules, *lines, total if lines else f"All is well. {total}"]))
-    for each in findings.problems:
-        github_actions.annotate(each.severity, each.message, each.file, each.line)
-    if lines:
-        github_actions.summarise(["## What `check` found", fenced("\n".join(lines))])
+        readings = _describe_readings(findings)
+        if readings:
+            readings.append("")
+        display.say("\n".join([*readings, *problems, _conclusion(findings, ctx.clock())]))
+    for problem in findings.problems:
+        github_actions.annotate(problem.severity, problem.message, problem.file, problem.line)
+    if problems:
+        github_actions.summarise(["## What `check` found", fenced("\n".join(problems))])
     sys.exit(findings.failed)
+
+
+def _describe_readings(findings: checking.Findings) -> list[str]:
+    """Return, for each rule and each statement for the map, its text and how it was understood."""
+    entries = []
+    for rule in findings.rules:
+        label = "Enforced" if rule.enforced else "Advice"
+        entries.append(f"{rule.file}:{rule.line}: {one_line(rule.text, 100)}\n    {label}: {rule.reading}")
+    for statement in findings.map:
+        label = "Map" if statement.mapped else "Not on the map"
+        source = f"{statement.file}:{statement.line}: {one_line(statement.text, 100)}"
+        entries.append(f"{source}\n    {label}: {one_line(statement.reading, 1000)}")
+    return entries
+
+
+def _conclusion(findings: checking.Findings, now: datetime) -> str:
+    jobs = findings.desk.jobs.values()
+    scheduled = [job for job in jobs if job.next_slot(now)]
+    total = f"{count(len(jobs), 'job')} can run, {len(scheduled)} on a schedule."
+    if findings.problems:
+        return total
+    return f"All is well. {total}"
+
+
+@click.command("map")
+@click.argument("name", nargs=-1)
+@click.option("--working", is_flag=True, help="Leave out the coworkers that are switched off.")
+@options.as_json
+def draw_map(name: tuple[str, ...], working: bool, as_json: bool) -> None:
+    """Draw who owns what, as Mermaid that GitHub shows. With a NAME, draw only what is around it."""
+    desk = options.open_context().on_disk()
+    in_effect = build_map(desk)
+    problems = in_effect.problems
+    shown = in_effect.at_work() if working else build_map(desk, off=True)
+    if name:
+        shown = shown.near(" ".join(name))
+    if as_json:
+        display.print_json(shown.data() | {"mermaid": shown.mermaid(), "problems": list(map(asdict, problems))})
+        return
+    display.say(fenced(shown.mermaid(), "mermaid"))
+    if problems:
+        display.say(f"`quietdesk check` has {count(len(problems), 'warning')} about the map.", error=True)
 
 
 @click.command("next")
@@ -53,22 +88,28 @@ def check(as_json: bool) -> None:
 @options.as_json
 def next_times(job: str, after: datetime | None, number: int, as_json: bool) -> None:
     """List the next times at which a job is due."""
-    ctx = reporting.office()
-    desk = ctx.on_disk()
-    chosen, zone = desk.job(job), desk.settings.timezone
+    desk = options.open_context().on_disk()
+    chosen = desk.job(job)
+    zone = desk.settings.timezone
     now = options.clock(after)()
     times = list(islice(chosen.times(now), number))
     if as_json:
         display.print_json(list(map(schedule.iso, times)))
     elif times:
         display.say("\n".join(f"{schedule.iso(time)}  {schedule.local(time, zone)} {zone.key}" for time in times))
-    if not chosen.triggers:
-        display.say(f"{chosen.name} has no schedule.", error=True)
-    elif not chosen.schedules:
-        detail = "these are the times it would run" if times else "its one time has passed"
-        display.say(f"{chosen.name} is switched off; {detail}.", error=True)
-    elif not times:
-        for warning in chosen.passed(now):
-            display.say(f"{chosen.name}: {warning.message}", error=True)
-    elif not chosen.repeating and len(times) < number:
-        display.say(f"{chosen.name} does not run again after that.", error=True)
+    for caveat in _caveats(chosen, now, listed=len(times), wanted=number):
+        display.say(caveat, error=True)
+
+
+def _caveats(job: Job, now: datetime, *, listed: int, wanted: int) -> list[str]:
+    """Return why fewer times were listed than wanted, or why the job will not run at them."""
+    if not job.triggers:
+        return [f"{job.name} has no schedule."]
+    if not job.schedules:
+        detail = "these are the times it would run" if listed else "its one time has passed"
+        return [f"{job.name} is switched off; {detail}."]
+    if not listed:
+        return [f"{job.name}: {warning.message}" for warning in job.passed(now)]
+    if not job.repeating and listed < wanted:
+        return [f"{job.name} does not run again after that."]
+    return []

@@ -13,8 +13,7 @@ from quietdesk.admin.doctor import examine
 from quietdesk.admin.doctor.finding import Finding
 from quietdesk.base.errors import DeskError
 from quietdesk.base.text import count
-from quietdesk.cli import display, options, reporting
-from quietdesk.cli.display import Screen
+from quietdesk.cli import display, options
 from quietdesk.context import Context
 from quietdesk.services.github import owner_token
 
@@ -29,38 +28,49 @@ def doctor(now: datetime | None, as_json: bool) -> None:
 
     It calls no model, takes no message and changes nothing. It exits 1 if it finds an error.
     """
-    ctx = _office(now)
+    ctx = _open_with_owners_token(now)
     if as_json:
-        found = list(examine(ctx))
-        display.print_json({"healthy": not _trouble(found), "findings": list(map(asdict, found))})
+        findings = list(examine(ctx))
+        display.print_json({"healthy": not _count_faults(findings), "findings": list(map(asdict, findings))})
     else:
-        screen, found = Screen(ctx.secrets), []
-        with screen.busy("Checking"):
-            for each in examine(ctx):
-                found.append(each)
-                _show(screen, each)
-        screen.line()
-        screen.line(f"{_trouble(found) or 'Nothing is wrong'}.", style="bold")
-    sys.exit(any(each.status == "error" for each in found))
+        findings = _examine_on_screen(ctx)
+    sys.exit(any(finding.status == "error" for finding in findings))
 
 
-def _office(now: datetime | None) -> Context:
-    ctx = reporting.office(now)
+def _open_with_owners_token(now: datetime | None) -> Context:
+    """Open the desk. One on GitHub is opened with the owner's token, which may be that of `gh`."""
+    ctx = options.open_context(now)
     if ctx.github:
-        with suppress(DeskError):  # It is told as a finding.
+        with suppress(DeskError):  # A missing token is reported as a finding.
             env = {**os.environ, "GITHUB_TOKEN": owner_token.find(os.environ)}
             return ctx.enter_context(Context(ctx.checkout.root, env, ctx.clock))
     return ctx
 
 
-def _show(screen: Screen, finding: Finding) -> None:
+def _examine_on_screen(ctx: Context) -> list[Finding]:
+    """Print each finding as soon as it is known, then a total. Returns the findings."""
+    screen = display.Screen(ctx.secrets)
+    findings = []
+    with screen.busy("Checking"):
+        for finding in examine(ctx):
+            findings.append(finding)
+            _print_finding(screen, finding)
+    screen.line()
+    screen.line(f"{_count_faults(findings) or 'Nothing is wrong'}.", style="bold")
+    return findings
+
+
+def _print_finding(screen: display.Screen, finding: Finding) -> None:
     mark, colour = _MARKS[finding.status]
-    lead = f"{mark if screen.is_terminal else finding.status.ljust(7)} {finding.check:11}"
-    screen.line(finding.message, lead, "dim" if finding.status == "note" else "", colour)
+    if not screen.is_terminal:
+        mark = finding.status.ljust(7)
+    prefix = f"{mark} {finding.check:11}"
+    screen.line(finding.message, prefix, "dim" if finding.status == "note" else "", colour)
     if finding.fix:
-        screen.line(f"Fix: {finding.fix}", " " * len(lead), "cyan")
+        screen.line(f"Fix: {finding.fix}", " " * len(prefix), "cyan")
 
 
-def _trouble(found: list[Finding]) -> str:
-    counts = Counter(each.status for each in found)
+def _count_faults(findings: list[Finding]) -> str:
+    """Return a phrase such as "1 error and 2 warnings"; empty if there are neither."""
+    counts = Counter(finding.status for finding in findings)
     return " and ".join(count(counts[status], status) for status in ("error", "warning") if counts[status])

@@ -1,5 +1,9 @@
-"""The gate's options and help. A plain hook call never loads this module; see `cli.main`."""
+"""`gate`, and `hermes install`, which makes Hermes Agent call it.
 
+A plain hook call never loads this module; see `cli.main`. Any other pays for its imports, so most of them wait.
+"""
+
+import os
 from pathlib import Path
 
 import click
@@ -26,4 +30,25 @@ def gate(context: click.Context, boundaries: str | None, listing: bool) -> None:
 
         display.say(report(folder, Path(boundaries) if boundaries else None))
     else:
-        answer_hook(folder and str(folder), boundaries)
+        answer_hook(str(folder) if folder else None, boundaries)
+
+
+@click.group()
+def hermes() -> None:
+    """Hold Hermes Agent to a BOUNDARIES.md."""
+
+
+@hermes.command()
+def install() -> None:
+    """Write the plugin into $HERMES_HOME (or ~/.hermes), and enable it. Safe to repeat."""
+    from quietdesk.admin.hermes import install as installer
+    from quietdesk.admin.hermes import plugin
+    from quietdesk.cli import display
+
+    home = plugin.hermes_home(os.environ)
+    folder = installer.install(home)
+    display.say(f"The plugin is in {folder}, and enabled. Restart Hermes to load it.")
+    if rules := plugin.rules_file(os.environ):
+        display.say(f"Started from here, Hermes will be held to {rules}.")
+    else:
+        display.say(f"Nothing is blocked until there is a {home / plugin.RULES}. It may be a link to your desk's.")

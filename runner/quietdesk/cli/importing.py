@@ -2,6 +2,7 @@
 
 import sys
 from collections import defaultdict
+from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
 
@@ -11,7 +12,8 @@ from quietdesk.admin.importing import KINDS, ImportOutcome, bring
 from quietdesk.admin.scaffold.manifest import starter
 from quietdesk.base import schedule
 from quietdesk.base.text import count
-from quietdesk.cli import display, options, reporting
+from quietdesk.cli import display, options
+from quietdesk.services.forge import PullRequest
 
 
 @click.command("import")
@@ -32,48 +34,71 @@ def import_from(
     They arrive as pull requests. DIR is only read, and no secret is copied.
     """
     zone = schedule.zone(timezone) if timezone else None
-    outcome = bring(reporting.office(now), kind, folder, starter(), zone, again=again, dry_run=dry_run)
+    outcome = bring(options.open_context(now), kind, folder, starter(), zone, again=again, dry_run=dry_run)
     if as_json:
-        display.print_json(_json(outcome))
+        display.print_json(_as_json(outcome))
     elif dry_run and outcome.proposals:
-        display.say("\n\n".join(f"# {each.title}\n\n{each.body}" for each in outcome.proposals))
+        display.say("\n\n".join(f"# {proposal.title}\n\n{proposal.body}" for proposal in outcome.proposals))
     else:
-        display.say("\n\n".join(filter(None, _paragraphs(outcome))))
+        display.say("\n\n".join(_paragraphs(outcome)))
     if outcome.unopened:
         waiting = f"Not yet opened: {count(outcome.unopened, 'pull request')}. The next tick or import will do it."
         display.say("\n".join([*outcome.warnings, waiting]), error=True)
         sys.exit(1 if outcome.warnings else 0)
 
 
-def _paragraphs(outcome: ImportOutcome) -> list[str]:
-    left, notes = defaultdict(list), defaultdict(list)
-    for each in outcome.left:
-        left[each.why].append(each.what)
+def _paragraphs(outcome: ImportOutcome) -> Iterator[str]:
+    if outcome.left:
+        yield _describe_skipped(outcome)
+    if outcome.remarks:
+        yield _describe_notes(outcome)
+    if outcome.unchanged:
+        totals = "; ".join(f"{number} {reason}" for reason, number in outcome.unchanged.items())
+        yield f"Passed over: {totals}."
+    if not outcome.proposals:
+        yield "There is nothing new to propose."
+    if outcome.pulls:
+        yield "\n".join(["Waiting for you:", *map(_describe_pull_request, outcome.pulls)])
+        yield "`quietdesk show ID` reads one, and `quietdesk accept ID` merges it, in any order."
+
+
+def _describe_skipped(outcome: ImportOutcome) -> str:
+    names_by_reason = defaultdict(list)
+    for item in outcome.left:
+        names_by_reason[item.why].append(item.what)
+    lines = ["Did not come across:"]
+    for reason, names in names_by_reason.items():
+        lines += [f"  {', '.join(names)}", f"      {reason}"]
+    return "\n".join(lines)
+
+
+def _describe_notes(outcome: ImportOutcome) -> str:
+    notes_by_file = defaultdict(list)
     for file, note in outcome.remarks:
-        notes[file].append(note)
-    unchanged = "; ".join(f"{number} {why}" for why, number in outcome.unchanged.items())
-    pulls = [
-        f"{each.number:>4}  {each.title}" + (f"  {each.url}" if "://" in each.url else "") for each in outcome.pulls
+        notes_by_file[file].append(note)
+    lines = ["Came with a note:"]
+    for file, notes in notes_by_file.items():
+        lines.append(f"  {file}")
+        lines += [f"      {note}" for note in notes]
+    return "\n".join(lines)
+
+
+def _describe_pull_request(pull: PullRequest) -> str:
+    line = f"{pull.number:>4}  {pull.title}"
+    if "://" in pull.url:  # A local pull request has no web address.
+        line += f"  {pull.url}"
+    return line
+
+
+def _as_json(outcome: ImportOutcome) -> dict[str, object]:
+    proposed = [
+        {"title": proposal.title, "files": [change.path for change in proposal.changes]}
+        for proposal in outcome.proposals
     ]
-    return [
-        _listed("Did not come across:", [[", ".join(names), why] for why, names in left.items()]),
-        _listed("Came with a note:", [[file, *each] for file, each in notes.items()]),
-        f"Passed over: {unchanged}." if unchanged else "",
-        "There is nothing new to propose." if not outcome.proposals else "",
-        "\n".join(["Waiting for you:", *pulls]) if pulls else "",
-        "`quietdesk show ID` reads one, and `quietdesk accept ID` merges it, in any order." if pulls else "",
-    ]
-
-
-def _listed(heading: str, entries: list[list[str]]) -> str:
-    return "\n  ".join([heading, *map("\n      ".join, entries)]) if entries else ""
-
-
-def _json(outcome: ImportOutcome) -> dict[str, object]:
     return {
-        "proposed": [{"title": each.title, "files": [it.path for it in each.changes]} for each in outcome.proposals],
-        "reviews": [{"id": each.number, "title": each.title, "url": each.url} for each in outcome.pulls],
-        "left": [{"what": each.what, "why": each.why} for each in outcome.left],
+        "proposed": proposed,
+        "reviews": [{"id": pull.number, "title": pull.title, "url": pull.url} for pull in outcome.pulls],
+        "left": [{"what": item.what, "why": item.why} for item in outcome.left],
         "notes": [{"file": file, "note": note} for file, note in outcome.remarks],
         "unchanged": outcome.unchanged,
     }

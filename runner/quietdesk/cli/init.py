@@ -2,7 +2,6 @@
 
 import os
 import shlex
-import sys
 from pathlib import Path
 
 import click
@@ -10,8 +9,9 @@ import click
 from quietdesk.admin.scaffold import BACKENDS, OwnerProfile, create, require_empty
 from quietdesk.base.errors import DeskError
 from quietdesk.base.schedule import zone
+from quietdesk.cli import display
 
-MOST_PRIORITIES = 3
+_MAX_PRIORITIES = 3
 
 
 @click.command()
@@ -34,10 +34,10 @@ def init(directory: Path, timezone: str | None) -> None:
 
 
 def ask_owner(timezone: str | None) -> OwnerProfile:
-    """Ask on a terminal, and take the defaults anywhere else. A zone that is given is not asked for."""
+    """Return the owner's answers on a terminal, and the defaults anywhere else. A given zone is not asked for."""
     if timezone is not None:
-        zone(timezone)
-    if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
+        zone(timezone)  # An unknown zone is refused before any question.
+    if not display.is_interactive():
         return OwnerProfile(timezone=timezone or OwnerProfile.timezone)
     click.echo("A few questions. Enter skips one, and you can change any answer later.\n", err=True)
     return OwnerProfile(
@@ -72,7 +72,7 @@ def _ask_zone() -> str:
 
 
 def _local_zone() -> str:
-    """Linux and macOS both keep the zone's name as the target of a link."""
+    """Return this machine's zone, or the default. Linux and macOS keep its name as the target of a link."""
     name = os.environ.get("TZ", "").removeprefix(":") or str(Path("/etc/localtime").resolve())
     name = name.rpartition("zoneinfo/")[2].rpartition("zoneinfo.default/")[2]
     try:
@@ -84,7 +84,7 @@ def _local_zone() -> str:
 
 def _ask_priorities() -> tuple[str, ...]:
     answers: list[str] = []
-    while len(answers) < MOST_PRIORITIES:
+    while len(answers) < _MAX_PRIORITIES:
         answer = _ask("And after that?" if answers else "What is your top priority right now?")
         if not answer:
             break

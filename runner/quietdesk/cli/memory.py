@@ -1,4 +1,4 @@
-"""Commands on what the desk knows."""
+"""`prompt`, `memory`, `search` and `forget`: the commands on what the desk knows."""
 
 from dataclasses import asdict
 from datetime import datetime
@@ -8,7 +8,7 @@ import click
 from quietdesk.base import schedule
 from quietdesk.base.errors import DeskError
 from quietdesk.base.text import one_line
-from quietdesk.cli import display, options, reporting
+from quietdesk.cli import display, options
 from quietdesk.context import Context
 from quietdesk.deliver.pull_requests import lifecycle
 from quietdesk.desk.load import Desk
@@ -39,7 +39,7 @@ def prompt(name: str, message: str, now: datetime | None, as_json: bool) -> None
     """Print what a run of a job would be told, from the working tree, with the size of each part."""
     from quietdesk.work import preview
 
-    ctx = _office(now)
+    ctx = _open_with_verdicts(now)
     desk = ctx.on_disk()
     if message:
         task = requested_tasks.note(ctx, message, name)
@@ -47,16 +47,17 @@ def prompt(name: str, message: str, now: datetime | None, as_json: bool) -> None
         job = desk.job(name)
         task = Task(kind="trial", role=job.role, name=job.name, due=ctx.clock())
     parts = preview(ctx, desk, trials.with_news(ctx, desk, task))
-    rows = [asdict(each) | {"size": len(each.text), "budget": PROMPT[each.name]} for each in parts]
     if as_json:
+        rows = [asdict(part) | {"size": len(part.text), "budget": PROMPT[part.name]} for part in parts]
         display.print_json({"parts": rows})
         return
-    display.say("\n\n".join(each.text for each in parts))
-    sizes = [
-        f"{each['name']:15}{each['size']:7,} of {each['budget']:7,}{'  stable' if each['stable'] else ''}"
-        for each in rows
-    ]
-    display.say("\n".join(["", *sizes, f"{'characters':15}{sum(len(each.text) for each in parts):7,}"]), error=True)
+    display.say("\n\n".join(part.text for part in parts))
+    sizes = [""]
+    for part in parts:
+        mark = "  stable" if part.stable else ""
+        sizes.append(f"{part.name:15}{len(part.text):7,} of {PROMPT[part.name]:7,}{mark}")
+    sizes.append(f"{'characters':15}{sum(len(part.text) for part in parts):7,}")
+    display.say("\n".join(sizes), error=True)
 
 
 @click.command()
@@ -64,23 +65,53 @@ def prompt(name: str, message: str, now: datetime | None, as_json: bool) -> None
 @options.as_json
 def memory(now: datetime | None, as_json: bool) -> None:
     """List what is believed, why, and what is up for review."""
-    ctx = _office(now)
-    role_memory = _shelf(ctx, ctx.committed()[1])
-    states = {each.path: "stale" if each.is_stale(role_memory.today) else "going stale" for each in role_memory.due}
-    states = {each.path: states.get(each.path, "believed") for each in role_memory.facts}
-    rows = [(states.get(each.path, "ended"), each) for each in role_memory.filed]
+    ctx = _open_with_verdicts(now)
+    _, desk = ctx.committed()
+    role_memory = _desks_memory(ctx, desk)
+    states = _fact_states(role_memory)
     if as_json:
-        facts = [asdict(each) | {"name": each.name, "state": state} | _dates(each) for state, each in rows]
+        facts = [_fact_as_json(fact, states[fact.path]) for fact in role_memory.filed]
         display.print_json({"facts": facts, "notes": list(role_memory.notes), "forgotten": len(role_memory.gone)})
         return
-    sections = [
-        "\n".join([f"{heading}:", *lines])
-        for state, heading in _HEADINGS.items()
-        if (lines := [_entry(each) for its, each in rows if its == state])
-    ]
+    sections = []
+    for state, heading in _HEADINGS.items():
+        entries = [_describe_fact(fact) for fact in role_memory.filed if states[fact.path] == state]
+        if entries:
+            sections.append("\n".join([f"{heading}:", *entries]))
     if role_memory.notes:
         sections.append(f"Also in every prompt: {', '.join(role_memory.notes)}")
     display.say("\n\n".join(sections) or "Nothing is believed yet. Runs propose facts in Work pull requests.")
+
+
+def _fact_states(role_memory: RoleMemory) -> dict[str, str]:
+    """Return the state of each fact's file, by its path. A state is a key of _HEADINGS."""
+    due = {fact.path for fact in role_memory.due}
+    states = {fact.path: "ended" for fact in role_memory.filed}
+    for fact in role_memory.facts:
+        if fact.path not in due:
+            states[fact.path] = "believed"
+        elif fact.is_stale(role_memory.today):
+            states[fact.path] = "stale"
+        else:
+            states[fact.path] = "going stale"
+    return states
+
+
+def _fact_as_json(fact: Fact, state: str) -> dict[str, object]:
+    return asdict(fact) | {
+        "name": fact.name,
+        "state": state,
+        "learned": str(fact.learned) if fact.learned else None,
+        "review": str(fact.review) if fact.review else None,
+    }
+
+
+def _describe_fact(fact: Fact) -> str:
+    grounds = ", ".join(str(part) for part in (SOURCES[fact.source], fact.learned) if part)
+    if fact.quote:
+        grounds += f': "{one_line(fact.quote, 200)}"'
+    review = f"review on {fact.review}" if fact.review else "no review"
+    return f"- {one_line(fact.text, 500)}\n    {grounds}\n    {fact.name}, {review}"
 
 
 @click.command()
@@ -89,7 +120,7 @@ def memory(now: datetime | None, as_json: bool) -> None:
 @options.as_json
 def search(words: tuple[str, ...], limit: int, as_json: bool) -> None:
     """Find runs, results and conversations that have all of these words."""
-    ctx = _office()
+    ctx = _open_with_verdicts()
     with display.progress("Searching"):
         hits = searching.search(ctx.ledger.read(), ctx.cache, " ".join(words), most=limit)
     if as_json:
@@ -110,48 +141,58 @@ def search(words: tuple[str, ...], limit: int, as_json: bool) -> None:
 @options.at_time
 def forget(words: tuple[str, ...], undo: bool, now: datetime | None) -> None:
     """Take a fact, or something that was said, out of prompts and search. Give its name or its words."""
-    ctx = _office(now)
-    what, desk = requested_tasks.words(ctx, " ".join(words)), ctx.committed()[1]
+    ctx = _open_with_verdicts(now)
+    text = requested_tasks.words(ctx, " ".join(words))
+    _, desk = ctx.committed()
     ctx.refuse_public(desk)
     if undo:
-        if not (
-            lifted := ctx.ledger.update("Undo a forgetting", lambda transaction: forgetting.undo(transaction, what))
-        ):
-            raise DeskError("Nothing with those words was forgotten or turned down.")
-        display.say("\n".join(f"It can be known again: {one_line(each)}" for each in lifted))
-        return
-    fact = forgetting.meant(_shelf(ctx, desk), ctx.ledger.read(), what)
-    entry = forgetting.entry_for(fact, what, what, ctx.clock())
+        _undo_forgetting(ctx, text)
+    else:
+        _forget(ctx, desk, text)
+
+
+def _undo_forgetting(ctx: Context, text: str) -> None:
+    restored = ctx.ledger.update("Undo a forgetting", lambda transaction: forgetting.undo(transaction, text))
+    if not restored:
+        raise DeskError("Nothing with those words was forgotten or turned down.")
+    display.say("\n".join(f"It can be known again: {one_line(statement)}" for statement in restored))
+
+
+def _forget(ctx: Context, desk: Desk, text: str) -> None:
+    fact = forgetting.meant(_desks_memory(ctx, desk), ctx.ledger.read(), text)
+    entry = forgetting.entry_for(fact, text, text, ctx.clock())
     account = ctx.ledger.update("Forget", lambda transaction: forgetting.forget(transaction, desk, entry))
     lines = [f"Forgotten: {one_line(entry.text, 500)}"]
     if fact is None:
         lines.append("No fact has those words. Sentences that do are out of prompts and search.")
-    # Git takes a renewal that is waiting for a renaming, which would conflict with the deletion.
-    going = [path for path, text in proposed_facts.files(ctx.ledger.read()).items() if text is None]
-    if fact and fact.path not in going and (path := ctx.checkout.root / fact.path).is_file():
-        path.unlink()
+    elif _delete_file(ctx, fact):
         lines.append(f"Deleted {fact.path}. Commit that when you like.")
     display.say("\n".join([*lines, *account.lines]))
 
 
-def _office(now: datetime | None = None) -> Context:
-    """Return the desk's connections, once the ledger has the owner's verdict on any forgetting."""
-    ctx = reporting.office(now)
+def _delete_file(ctx: Context, fact: Fact) -> bool:
+    """Delete a fact's file from the working tree, and return whether that was done.
+
+    The file stays if a waiting pull request removes it. Git takes a renewal for a renaming, which would conflict with
+    the deletion.
+    """
+    proposed = proposed_facts.files(ctx.ledger.read())
+    is_being_removed = fact.path in proposed and proposed[fact.path] is None
+    path = ctx.checkout.root / fact.path
+    if is_being_removed or not path.is_file():
+        return False
+    path.unlink()
+    return True
+
+
+def _open_with_verdicts(now: datetime | None = None) -> Context:
+    """Open the desk, once the ledger has the owner's verdict on any forgetting that a run proposed."""
+    ctx = options.open_context(now)
     if forgetting.awaits_verdict(ctx.ledger.read()):
         lifecycle.catch_up(ctx, Report())
     return ctx
 
 
-def _shelf(ctx: Context, desk: Desk) -> RoleMemory:
+def _desks_memory(ctx: Context, desk: Desk) -> RoleMemory:
+    """Return the memory of the whole desk, and not of one role."""
     return RoleMemory(desk, None, ctx.ledger.read(), ctx.clock())
-
-
-def _dates(fact: Fact) -> dict[str, str | None]:
-    return {key: str(day) if day else None for key, day in (("learned", fact.learned), ("review", fact.review))}
-
-
-def _entry(fact: Fact) -> str:
-    grounds = ", ".join(str(each) for each in (SOURCES[fact.source], fact.learned) if each)
-    quote = f': "{one_line(fact.quote, 200)}"' if fact.quote else ""
-    review = f"review on {fact.review}" if fact.review else "no review"
-    return f"- {one_line(fact.text, 500)}\n    {grounds}{quote}\n    {fact.name}, {review}"

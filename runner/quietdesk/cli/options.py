@@ -1,10 +1,13 @@
-"""Options and printing that several commands share."""
+"""The options that several commands share, and the desk and clock that they select."""
 
+import os
 from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
 
 import click
+
+from quietdesk.context import Context
 
 
 class _Time(click.ParamType[datetime]):
@@ -17,7 +20,9 @@ class _Time(click.ParamType[datetime]):
             self.fail(f"{value!r} is not an ISO 8601 time such as 2027-03-29T08:00Z.", param, ctx)
         if not 1970 <= time.year < 3000:
             self.fail(f"The year {time.year} is out of range.", param, ctx)
-        return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
+        if time.tzinfo is None:
+            return time.replace(tzinfo=UTC)
+        return time.astimezone(UTC)
 
 
 TIME = _Time()
@@ -26,11 +31,18 @@ at_time = click.option("--now", type=TIME, envvar="QUIETDESK_NOW", help="Act as 
 
 
 def clock(now: datetime | None = None) -> Callable[[], datetime]:
+    """Return a clock that stands at `now` or, without one, tells the real time to the second."""
     return lambda: now or datetime.now(UTC).replace(microsecond=0)
 
 
-def job_names(context: click.Context, parameter: click.Parameter, begun: str) -> list[str]:
-    """For the shell's completion, which must be quick and never fail."""
+def open_context(now: datetime | None = None) -> Context:
+    """Return the Context of the desk that -C names. It is closed when the command ends."""
+    command = click.get_current_context()
+    return command.with_resource(Context(command.obj, os.environ, clock(now)))
+
+
+def job_names(context: click.Context, parameter: click.Parameter, prefix: str) -> list[str]:
+    """Complete the name of a job or a coworker. It only lists files, since a shell needs it quick and never failing."""
     desk = Path(context.find_root().params.get("folder") or ".")
-    names = [each.stem.lower() for each in (*desk.glob("jobs/*.md"), *desk.glob("coworkers/*/"))]
-    return sorted(each for each in names if each.startswith(begun) and each != "readme")
+    names = [path.stem.lower() for path in (*desk.glob("jobs/*.md"), *desk.glob("coworkers/*/"))]
+    return sorted(name for name in names if name.startswith(prefix) and name != "readme")

@@ -10,18 +10,18 @@ import click
 from quietdesk.admin.scaffold import telegram_users
 from quietdesk.base.errors import DeskError
 from quietdesk.base.text import one_line
-from quietdesk.cli import display, reporting
+from quietdesk.cli import display, options
 from quietdesk.desk import settings
 from quietdesk.services.telegram import pairing
 from quietdesk.services.telegram.api import TOKEN, TelegramApi
 
-TIMEOUT = 300
+_TIMEOUT = 300
 
 
 @click.command()
 @click.option(
     "--timeout",
-    default=TIMEOUT,
+    default=_TIMEOUT,
     show_default=True,
     type=click.IntRange(1, 3600),
     metavar="SECONDS",
@@ -33,22 +33,22 @@ def pair(timeout: int) -> None:
     It needs TELEGRAM_BOT_TOKEN. You send the bot a one-time code, and your user id goes into assistant/settings.toml.
     Nothing is committed.
     """
-    pair_owner(reporting.office().checkout.root, os.environ, timeout)
+    pair_owner(options.open_context().checkout.root, os.environ, timeout)
     display.say(
         f"\nNext, commit {settings.PATH}. For a desk on GitHub, push it and run `gh secret set {TOKEN}`.\n"
         f"For a desk on this machine, keep {TOKEN} set wherever it runs."
     )
 
 
-def pair_owner(root: Path, env: Mapping[str, str], timeout: int = TIMEOUT) -> int:
-    """Show a code, and list whoever sends it in the working tree's settings. Returns their user id."""
+def pair_owner(root: Path, env: Mapping[str, str], timeout: int = _TIMEOUT) -> int:
+    """Show a code, and add whoever sends it to the working tree's settings. Returns their user id."""
     if not env.get(TOKEN, "").strip():
         fix = f"Send /newbot to @BotFather in Telegram, and set {TOKEN} to the token that it gives."
         raise DeskError(f"{TOKEN} is not set.", fix)
     path = root / settings.PATH
     if not path.parent.is_dir():
         raise DeskError("This is not a desk: it has no assistant/ folder.", "Make one with `quietdesk init DIR`.")
-    telegram_users.listed(path)  # A fault shows before the owner picks up the phone.
+    telegram_users.allowed_ids(path)  # A fault shows before the owner picks up the phone.
     with closing(TelegramApi(env)) as api:
         code = pairing.new_code()
         display.say(
@@ -57,8 +57,9 @@ def pair_owner(root: Path, env: Mapping[str, str], timeout: int = TIMEOUT) -> in
             "Whoever sends it first can command the desk. Waiting..."
         )
         person = pairing.wait_for(api, code, timeout)
-    user: int = person["id"]
-    added = telegram_users.allow(path, user)
+    user_id: int = person["id"]
+    was_added = telegram_users.allow(path, user_id)
     name = one_line(person.get("first_name", ""), 64)
-    display.say(f"\nPaired with {name}, whose id {user} {'is now' if added else 'was already'} in {settings.PATH}.")
-    return user
+    verb = "is now" if was_added else "was already"
+    display.say(f"\nPaired with {name}, whose id {user_id} {verb} in {settings.PATH}.")
+    return user_id

@@ -1,66 +1,70 @@
-"""Opening a desk for a command, and telling what the command did."""
+"""Printing a Report: what a tick, a run or one of the workflow's stages did."""
 
-import os
 import sys
-from datetime import datetime
-
-import click
 
 from quietdesk.base import schedule
 from quietdesk.base.markdown.escaping import inert, quoted
 from quietdesk.base.text import clip, one_line
-from quietdesk.cli import display, github_actions, options
+from quietdesk.cli import display, github_actions
 from quietdesk.context import Context
 from quietdesk.model.report import Report
 from quietdesk.model.run import Run
 
 
-def office(now: datetime | None = None) -> Context:
-    context = click.get_current_context()
-    return context.with_resource(Context(context.obj, os.environ, options.clock(now)))
-
-
-def tell(
+def print_report(
     ctx: Context, report: Report, *, as_json: bool = False, why: bool = False, idle: str = "Nothing is due."
 ) -> None:
-    lines = [*map(line, report.runs), *dict.fromkeys(report.delivered)] or [idle]
+    """Print the report, and add it to a workflow's summary. Exits 1 if the owner could not be told of a trouble.
+
+    `why` adds the reason for which each role did or did not wake. `idle` is said if nothing ran or was delivered.
+    """
+    lines = [*map(describe_run, report.runs), *dict.fromkeys(report.delivered)] or [idle]
     reasons = [f"{role} {reason}." for role, reason in report.why.items()]
-    said = [run.reason for run in report.runs if run.reason]
-    warnings = [
-        ctx.secrets.redact(each)
-        for each in dict.fromkeys(report.warnings)
-        if not any(one_line(reason, 100).rstrip("…") in each for reason in said)
-    ]
+    warnings = _new_warnings(ctx, report)
     if as_json:
-        display.print_json(
-            {
-                "runs": list(map(_json, report.runs)),
-                "delivered": report.delivered,
-                "warnings": warnings,
-                "why": report.why,
-            }
-        )
+        runs = [_run_as_json(run) for run in report.runs]
+        display.print_json({"runs": runs, "delivered": report.delivered, "warnings": warnings, "why": report.why})
+    elif why:
+        display.say("\n".join([*lines, *reasons]))
     else:
-        display.say("\n".join([*lines, *reasons] if why else lines))
+        display.say("\n".join(lines))
     if warnings:
-        display.say("\n".join(f"Warning: {each}" for each in warnings), error=True)
-    results = [
-        f"### {run.task.label}\n\n{clip(quoted(run.answer), 5_000)}" for run in report.runs if run.outcome == "done"
-    ]
-    bullets = [*lines, *reasons, *(f"**Warning:** {each}" for each in warnings)]
-    github_actions.summarise(["\n".join(f"- {inert(one_line(each, 1000))}" for each in bullets), *results])
+        display.say("\n".join(f"Warning: {warning}" for warning in warnings), error=True)
+    _summarise(report, [*lines, *reasons], warnings)
     if report.unheard:
         sys.exit(1)
 
 
-def line(run: Run) -> str:
-    late = f", {schedule.spoken(run.lateness)} late" if run.lateness and run.outcome != "missed" else ""
-    tokens = run.usage.input_tokens + run.usage.output_tokens
-    cost = f" ({tokens:,} tokens, ${run.usage.cost:.2f})" if tokens else ""
-    return f"{run.task.label}: {run.outcome}{late}{cost}. {one_line(run.reason, 1000)}".rstrip()
+def describe_run(run: Run) -> str:
+    """Return a run's line: its task, outcome, lateness, cost and reason."""
+    line = f"{run.task.label}: {run.outcome}"
+    if run.lateness and run.outcome != "missed":
+        line += f", {schedule.spoken(run.lateness)} late"
+    if tokens := run.usage.input_tokens + run.usage.output_tokens:
+        line += f" ({tokens:,} tokens, ${run.usage.cost:.2f})"
+    return f"{line}. {one_line(run.reason, 1000)}".rstrip()
 
 
-def _json(run: Run) -> dict[str, object]:
+def _new_warnings(ctx: Context, report: Report) -> list[str]:
+    """Return each warning once, redacted, less those that repeat the reason on a run's own line."""
+    reasons = [one_line(run.reason, 100).rstrip("…") for run in report.runs if run.reason]
+    warnings = []
+    for warning in dict.fromkeys(report.warnings):
+        if not any(reason in warning for reason in reasons):
+            warnings.append(ctx.secrets.redact(warning))
+    return warnings
+
+
+def _summarise(report: Report, lines: list[str], warnings: list[str]) -> None:
+    items = [*lines, *(f"**Warning:** {warning}" for warning in warnings)]
+    bullets = "\n".join(f"- {inert(one_line(item, 1000))}" for item in items)
+    results = [
+        f"### {run.task.label}\n\n{clip(quoted(run.answer), 5_000)}" for run in report.runs if run.outcome == "done"
+    ]
+    github_actions.summarise([bullets, *results])
+
+
+def _run_as_json(run: Run) -> dict[str, object]:
     return {
         "role": run.task.role,
         "task": run.task.name,
@@ -69,6 +73,6 @@ def _json(run: Run) -> dict[str, object]:
         "due": schedule.iso(run.task.due),
         "late": run.lateness is not None,
         "reason": run.reason,
-        "verdict": run.grade and run.grade.verdict,
+        "verdict": run.grade.verdict if run.grade else None,
         **run.usage.model_dump(),
     }

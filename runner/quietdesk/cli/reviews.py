@@ -1,4 +1,4 @@
-"""Commands on pull requests, on either forge."""
+"""`reviews`, `show`, `accept` and `reject`: the commands on pull requests, on GitHub or local."""
 
 import re
 from datetime import datetime
@@ -15,7 +15,7 @@ from quietdesk.deliver.pull_requests.lifecycle import catch_up
 from quietdesk.model.report import Report
 from quietdesk.services.forge import PullRequest
 
-_BRANCH = re.compile(rf"{BRANCH_PREFIX}(?P<role>[^/]+)/(?P<kind>work|decision)-.+")
+_DESKS_BRANCH = re.compile(rf"{BRANCH_PREFIX}(?P<role>[^/]+)/(?P<kind>work|decision)-.+")
 _number = click.argument("number", metavar="ID", type=click.IntRange(1))
 
 
@@ -23,11 +23,13 @@ _number = click.argument("number", metavar="ID", type=click.IntRange(1))
 @options.as_json
 def reviews(as_json: bool) -> None:
     """List the pull requests that wait for you."""
-    rows = [
-        {"id": pull.number, **named.groupdict(), "branch": pull.branch, "title": pull.title, "url": pull.url}
-        for pull in reporting.office().forge.waiting()
-        if (named := _BRANCH.fullmatch(pull.branch))
-    ]
+    rows = []
+    for pull in options.open_context().forge.waiting():
+        if match := _DESKS_BRANCH.fullmatch(pull.branch):
+            role_and_kind = match.groupdict()
+            rows.append(
+                {"id": pull.number, **role_and_kind, "branch": pull.branch, "title": pull.title, "url": pull.url}
+            )
     if as_json:
         display.print_json(rows)
     else:
@@ -38,7 +40,7 @@ def reviews(as_json: bool) -> None:
 @_number
 def show(number: int) -> None:
     """Read a pull request."""
-    print_pull_request(reporting.office().forge.get(number))
+    print_pull_request(options.open_context().forge.get(number))
 
 
 @click.command()
@@ -46,8 +48,8 @@ def show(number: int) -> None:
 @options.at_time
 def accept(number: int, now: datetime | None) -> None:
     """Merge a pull request, which approves any actions in it."""
-    ctx = reporting.office(now)
-    pull = _open(ctx, number)
+    ctx = options.open_context(now)
+    pull = _waiting_pull_request(ctx, number)
     review = ctx.ledger.read().state.review(pull.branch)
     if review and rebuilding.is_outdated(ctx, review):
         raise DeskError(
@@ -60,28 +62,29 @@ def accept(number: int, now: datetime | None) -> None:
     if not ctx.github and "/decision-" in pull.branch:
         catch_up(ctx, report)
         deliver(ctx, report)
-    reporting.tell(ctx, report)
+    reporting.print_report(ctx, report)
 
 
 @click.command()
 @_number
 def reject(number: int) -> None:
     """Close a pull request without merging it."""
-    ctx = reporting.office()
-    pull = _open(ctx, number)
+    ctx = options.open_context()
+    pull = _waiting_pull_request(ctx, number)
     ctx.forge.close(number)
     display.say(f"Closed {number}: {pull.title}")
 
 
 def print_pull_request(pull: PullRequest) -> None:
     ended = "" if pull.state == "open" else f", {pull.state}"
-    text = f"# {pull.title}\n\nPull request {pull.number}{ended}, on the branch `{pull.branch}`\n\n{pull.body}"
-    display.print_markdown(text)
+    heading = f"# {pull.title}\n\nPull request {pull.number}{ended}, on the branch `{pull.branch}`"
+    display.print_markdown(f"{heading}\n\n{pull.body}")
 
 
-def _open(ctx: Context, number: int) -> PullRequest:
+def _waiting_pull_request(ctx: Context, number: int) -> PullRequest:
+    """Return an open pull request of the desk's. Raises DeskError for any other."""
     pull = ctx.forge.get(number)
-    if not _BRANCH.fullmatch(pull.branch):
+    if not _DESKS_BRANCH.fullmatch(pull.branch):
         raise DeskError(f"Pull request {number} is not one of the desk's.", "`quietdesk reviews` lists them.")
     if pull.state != "open":
         raise DeskError(f"Pull request {number} is already {pull.state}.")

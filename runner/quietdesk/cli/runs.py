@@ -1,4 +1,4 @@
-"""Commands that wake a role."""
+"""`tick`, `run`, `note` and `answer`: the commands that wake a role."""
 
 from datetime import datetime
 
@@ -16,11 +16,11 @@ from quietdesk.plan import requested_tasks
 @click.option("--why", is_flag=True, help="Say why each role did or did not wake.")
 def tick(now: datetime | None, as_json: bool, why: bool) -> None:
     """Run whatever is due on the committed default branch."""
-    ctx = reporting.office(now)
+    ctx = options.open_context(now)
     report = ticking.tick(
         ctx, while_working=lambda tickets: display.progress(f"Working on {count(len(tickets), 'task')}")
     )
-    reporting.tell(ctx, report, as_json=as_json, why=why)
+    reporting.print_report(ctx, report, as_json=as_json, why=why)
 
 
 @click.command()
@@ -29,10 +29,10 @@ def tick(now: datetime | None, as_json: bool, why: bool) -> None:
 @options.as_json
 def run(name: str, now: datetime | None, as_json: bool) -> None:
     """Run a job, or a coworker on its news, now, as it stands in the working tree."""
-    ctx = reporting.office(now)
+    ctx = options.open_context(now)
     with display.progress(f"Running {name}"):
         report = ticking.try_job(ctx, name)
-    reporting.tell(ctx, report, as_json=as_json)
+    reporting.print_report(ctx, report, as_json=as_json)
 
 
 @click.command()
@@ -41,7 +41,7 @@ def run(name: str, now: datetime | None, as_json: bool) -> None:
 @options.at_time
 def note(message: str, to: str, now: datetime | None) -> None:
     """Leave a message for the next tick."""
-    ctx = reporting.office(now)
+    ctx = options.open_context(now)
     requested_tasks.queue(ctx, requested_tasks.note(ctx, message, to))
     display.say("Noted. The next tick will answer it.")
 
@@ -52,5 +52,6 @@ def note(message: str, to: str, now: datetime | None) -> None:
 @options.at_time
 def answer(number: int, text: tuple[str, ...], now: datetime | None) -> None:
     """Answer a role's numbered question."""
-    ctx = reporting.office(now)
-    display.say(requested_tasks.answer(ctx, number, requested_tasks.words(ctx, " ".join(text))))
+    ctx = options.open_context(now)
+    words = requested_tasks.words(ctx, " ".join(text))
+    display.say(requested_tasks.answer(ctx, number, words))

@@ -1,4 +1,4 @@
-"""The desk, always on."""
+"""`quietdesk serve`: starting the loops, logging what they do, and stopping them."""
 
 import os
 import sys
@@ -18,7 +18,8 @@ from quietdesk.context import Context
 from quietdesk.model.report import Report
 from quietdesk.serve import Loops
 
-_GRACE = service_unit.STOP_SECONDS - 30
+_GRACE_SECONDS = service_unit.STOP_SECONDS - 30
+"""How long runs may go on after a request to stop. The rest of a service's time is for ending them."""
 
 
 @click.command()
@@ -29,9 +30,10 @@ _GRACE = service_unit.STOP_SECONDS - 30
 @click.pass_obj
 def serve(folder: Path, every: int, install: bool) -> None:
     """Keep ticking on this machine, and answer chat at once."""
-    open_ = partial(Context, folder, os.environ, options.clock(None))
-    with open_() as ctx:
-        desk, root = ctx.committed()[1], ctx.checkout.root
+    open_context = partial(Context, folder, os.environ, options.clock(None))
+    with open_context() as ctx:
+        _, desk = ctx.committed()
+        root = ctx.checkout.root
         if install:
             display.say(service_unit.write(root, os.environ, sys.platform))
             return
@@ -39,30 +41,37 @@ def serve(folder: Path, every: int, install: bool) -> None:
         ctx.ledger.refresh()
         for name in desk.settings.chat.owners.keys() - ctx.channels.keys():
             display.say(f"Warning: {name} is in the settings, but its token or its app is not here.", error=True)
-    loops = Loops(open_, partial(_log, threading.Lock(), ctx.secrets), every)
+    loops = Loops(open_context, partial(_log, threading.Lock(), ctx.secrets), every)
     with suppress(KeyboardInterrupt):
         display.say(f"Serving {root}. Ctrl-C stops.")
         loops.start()
         loops.closing.wait()
-    loops.close()
-    with suppress(KeyboardInterrupt):
-        if not _wait(loops, 2):
-            display.say(f"Stopping. Runs under way have {_GRACE} seconds; Ctrl-C ends them now.")
-            _wait(loops, _GRACE)
-    loops.stop.set()
-    _wait(loops, 20)
+    _shut_down(loops)
     display.say("Stopped.")
 
 
-def _wait(loops: Loops, seconds: float) -> bool:
-    end = time.monotonic() + seconds
-    while loops.busy and time.monotonic() < end:
+def _shut_down(loops: Loops) -> None:
+    """Start no more runs, give those under way some time unless the owner interrupts, and then end them."""
+    loops.close()
+    with suppress(KeyboardInterrupt):
+        if not _wait_until_idle(loops, 2):
+            display.say(f"Stopping. Runs under way have {_GRACE_SECONDS} seconds; Ctrl-C ends them now.")
+            _wait_until_idle(loops, _GRACE_SECONDS)
+    loops.stop.set()
+    _wait_until_idle(loops, 20)
+
+
+def _wait_until_idle(loops: Loops, seconds: float) -> bool:
+    """Wait for at most `seconds`, and return whether the loops are idle."""
+    deadline = time.monotonic() + seconds
+    while loops.busy and time.monotonic() < deadline:
         time.sleep(0.05)
     return not loops.busy
 
 
 def _log(lock: threading.Lock, secrets: Secrets, report: Report) -> None:
-    lines = [*map(reporting.line, report.runs), *report.delivered, *(f"Warning: {each}" for each in report.warnings)]
+    warnings = [f"Warning: {warning}" for warning in report.warnings]
+    lines = [*map(reporting.describe_run, report.runs), *report.delivered, *warnings]
     with lock:
         for line in dict.fromkeys(lines):
             display.say(f"{datetime.now().astimezone():%H:%M:%S} {secrets.redact(line)}")

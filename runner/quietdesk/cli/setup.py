@@ -9,7 +9,7 @@ from quietdesk.admin.setup.planning import SetupOptions, plan_setup
 from quietdesk.admin.setup.step import SetupPlan, SetupStep
 from quietdesk.admin.setup.target_repository import TargetRepository
 from quietdesk.base.errors import DeskError
-from quietdesk.cli import github_actions, reporting
+from quietdesk.cli import github_actions, options
 from quietdesk.cli.display import Screen
 from quietdesk.cli.pair import pair_owner
 from quietdesk.context import Context
@@ -50,7 +50,7 @@ def setup(repo: str, yes: bool, schedule: bool | None, telegram: bool, job: str,
     """
     if github_actions.running():
         raise DeskError("A workflow's token cannot set a desk up.", "Run this on your own machine.")
-    ctx = reporting.office()
+    ctx = options.open_context()
     screen = Screen(ctx.secrets)
     asks = not yes and screen.is_terminal and bool(sys.stdin) and sys.stdin.isatty()
     dialog = _TerminalDialog(ctx, screen, asks)

@@ -27,53 +27,87 @@ from quietdesk.status import page
 from quietdesk.tick import plan_stage, publish_stage
 
 
-def _parse(context: click.Context, option: click.Parameter, text: str) -> list[Ticket]:
+def _parse_tickets(context: click.Context, option: click.Parameter, text: str) -> list[Ticket]:
     try:
         return Tickets.model_validate_json(unquote(text)).tickets
     except ValidationError:
         raise DeskError("These are not tickets that this version's plan stage wrote.") from None
 
 
-def _addressed(note: Task) -> str:
-    return note.text if note.role == ASSISTANT else f"@{note.role} {note.text}"
+def _route_notes_to_chat(ctx: Context, tasks: Sequence[Task]) -> list[Task]:
+    """Give each note an issue of its own, if the desk chats on GitHub. Returns the tasks that are left."""
+    remaining = []
+    for task in tasks:
+        if task.kind == "note" and receiving.begin(ctx, _as_chat_message(task)):
+            continue
+        remaining.append(task)
+    return remaining
 
 
-def _to_install(ctx: Context, claims: list[Claim]) -> set[str]:
-    """What the work job needs for these runs, by the workflow's names."""
-    needed = {ctx.committed(claim.base)[1].job_for(claim.task).backend for claim in claims}
+def _as_chat_message(note: Task) -> str:
+    if note.role == ASSISTANT:
+        return note.text
+    return f"@{note.role} {note.text}"
+
+
+def _programs_to_install(ctx: Context, claims: list[Claim]) -> set[str]:
+    """Return what the work job needs for these runs, by the workflow's names."""
+    needed: set[str] = set()
+    for claim in claims:
+        _, desk = ctx.committed(claim.base)
+        needed.add(desk.job_for(claim.task).backend)
     has_recordings = any(said.recordings for claim in claims for said in claim.task.said)
     if has_recordings and (engine := ctx.settings.voice.engine) != "off":
         needed.add("local-speech" if engine == "local" else "voice")
     return needed
 
 
-def _tell_the_work_job(ctx: Context, report: Report, tickets: Sequence[Ticket]) -> None:
-    """Write the step's outputs. That comes before delivering, which may fail."""
+def _write_outputs(ctx: Context, report: Report, tickets: Sequence[Ticket]) -> None:
+    """Tell the work job what to run, through the step's outputs. That comes before delivering, which may fail."""
     claims = [ctx.ledger.read().state.claims[ticket.run] for ticket in tickets]
     # GitHub drops an output that holds any line of a secret, and a secret in JSON has "{" for a line.
     encoded = quote(Tickets(tickets=list(tickets)).model_dump_json(), safe='":,')
+    shards = sorted({ticket.shard for ticket in tickets})
     github_actions.output("tickets", encoded if tickets else "")
-    github_actions.output("shards", str(sorted({ticket.shard for ticket in tickets})) if tickets else "")
-    github_actions.output("backends", " ".join(sorted(_to_install(ctx, claims))))
+    github_actions.output("shards", str(shards) if tickets else "")
+    github_actions.output("backends", " ".join(sorted(_programs_to_install(ctx, claims))))
     report.delivered += [f"Starting {claim.task.label}." for claim in claims]
 
 
-def _list_what_is_missing(ctx: Context) -> None:
-    """Only for a manual run, whose page the owner is looking at."""
+def _print_checklist(ctx: Context) -> None:
+    """Print what is still to be set up, but only in a manual run, whose page the owner is looking at."""
     if not ctx.github or ctx.env.get("GITHUB_EVENT_NAME") != "workflow_dispatch":
         return
     from quietdesk.admin.setup.checklist import remaining_steps
 
-    with suppress(DeskError):  # Advice must not cost what was claimed.
-        if lines := [f"{number}. {line}" for number, line in enumerate(remaining_steps(ctx), 1)]:
-            after = "Then run the workflow again, with no job. Whatever had to wait will run."
-            paragraphs = ["## Still to set up", "\n".join(lines), after]
-            github_actions.summarise(paragraphs)
-            display.say("\n\n".join(paragraphs))
+    try:
+        steps = remaining_steps(ctx)
+    except DeskError:  # Advice must not cost what was claimed.
+        return
+    if not steps:
+        return
+    paragraphs = [
+        "## Still to set up",
+        "\n".join(f"{number}. {step}" for number, step in enumerate(steps, 1)),
+        "Then run the workflow again, with no job. Whatever had to wait will run.",
+    ]
+    github_actions.summarise(paragraphs)
+    display.say("\n\n".join(paragraphs))
+
+
+def _read_bundles(folder: Path, tickets: Sequence[Ticket]) -> dict[str, bytes]:
+    """Return each run's bundle, if it is a plain file. Of one that is too large, only enough is read to tell so."""
+    contents = {}
+    for ticket in tickets:
+        path = folder / f"{ticket.run}.json"
+        if path.is_file() and not path.is_symlink():
+            with path.open("rb") as file:
+                contents[ticket.run] = file.read(MAX_BUNDLE + 1)
+    return contents
 
 
 def _keep_only_spend(folder: Path) -> None:
-    """The bundles in `folder` become an artifact, and anyone can download those of a public repository."""
+    """Strip the bundles in `folder` to their spend: they become an artifact, which is public if the repository is."""
     for path in folder.glob("*.json"):
         content = path.read_bytes()
         path.unlink()
@@ -81,7 +115,9 @@ def _keep_only_spend(folder: Path) -> None:
             path.write_text(Bundle.model_validate_json(content).spend_only().model_dump_json(), "utf-8")
 
 
-_tickets = click.option("--tickets", envvar="QUIETDESK_TICKETS", required=True, callback=_parse, help="From plan.")
+_tickets = click.option(
+    "--tickets", envvar="QUIETDESK_TICKETS", required=True, callback=_parse_tickets, help="From plan."
+)
 _bundles = click.option("--bundles", required=True, type=click.Path(file_okay=False, path_type=Path))
 
 
@@ -97,15 +133,16 @@ def stage() -> None:
 @options.at_time
 def plan(job: str, message: str, role: str, now: datetime | None) -> None:
     """Claim what is due, and deliver what is pending."""
-    ctx, report = reporting.office(now), Report()
-    asked, mistake = requested_tasks.dispatched(ctx, job, message, role)
-    asked = [each for each in asked if not (each.kind == "note" and receiving.begin(ctx, _addressed(each)))]
-    tickets = plan_stage(ctx, report, WORKFLOW, requested=asked, on_claimed=partial(_tell_the_work_job, ctx, report))
-    _list_what_is_missing(ctx)
+    ctx = options.open_context(now)
+    report = Report()
+    requested, mistake = requested_tasks.dispatched(ctx, job, message, role)
+    requested = _route_notes_to_chat(ctx, requested)
+    tickets = plan_stage(ctx, report, WORKFLOW, requested=requested, on_claimed=partial(_write_outputs, ctx, report))
+    _print_checklist(ctx)
     if not tickets:
         linger(ctx, report)
         page.refresh(ctx, report)
-    reporting.tell(ctx, report)
+    reporting.print_report(ctx, report)
     if mistake:
         raise mistake
 
@@ -117,12 +154,13 @@ def plan(job: str, message: str, role: str, now: datetime | None) -> None:
 @options.at_time
 def work(tickets: list[Ticket], bundles: Path, shard: int | None, now: datetime | None) -> None:
     """Run the agent for each ticket, and write a bundle for each."""
-    from quietdesk.work import work as working
+    from quietdesk.work import work as run_tickets
 
     tickets = [ticket for ticket in tickets if shard in (None, ticket.shard)]
     bundles.mkdir(parents=True, exist_ok=True)
-    ctx, saving = reporting.office(now), threading.Lock()
-    desk = ctx.committed()[1]
+    ctx = options.open_context(now)
+    _, desk = ctx.committed()
+    saving = threading.Lock()
 
     def save(run: str, content: bytes) -> None:
         with saving:
@@ -130,7 +168,7 @@ def work(tickets: list[Ticket], bundles: Path, shard: int | None, now: datetime 
             if ctx.has_become_public(desk):
                 _keep_only_spend(bundles)
 
-    working(ctx, tickets, save)
+    run_tickets(ctx, tickets, save)
     ran = sum((bundles / f"{ticket.run}.json").exists() for ticket in tickets)
     display.say(f"Ran {ran} of {count(len(tickets), 'task')}. The publish job tells how each went.")
 
@@ -141,13 +179,10 @@ def work(tickets: list[Ticket], bundles: Path, shard: int | None, now: datetime 
 @options.at_time
 def publish(tickets: list[Ticket], bundles: Path, now: datetime | None) -> None:
     """Check and record the bundles, then deliver."""
-    sent = {}
-    for ticket in tickets:
-        if (path := bundles / f"{ticket.run}.json").is_file() and not path.is_symlink():
-            with path.open("rb") as file:
-                sent[ticket.run] = file.read(MAX_BUNDLE + 1)
-    ctx, report = reporting.office(now), Report()
-    publish_stage(ctx, report, tickets, sent)
+    contents = _read_bundles(bundles, tickets)
+    ctx = options.open_context(now)
+    report = Report()
+    publish_stage(ctx, report, tickets, contents)
     linger(ctx, report)
     page.refresh(ctx, report)
-    reporting.tell(ctx, report, idle="These runs were already published.")
+    reporting.print_report(ctx, report, idle="These runs were already published.")

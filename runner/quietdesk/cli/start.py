@@ -1,4 +1,4 @@
-"""The first commands that a newcomer runs."""
+"""`start` and `demo`: the first commands that a newcomer runs."""
 
 import os
 import shlex
@@ -25,33 +25,50 @@ from quietdesk.context import Context
 @click.pass_context
 def start(context: click.Context, directory: Path) -> None:
     """Make a desk and run its first job; with no key, play the demo."""
-    keyed = [name for name, backend in BACKENDS.items() if backend.upstream(os.environ, "")]
-    usable = keyed or list(filter(_signed_in, BACKENDS))
+    with_key = [name for name, backend in BACKENDS.items() if backend.upstream(os.environ, "")]
+    usable = with_key or list(filter(_is_signed_in, BACKENDS))
     if not usable:
-        keys = ", ".join(dict.fromkeys(key for backend in BACKENDS.values() for key in backend.KEYS))
-        display.say(f"There is no key ({keys}) and no signed-in CLI, so here is the demo instead.\n")
-        context.invoke(demo)
-        display.say("For a desk of your own, set a key and run this again. See docs/getting-started.md.")
+        _play_demo_instead(context)
         return
     if not (directory / "assistant").is_dir():
-        require_empty(directory)
-        if not keyed:
-            display.say(
-                f"There is no key, so this desk will use your signed-in {BACKENDS[usable[0]].TITLE} with "
-                'isolation = "host". That is weaker than the sandbox: see docs/security.md.'
-            )
-            if sys.stdin.isatty():
-                click.confirm("Go on?", default=True, abort=True)
-        owner = ask_owner(None)
-        owner = replace(owner, backend=owner.backend if owner.backend in usable else usable[0])
-        create(directory, owner if keyed else replace(owner, isolation="host"))
+        _make_desk(directory, usable, has_key=bool(with_key))
+    _run_first_job(directory)
+
+
+def _play_demo_instead(context: click.Context) -> None:
+    keys = ", ".join(dict.fromkeys(key for backend in BACKENDS.values() for key in backend.KEYS))
+    display.say(f"There is no key ({keys}) and no signed-in CLI, so here is the demo instead.\n")
+    context.invoke(demo)
+    display.say("For a desk of your own, set a key and run this again. See docs/getting-started.md.")
+
+
+def _make_desk(directory: Path, backends: list[str], *, has_key: bool) -> None:
+    """Make a desk that uses one of `backends`. With no key it relies on a sign-in, and so has no sandbox."""
+    require_empty(directory)
+    if not has_key:
+        display.say(
+            f"There is no key, so this desk will use your signed-in {BACKENDS[backends[0]].TITLE} with "
+            'isolation = "host". That is weaker than the sandbox: see docs/security.md.'
+        )
+        if sys.stdin.isatty():
+            click.confirm("Go on?", default=True, abort=True)
+    owner = ask_owner(None)
+    if owner.backend not in backends:
+        owner = replace(owner, backend=backends[0])
+    if not has_key:
+        owner = replace(owner, isolation="host")
+    create(directory, owner)
+
+
+def _run_first_job(directory: Path) -> None:
     display.say(f"Running daily-focus in {directory}, with the real model.")
     with Context(directory, os.environ, options.clock()) as ctx:
         report = tick.try_job(ctx, "daily-focus")
-        reporting.tell(ctx, report)
+        reporting.print_report(ctx, report)
         if report.runs[0].outcome in ("failed", "blocked"):
             sys.exit(1)
-        for pull in ctx.forge.waiting()[-1:]:
+        if waiting := ctx.forge.waiting():
+            pull = waiting[-1]
             print_pull_request(pull)
             display.say(f"\nTo keep it: cd {shlex.quote(str(directory))} && ./quietdesk accept {pull.number}")
         if not ctx.github:
@@ -68,12 +85,14 @@ def demo() -> None:
     display.say(f"\nThat result was scripted. The desk is in {desk}; there, `./quietdesk accept 1` merges it.")
 
 
-def _signed_in(name: str) -> bool:
+def _is_signed_in(name: str) -> bool:
+    """Return whether a backend's CLI is on this machine and says that it is signed in."""
     backend = BACKENDS[name]
-    if not backend.SIGNED_IN or not (program := shutil.which(backend.PACKAGE.program)):
+    program = shutil.which(backend.PACKAGE.program)
+    if not backend.SIGNED_IN or not program:
         return False
     try:
-        asked = subprocess.run([program, *backend.SIGNED_IN], input=b"", capture_output=True, timeout=30, check=False)
+        process = subprocess.run([program, *backend.SIGNED_IN], input=b"", capture_output=True, timeout=30, check=False)
     except (OSError, subprocess.TimeoutExpired):
         return False
-    return asked.returncode == 0
+    return process.returncode == 0

@@ -13,6 +13,7 @@ from quietdesk.base.errors import DeskError
 from quietdesk.base.git import git, identity
 from quietdesk.base.text import count
 from quietdesk.context import Context
+from quietdesk.model.run import Run
 from quietdesk.services.forge import PullRequest
 from quietdesk.tick import tick
 from quietdesk.work import sandbox
@@ -40,6 +41,7 @@ _SCRIPT: list[Json] = [
     {"match": "the job daily-focus", "tool": {"name": "Read", "input": {"file_path": "assistant/plan.md"}}},
     {"match": "the job daily-focus", "text": _FOCUS},
 ]
+# What each tick is to show, by its hour and minute.
 _MORNING = {
     (7, 7): "The first tick sees two schedules",
     (7, 37): "The news brief is due",
@@ -48,20 +50,12 @@ _MORNING = {
 }
 
 
-def play(machine: Mapping[str, str], say: Callable[[str], None]) -> tuple[Path, PullRequest]:
-    """Returns the desk, which is left in place to be looked at, and its pull request."""
+def play(machine_env: Mapping[str, str], say: Callable[[str], None]) -> tuple[Path, PullRequest]:
+    """Play the morning. Returns the desk, which is left in place to be looked at, and its pull request."""
     folder = Path(tempfile.mkdtemp(prefix="quietdesk-demo-"))
     desk = folder / "desk"
-    create(desk, _OWNER)
-    for job in ("daily-focus", "news-brief"):
-        _edit(desk / "jobs" / f"{job}.md", "enabled: false.*", "enabled: true")
-    try:
-        sandbox.bubblewrap(machine)
-    except DeskError as error:
-        say(f"{error}\nThe script only reads one file, so this demo goes on without the sandbox.\n")
-        _edit(desk / "assistant" / "settings.toml", 'isolation = "sandbox"', 'isolation = "host"')
-    git(desk, *identity(desk), "commit", "--quiet", "--no-verify", "--all", "--message", "Switch on two jobs")
-    path = f"{install.program(claude.PACKAGE, machine).parent}:{machine.get('PATH', '')}"
+    _make_desk(desk, machine_env, say)
+    path = f"{install.program(claude.PACKAGE, machine_env).parent}:{machine_env.get('PATH', '')}"
     with ScriptedModel(_SCRIPT) as model:
         # None of the machine's keys, and not its sign-in.
         env = {
@@ -71,15 +65,38 @@ def play(machine: Mapping[str, str], say: Callable[[str], None]) -> tuple[Path, 
             "ANTHROPIC_BASE_URL": model.url,
         }
         for (hour, minute), scene in _MORNING.items():
-            now, before = datetime(2027, 3, 1, hour, minute, tzinfo=UTC), len(model.requests)
-            with Context(desk, env, lambda now=now: now) as ctx:  # type: ignore[misc]
-                runs, pulls = tick(ctx).runs, ctx.forge.waiting()
-            if failed := next((run for run in runs if run.outcome not in ("done", "quiet")), None):
-                raise DeskError(f"The demo's run {failed.outcome}. {failed.reason}")
+            now = datetime(2027, 3, 1, hour, minute, tzinfo=UTC)
+            requests_before = len(model.requests)
+            runs, pulls = _tick_at(now, desk, env)
+            requests = count(len(model.requests) - requests_before, "model request")
             outcomes = "".join(f" Outcome: {run.outcome}." for run in runs)
-            say(f"{now:%H:%M}  {scene}: {count(len(model.requests) - before, 'model request')}.{outcomes}")
+            say(f"{now:%H:%M}  {scene}: {requests}.{outcomes}")
     return desk, pulls[0]
 
 
-def _edit(path: Path, pattern: str, replacement: str) -> None:
+def _make_desk(desk: Path, machine_env: Mapping[str, str], say: Callable[[str], None]) -> None:
+    """Make a desk with two jobs switched on, and with the sandbox if this machine can start it."""
+    create(desk, _OWNER)
+    for job in ("daily-focus", "news-brief"):
+        _edit_line(desk / "jobs" / f"{job}.md", "enabled: false.*", "enabled: true")
+    try:
+        sandbox.bubblewrap(machine_env)
+    except DeskError as error:
+        say(f"{error}\nThe script only reads one file, so this demo goes on without the sandbox.\n")
+        _edit_line(desk / "assistant" / "settings.toml", 'isolation = "sandbox"', 'isolation = "host"')
+    git(desk, *identity(desk), "commit", "--quiet", "--no-verify", "--all", "--message", "Switch on two jobs")
+
+
+def _tick_at(now: datetime, desk: Path, env: Mapping[str, str]) -> tuple[list[Run], list[PullRequest]]:
+    """Tick, and return the runs and the waiting pull requests. Raises DeskError if a run went wrong."""
+    with Context(desk, env, lambda: now) as ctx:
+        runs = tick(ctx).runs
+        pulls = ctx.forge.waiting()
+    for run in runs:
+        if run.outcome not in ("done", "quiet"):
+            raise DeskError(f"The demo's run {run.outcome}. {run.reason}")
+    return runs, pulls
+
+
+def _edit_line(path: Path, pattern: str, replacement: str) -> None:
     path.write_text(re.sub(f"(?m)^{pattern}", replacement, path.read_text("utf-8")), "utf-8")

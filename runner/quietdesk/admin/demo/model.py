@@ -25,7 +25,7 @@ from typing import Any, Self
 
 Json = dict[str, Any]
 _EXHAUSTED: Json = {"status": 400, "error": {"message": "The script has no turn left."}}
-_ERRORS = {
+_ERROR_TYPES = {
     400: "invalid_request",
     401: "authentication",
     404: "not_found",
@@ -51,10 +51,12 @@ class ScriptedModel(ThreadingHTTPServer):
         self.server_close()
 
     def script(self, turns: Sequence[Json]) -> None:
+        """Replace the turns that are left."""
         with self._lock:
             self._turns = list(turns)
 
     def next_turn(self, request: str) -> Json:
+        """Use up the first turn that applies to a request, and return it."""
         with self._lock:
             for index, turn in enumerate(self._turns):
                 if turn.get("match", "") in request:
@@ -70,49 +72,56 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         raw = self.rfile.read(int(self.headers["Content-Length"])).decode()
-        body, endpoint = json.loads(raw), self.path.partition("?")[0].rpartition("/")[2]
+        body = json.loads(raw)
         headers = {name.lower(): value for name, value in self.headers.items()}
         self.server.requests.append({"path": self.path, "headers": headers, "body": body})
+        endpoint = self.path.partition("?")[0].rpartition("/")[2]
         if endpoint == "count_tokens":
             self._send(200, json.dumps({"input_tokens": len(raw) // 4}))
-            return
-        is_known = endpoint in ("messages", "responses", "search")
-        turn: Json = self.server.next_turn(raw) if is_known else {"status": 404}
-        time.sleep(turn.get("delay", 0))
-        if status := turn.get("status"):
-            error = {"type": f"{_ERRORS.get(status, 'api')}_error", "message": f"scripted {status}"}
-            self._send(
-                status,
-                json.dumps({"type": "error", "error": error | turn.get("error", {})}),
-                turn.get("headers"),
-            )
-        elif endpoint == "search":
-            self._send(200, json.dumps({"output": "\n".join(turn["found"]), "results": _results(turn, "text_result")}))
-        elif body.get("stream"):
-            events = (_response_events if endpoint == "responses" else _message_events)(turn, body["model"])
-            text = "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)
-            self._send(200, text, {"Content-Type": "text/event-stream"})
+        elif endpoint in ("messages", "responses", "search"):
+            self._answer(self.server.next_turn(raw), endpoint, body)
         else:
-            self._send(200, json.dumps(_message(turn, body["model"])))
+            self._send_error({"status": 404})
 
-    def _send(self, status: int, text: str, headers: Json | None = None) -> None:
+    def _answer(self, turn: Json, endpoint: str, body: Json) -> None:
+        time.sleep(turn.get("delay", 0))
+        if turn.get("status"):
+            self._send_error(turn)
+        elif endpoint == "search":
+            reply = {"output": "\n".join(turn["found"]), "results": _search_results(turn, "text_result")}
+            self._send(200, json.dumps(reply))
+        elif not body.get("stream"):
+            self._send(200, json.dumps(_message(turn, body["model"])))
+        elif endpoint == "responses":
+            self._send_events(_response_events(turn, body["model"]))
+        else:
+            self._send_events(_message_events(turn, body["model"]))
+
+    def _send_error(self, turn: Json) -> None:
+        status = turn["status"]
+        error = {"type": f"{_ERROR_TYPES.get(status, 'api')}_error", "message": f"scripted {status}"}
+        error |= turn.get("error", {})
+        self._send(status, json.dumps({"type": "error", "error": error}), turn.get("headers"))
+
+    def _send_events(self, events: Iterator[Json]) -> None:
+        text = "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)
+        self._send(200, text, {"Content-Type": "text/event-stream"})
+
+    def _send(self, status: int, text: str, extra_headers: Json | None = None) -> None:
+        headers = {"Content-Type": "application/json", "Content-Length": len(text), **(extra_headers or {})}
         with suppress(ConnectionError):  # The CLI was stopped while it waited.
             self.send_response(status)
-            for name, value in {
-                "Content-Type": "application/json",
-                "Content-Length": len(text),
-                **(headers or {}),
-            }.items():
+            for name, value in headers.items():
                 self.send_header(name, str(value))
             self.end_headers()
             self.wfile.write(text.encode())
 
 
-def _id(prefix: str) -> str:
+def _new_id(prefix: str) -> str:
     return f"{prefix}_{secrets.token_hex(12)}"
 
 
-def _calls(turn: Json) -> list[Json]:
+def _tool_calls(turn: Json) -> list[Json]:
     calls = turn.get("tool", [])
     return [calls] if isinstance(calls, dict) else list(calls)
 
@@ -121,58 +130,57 @@ def _usage(turn: Json) -> Json:
     return dict(zip(("input_tokens", "output_tokens"), turn.get("usage", (100, 10)), strict=True))
 
 
-def _results(turn: Json, kind: str) -> list[Json]:
+def _search_results(turn: Json, kind: str) -> list[Json]:
     return [{"type": kind, "url": url, "title": "A result"} for url in turn["found"]]
 
 
 def _message(turn: Json, model: str) -> Json:
+    """Return a turn as the Messages API's reply."""
     content: list[Json] = []
     if "found" in turn:
-        results = _results(turn, "web_search_result")
-        content.append({"type": "web_search_tool_result", "tool_use_id": _id("srvtoolu"), "content": results})
+        results = _search_results(turn, "web_search_result")
+        content.append({"type": "web_search_tool_result", "tool_use_id": _new_id("srvtoolu"), "content": results})
     if "text" in turn:
         content.append({"type": "text", "text": turn["text"]})
-    content += [{"type": "tool_use", "id": _id("toolu"), "input": {}, **call} for call in _calls(turn)]
-    stop = turn.get("stop", "tool_use" if _calls(turn) else "end_turn")
-    head = {"id": _id("msg"), "type": "message", "role": "assistant", "model": model}
+    content += [{"type": "tool_use", "id": _new_id("toolu"), "input": {}, **call} for call in _tool_calls(turn)]
+    stop = turn.get("stop", "tool_use" if _tool_calls(turn) else "end_turn")
+    head = {"id": _new_id("msg"), "type": "message", "role": "assistant", "model": model}
     return head | {"content": content, "stop_reason": stop, "usage": _usage(turn)}
 
 
 def _message_events(turn: Json, model: str) -> Iterator[Json]:
+    """Yield a turn as the Messages API's stream."""
     message = _message(turn, model)
     yield {"type": "message_start", "message": message | {"content": [], "stop_reason": None}}
     for index, block in enumerate(message["content"]):
-        if block["type"] == "web_search_tool_result":  # It arrives whole.
-            yield {"type": "content_block_start", "index": index, "content_block": block}
-            yield {"type": "content_block_stop", "index": index}
-            continue
-        if block["type"] == "text":
-            empty, delta = block | {"text": ""}, {"type": "text_delta", "text": block["text"]}
-        else:
-            empty, delta = (
-                block | {"input": {}},
-                {"type": "input_json_delta", "partial_json": json.dumps(block["input"])},
-            )
-        yield {"type": "content_block_start", "index": index, "content_block": empty}
-        yield {"type": "content_block_delta", "index": index, "delta": delta}
+        opening, delta = _split_block(block)
+        yield {"type": "content_block_start", "index": index, "content_block": opening}
+        if delta:
+            yield {"type": "content_block_delta", "index": index, "delta": delta}
         yield {"type": "content_block_stop", "index": index}
-    yield {
-        "type": "message_delta",
-        "delta": {"stop_reason": message["stop_reason"]},
-        "usage": message["usage"],
-    }
+    yield {"type": "message_delta", "delta": {"stop_reason": message["stop_reason"]}, "usage": message["usage"]}
     yield {"type": "message_stop"}
 
 
-def _items(turn: Json) -> Iterator[Json]:
+def _split_block(block: Json) -> tuple[Json, Json | None]:
+    """Return a content block as it opens in a stream, and the delta that completes it, if it needs one."""
+    if block["type"] == "web_search_tool_result":
+        return block, None
+    if block["type"] == "text":
+        return block | {"text": ""}, {"type": "text_delta", "text": block["text"]}
+    return block | {"input": {}}, {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}
+
+
+def _output_items(turn: Json) -> Iterator[Json]:
+    """Yield a turn as the Responses API's output."""
     if "found" in turn:
-        action = {"type": "search", "query": "news", "sources": _results(turn, "url")}
-        yield {"type": "web_search_call", "id": _id("ws"), "status": "completed", "action": action}
+        action = {"type": "search", "query": "news", "sources": _search_results(turn, "url")}
+        yield {"type": "web_search_call", "id": _new_id("ws"), "status": "completed", "action": action}
     if "text" in turn:
         part = {"type": "output_text", "text": turn["text"], "annotations": []}
-        yield {"type": "message", "id": _id("msg"), "role": "assistant", "content": [part]}
-    for call in _calls(turn):
-        item = {"id": _id("fc"), "call_id": _id("call"), **call}
+        yield {"type": "message", "id": _new_id("msg"), "role": "assistant", "content": [part]}
+    for call in _tool_calls(turn):
+        item = {"id": _new_id("fc"), "call_id": _new_id("call"), **call}
         if isinstance(call.get("input"), str):
             yield item | {"type": "custom_tool_call"}
         else:
@@ -181,7 +189,9 @@ def _items(turn: Json) -> Iterator[Json]:
 
 
 def _response_events(turn: Json, model: str) -> Iterator[Json]:
-    response, items = {"id": _id("resp"), "object": "response", "model": model}, list(_items(turn))
+    """Yield a turn as the Responses API's stream."""
+    response = {"id": _new_id("resp"), "object": "response", "model": model}
+    items = list(_output_items(turn))
     yield {"type": "response.created", "response": response | {"status": "in_progress"}}
     for index, item in enumerate(items):
         empty: Json = {"content": []} if item["type"] == "message" else {}

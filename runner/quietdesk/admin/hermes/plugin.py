@@ -27,34 +27,40 @@ def register(ctx: Any) -> None:
 
 
 def pre_tool_call(tool_name: object = None, args: object = None, **rest: Any) -> dict[str, str] | None:
+    """Return None to let a call through, or the verdict that blocks it."""
     try:
         rules = rules_file(os.environ)
         if rules is None:
             return None
         event = {"tool_name": tool_name, "tool_input": args or {}, "cwd": _cwd(rest.get("task_id"))}
-        done = _gate(rules, stdin=json.dumps(event, default=str))
-        if done.returncode == 0:
+        gate = _run_gate(rules, stdin=json.dumps(event, default=str))
+        if gate.returncode == 0:
             return None
-        reason = done.stderr.strip() if done.returncode == 2 else ""
-        return {"action": "block", "message": reason or _fault(f"exit {done.returncode}: {done.stderr[-300:]}")}
+        if gate.returncode == 2 and gate.stderr.strip():
+            return _block(gate.stderr.strip())
+        return _block(_fault(f"exit {gate.returncode}: {gate.stderr[-300:]}"))
     except Exception as error:
-        return {"action": "block", "message": _fault(repr(error))}
+        return _block(_fault(repr(error)))
 
 
 def on_session_start(**_: Any) -> None:
+    """Tell the owner what is enforced."""
     try:
-        rules = rules_file(os.environ)
-        if rules is None:
-            report = (
-                f"warning: there is no {RULES} in $HERMES_HOME, the current folder or ~/.hermes. Nothing is blocked."
-            )
-        else:
-            done = _gate(rules, "--list")
-            report = f"every tool call will be blocked. {done.stderr}" if done.returncode else done.stdout
+        report = _describe_rules()
     except Exception as error:
         report = f"every tool call will be blocked. {_fault(repr(error))}"
     _log.info("%s", report.strip())
     print(f"Quietdesk: {report.strip()}", file=sys.stderr)
+
+
+def _describe_rules() -> str:
+    rules = rules_file(os.environ)
+    if rules is None:
+        return f"warning: there is no {RULES} in $HERMES_HOME, the current folder or ~/.hermes. Nothing is blocked."
+    gate = _run_gate(rules, "--list")
+    if gate.returncode:
+        return f"every tool call will be blocked. {gate.stderr}"
+    return gate.stdout
 
 
 def hermes_home(env: Mapping[str, str]) -> Path:
@@ -62,7 +68,7 @@ def hermes_home(env: Mapping[str, str]) -> Path:
 
 
 def rules_file(env: Mapping[str, str]) -> Path | None:
-    """The first that exists. A broken link or a closed folder is a fault, and not an absence."""
+    """Return the first BOUNDARIES.md that exists. A broken link or a closed folder is a fault, and not an absence."""
     named = [hermes_home(env)] if env.get("HERMES_HOME") else []
     for folder in (*named, Path.cwd(), hermes_home({})):
         try:
@@ -73,17 +79,27 @@ def rules_file(env: Mapping[str, str]) -> Path | None:
     return None
 
 
-def _gate(rules: Path, *options: str, stdin: str = "") -> subprocess.CompletedProcess[str]:
+def _run_gate(rules: Path, *options: str, stdin: str = "") -> subprocess.CompletedProcess[str]:
     start = json.loads(Path(__file__).with_name(COMMAND).read_bytes())
     command = [*start, "gate", "--boundaries", str(rules), *options]
     return subprocess.run(command, input=stdin, capture_output=True, encoding="utf-8", timeout=_TIMEOUT)
 
 
 def _cwd(task: object) -> str:
-    """Where Hermes resolves a relative path: after a `cd` in its terminal, that is not this process's folder."""
-    recorded = getattr(sys.modules.get("tools.terminal_tool"), "get_session_cwd", lambda _: None)(task)
+    """Return where Hermes resolves a relative path. After a `cd` in its terminal, that is not this process's folder."""
+    terminal_tool = sys.modules.get("tools.terminal_tool")
+    session_cwd = getattr(terminal_tool, "get_session_cwd", lambda _: None)
+    recorded = session_cwd(task)
     configured = Path(os.environ.get("TERMINAL_CWD", "")).expanduser()
-    return str(recorded or (configured if configured.is_absolute() else Path.cwd()))
+    if recorded:
+        return str(recorded)
+    if configured.is_absolute():
+        return str(configured)
+    return str(Path.cwd())
+
+
+def _block(message: str) -> dict[str, str]:
+    return {"action": "block", "message": message}
 
 
 def _fault(cause: str) -> str:

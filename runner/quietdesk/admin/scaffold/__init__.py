@@ -34,26 +34,30 @@ def create(directory: Path, owner: OwnerProfile) -> None:
             _write(folder, files)
             _commit(folder)
     except OSError as error:
-        raise _unusable(directory, error) from error
+        raise _unusable_folder(directory, error) from error
 
 
 def require_empty(directory: Path) -> None:
+    """Raise DeskError unless `directory` is empty or does not exist."""
     try:
-        taken = directory.exists() and any(directory.iterdir())
+        is_in_use = directory.exists() and any(directory.iterdir())
     except OSError as error:
-        raise _unusable(directory, error) from error
-    if taken:
+        raise _unusable_folder(directory, error) from error
+    if is_in_use:
         raise DeskError(f"{directory} is not empty.", "Name a new or empty folder for the desk.")
 
 
-def _unusable(directory: Path, error: OSError) -> DeskError:
+def _unusable_folder(directory: Path, error: OSError) -> DeskError:
     return DeskError(f"Cannot make a desk in {directory}: {error.strerror}.", "Name another folder.")
 
 
 @contextmanager
 def _undone_on_failure(folder: Path) -> Iterator[Path]:
-    """An existing folder is filled in place, not replaced: it may be a shell's current one."""
-    made = [path for path in (folder, *folder.parents) if not path.exists()]
+    """Make `folder` if need be, and on any failure remove all that was made.
+
+    An existing folder is filled in place, and not replaced: it may be a shell's current one.
+    """
+    new_folders = [path for path in (folder, *folder.parents) if not path.exists()]
     folder.mkdir(parents=True, exist_ok=True)
     try:
         yield folder
@@ -63,7 +67,7 @@ def _undone_on_failure(folder: Path) -> Iterator[Path]:
                 shutil.rmtree(path)
             else:
                 path.unlink()
-        for path in made:
+        for path in new_folders:
             path.rmdir()
         raise
 

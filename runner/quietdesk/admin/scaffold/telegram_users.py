@@ -15,15 +15,15 @@ from quietdesk.desk.fields import decode
 _KEY = "allow_user_ids"
 
 
-def listed(path: Path) -> tuple[int, ...]:
+def allowed_ids(path: Path) -> tuple[int, ...]:
     return settings.parse(decode(settings.PATH, _content(path))).telegram_user_ids
 
 
 def allow(path: Path, user: int) -> bool:
-    """Whether the file had to change."""
+    """Add a user id to the settings at `path`, and return whether the file had to change."""
     content = _content(path)
     text = decode(settings.PATH, content)
-    before = listed(path)
+    before = allowed_ids(path)
     if user in before:
         return False
     try:
@@ -31,14 +31,15 @@ def allow(path: Path, user: int) -> bool:
     except ParseError as error:  # The desk forgives a phone keyboard's spaces, and tomlkit does not.
         fix = f"Add {user} to {_KEY} under [telegram] yourself."
         raise DeskError("This line cannot be rewritten.", fix, file=settings.PATH, line=error.line) from None
-    section = document.setdefault(_as_written(document, "telegram"), tomlkit.table())
-    key = _as_written(section, _KEY)
+    section = document.setdefault(_key_as_written(document, "telegram"), tomlkit.table())
+    key = _key_as_written(section, _KEY)
     if isinstance(section.get(key), list):
         section[key].append(user)
     else:
         section[key] = [*before, user]
     encoding = "utf-8-sig" if content.startswith(codecs.BOM_UTF8) else "utf-8"
-    path.write_text(document.as_string(), encoding, newline="\r\n" if b"\r\n" in content else "\n")
+    newline = "\r\n" if b"\r\n" in content else "\n"
+    path.write_text(document.as_string(), encoding, newline=newline)
     return True
 
 
@@ -46,5 +47,10 @@ def _content(path: Path) -> bytes:
     return path.read_bytes() if path.exists() else b""
 
 
-def _as_written(table: Mapping[str, object], key: str) -> str:
-    return next((each for each in table if re.fullmatch(key.replace("_", "[-_ ]"), each, re.IGNORECASE)), key)
+def _key_as_written(table: Mapping[str, object], key: str) -> str:
+    """Return `key` as the owner spelt it in `table`, in any case and with any separator; itself if it is not there."""
+    pattern = key.replace("_", "[-_ ]")
+    for written in table:
+        if re.fullmatch(pattern, written, re.IGNORECASE):
+            return written
+    return key

@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 from quietdesk.admin.scaffold import manifest
 from quietdesk.admin.upgrade import workflow_edits
@@ -23,82 +24,124 @@ from quietdesk.services.forge import PullRequest
 RECORD = "runner/shipped.json"
 """What the last upgrade brought, before the owner's choices were put back into it."""
 _OWNERS_TO_EDIT = re.compile(r"README\.md|CHANGELOG\.md|LICENSE|\.gitignore|docs/.+")
+_WORKFLOW = workflow_secrets.PATH
+
+
+@dataclass(frozen=True)
+class _Shipped:
+    """The files as the desk last got them from Quietdesk, against which the owner's edits show."""
+
+    blob_ids: Mapping[str, str]
+    workflow: str
+
+
+@dataclass(frozen=True)
+class _Upgrade:
+    from_version: str | None
+    """None if the desk's version cannot be read."""
+    to_version: str
+    new_files: Mapping[str, bytes]
+    changes: Mapping[str, bytes | None]
+    """The new content of each file that changes; None for one that is deleted."""
+    overwritten: list[str]
+    """The files that are replaced although the owner had edited them."""
+    left_outdated: list[str]
+    """The owner's files that stay as they are, though this version's differ."""
+    lost_workflow_lines: list[str]
 
 
 def propose(ctx: Context) -> PullRequest | None:
+    """Open the upgrade's pull request, and close any earlier one. Returns None if the desk has this version."""
     mirror = ctx.branches
     main = mirror.fetch(ctx.default_ref)
-    files, desk = mirror.files(main), ctx.committed()[1]
-    new = manifest.runner_files()
-    old = files.read([*new, *(path for path in files.modes if path.startswith("runner/quietdesk/"))])
-    versions = _versions(old)
-    shipped, base = _as_shipped(mirror, main)
-    edited = [
-        path for path in old if path in shipped and files.ids[path] != shipped[path] and old[path] != new.get(path)
-    ]
-    kept = [path for path in new if _OWNERS_TO_EDIT.fullmatch(path) and _is_owners(path, files.ids, shipped)]
-    own = decode(workflow_secrets.PATH, old[workflow_secrets.PATH]) if workflow_secrets.PATH in old else None
-    merged, lost = (
-        workflow_edits.carried(base, own, new[workflow_secrets.PATH].decode(), desk.secrets) if own else ("", [])
-    )
-    # A desk that runs on its owner's machine may have had its workflow deleted.
-    if own is None and workflow_secrets.PATH in shipped:
-        kept.append(workflow_secrets.PATH)
-    wanted = dict.fromkeys(old) | new | ({workflow_secrets.PATH: merged.encode()} if own else {})
-    changes = {path: content for path, content in wanted.items() if path not in kept and content != old.get(path)}
-    if not changes:
+    _, desk = ctx.committed()
+    upgrade = _compare(mirror, main, desk)
+    if not upgrade.changes:
         return None
-    record = {
-        "workflow": new[workflow_secrets.PATH].decode(),
-        "files": {path: blob_id(new[path]) for path in sorted(new)},
-    }
-    changes[RECORD] = recorded = json.dumps(record, indent=1).encode() + b"\n"
-    title = f"Decision: upgrade Quietdesk to {versions[1]}"
-    mark = hashlib.sha256(main.encode() + recorded).hexdigest()[:8]
-    branch = f"{BRANCH_PREFIX}assistant/decision-upgrade-{mark}"
-    replaced = [path for path in edited if path in changes and path != workflow_secrets.PATH]
-    outdated = [path for path in kept if old.get(path) != new[path]]
-    body = _body(ctx, desk, versions, new[CHANGELOG].decode(), len(changes) - 1, outdated, replaced, lost)
+    record = _record(upgrade.new_files)
+    digest = hashlib.sha256(main.encode() + record).hexdigest()[:8]
+    branch = f"{BRANCH_PREFIX}assistant/decision-upgrade-{digest}"
+    body = _body(ctx, desk, upgrade)
     if not mirror.tip(branch):
-        _push(
-            mirror,
-            mirror.commit(main, changes, f"Upgrade Quietdesk to {versions[1]}\n", ctx.clock(), [manifest.LAUNCHER]),
-            branch,
-        )
-    pull = ctx.forge.open(branch, title, body)
+        changes = {**upgrade.changes, RECORD: record}
+        message = f"Upgrade Quietdesk to {upgrade.to_version}\n"
+        _push(mirror, mirror.commit(main, changes, message, ctx.clock(), [manifest.LAUNCHER]), branch)
+    pull = ctx.forge.open(branch, f"Decision: upgrade Quietdesk to {upgrade.to_version}", body)
     for other in ctx.forge.waiting():
         if "/decision-upgrade-" in other.branch and other.number != pull.number:
             ctx.forge.close(other.number, f"Pull request {pull.number} takes the place of this.")
     return pull
 
 
+def _compare(mirror: Mirror, main: str, desk: Desk) -> _Upgrade:
+    """Work out what would take the desk at the commit `main` to this version."""
+    tree = mirror.files(main)
+    new = manifest.runner_files()
+    old_package = [path for path in tree.modes if path.startswith("runner/quietdesk/")]
+    old = tree.read([*new, *old_package])
+    from_version, to_version = _versions(old)
+    shipped = _as_shipped(mirror, main)
+    kept = _files_to_keep(new, tree.ids, shipped)
+    # A desk that runs on its owner's machine may have had its workflow deleted.
+    if _WORKFLOW in shipped.blob_ids and _WORKFLOW not in old:
+        kept.append(_WORKFLOW)
+
+    wanted: dict[str, bytes | None] = {**dict.fromkeys(old), **new}
+    lost_lines: list[str] = []
+    if own_workflow := decode(_WORKFLOW, old.get(_WORKFLOW, b"")):
+        new_workflow = new[_WORKFLOW].decode()
+        merged, lost_lines = workflow_edits.carry_over(shipped.workflow, own_workflow, new_workflow, desk.secrets)
+        wanted[_WORKFLOW] = merged.encode()
+    changes = {path: content for path, content in wanted.items() if path not in kept and content != old.get(path)}
+
+    replaced = [path for path in old if path in changes and path != _WORKFLOW]
+    overwritten = [path for path in replaced if _was_edited(path, tree.ids, shipped)]
+    left_outdated = [path for path in kept if old.get(path) != new[path]]
+    return _Upgrade(from_version, to_version, new, changes, overwritten, left_outdated, lost_lines)
+
+
 def _versions(old: Mapping[str, bytes]) -> tuple[str | None, str]:
-    """The desk's version, if it can be read, and this one."""
-    after = running_version()
+    """Return the desk's version, if it can be read, and this one. Raises DeskError if the desk's is newer."""
+    running = running_version()
     try:
-        before = declared_version(old["pyproject.toml"])
+        installed = declared_version(old["pyproject.toml"])
     except (KeyError, ValueError):
-        return None, after
-    if is_newer(before, after):
-        raise DeskError(f"The desk has Quietdesk {before}, and this is the older {after}.", "Run a newer copy.")
-    return before, after
+        return None, running
+    if is_newer(installed, running):
+        raise DeskError(f"The desk has Quietdesk {installed}, and this is the older {running}.", "Run a newer copy.")
+    return installed, running
 
 
-def _as_shipped(mirror: Mirror, main: str) -> tuple[Mapping[str, str], str]:
-    """Each file's id, and the workflow. A desk that was never upgraded has them in the commit that made it."""
+def _as_shipped(mirror: Mirror, main: str) -> _Shipped:
+    """Read the last upgrade's record or, for a desk that was never upgraded, the commit that made it."""
     if content := mirror.files(main).read([RECORD]).get(RECORD):
         try:
-            return dict((record := json.loads(content))["files"]), str(record["workflow"])
+            record = json.loads(content)
+            return _Shipped(dict(record["files"]), str(record["workflow"]))
         except (ValueError, KeyError, TypeError):
             raise DeskError("This cannot be read.", "Restore it from git history.", file=RECORD) from None
-    first = mirror.git("log", "--format=%H", "--no-renames", "--diff-filter=A", main, "--", manifest.LAUNCHER).split()
-    files = mirror.files(first[-1] if first else main)
-    return files.ids, files.read([workflow_secrets.PATH]).get(workflow_secrets.PATH, b"").decode(errors="replace")
+    log = mirror.git("log", "--format=%H", "--no-renames", "--diff-filter=A", main, "--", manifest.LAUNCHER)
+    added_launcher = log.split()
+    tree = mirror.files(added_launcher[-1] if added_launcher else main)
+    workflow = tree.read([_WORKFLOW]).get(_WORKFLOW, b"")
+    return _Shipped(tree.ids, workflow.decode(errors="replace"))
 
 
-def _is_owners(path: str, present: Mapping[str, str], shipped: Mapping[str, str]) -> bool:
-    """Whether the owner has edited it, deleted it, or has a file of their own by that name."""
-    return present.get(path) != shipped.get(path)
+def _record(new_files: Mapping[str, bytes]) -> bytes:
+    """Return the content of RECORD for this version's files."""
+    blob_ids = {path: blob_id(new_files[path]) for path in sorted(new_files)}
+    record = {"workflow": new_files[_WORKFLOW].decode(), "files": blob_ids}
+    return json.dumps(record, indent=1).encode() + b"\n"
+
+
+def _files_to_keep(new: Mapping[str, bytes], blob_ids: Mapping[str, str], shipped: _Shipped) -> list[str]:
+    """Return those of the files that are the owner's to edit which they have edited, deleted or written."""
+    editable = [path for path in new if _OWNERS_TO_EDIT.fullmatch(path)]
+    return [path for path in editable if blob_ids.get(path) != shipped.blob_ids.get(path)]
+
+
+def _was_edited(path: str, blob_ids: Mapping[str, str], shipped: _Shipped) -> bool:
+    return path in shipped.blob_ids and blob_ids[path] != shipped.blob_ids[path]
 
 
 def _push(mirror: Mirror, commit: str, branch: str) -> None:
@@ -107,42 +150,34 @@ def _push(mirror: Mirror, commit: str, branch: str) -> None:
     except GitError as error:
         if not error.is_about_workflow:
             raise
-        raise DeskError(
-            "This token may not change a workflow.", "Run `gh auth refresh -s workflow`, and try again."
-        ) from None
+        fix = "Run `gh auth refresh -s workflow`, and try again."
+        raise DeskError("This token may not change a workflow.", fix) from None
 
 
-def _body(
-    ctx: Context,
-    desk: Desk,
-    versions: tuple[str | None, str],
-    changelog: str,
-    changed: int,
-    kept: list[str],
-    replaced: list[str],
-    lost: list[str],
-) -> str:
-    def listed(heading: str, lines: list[str]) -> list[str]:
-        return [f"## {heading}", "\n".join(f"- {inert(each)}" for each in abridged(lines, 20))] if lines else []
-
+def _body(ctx: Context, desk: Desk, upgrade: _Upgrade) -> str:
     # The ledger is only read: until the merge, the desk's present runner must still be able to open it.
     transaction = ctx.ledger.read()
-    runs = count(len(history.read(transaction, transaction.paths("runs/"))), "run")
-    errors = [str(each) for each in desk.errors]
-    before, after = versions
+    runs = history.read(transaction, transaction.paths("runs/"))
     parts = [
-        f"Merge to move from {before or 'an unknown version'} to {after}. It changes {count(changed, 'file')} of the "
-        "runner, its workflow and its manual, and none of your jobs, roles, settings or memory.",
-        f"This version opens the ledger, with its {runs}.",
+        f"Merge to move from {upgrade.from_version or 'an unknown version'} to {upgrade.to_version}. "
+        f"It changes {count(len(upgrade.changes), 'file')} of the runner, its workflow and its manual, "
+        "and none of your jobs, roles, settings or memory.",
+        f"This version opens the ledger, with its {count(len(runs), 'run')}.",
     ]
-    for version, entries in changes_since(before, changelog).items():
+    changelog = upgrade.new_files[CHANGELOG].decode()
+    for version, entries in changes_since(upgrade.from_version, changelog).items():
         parts += [f"## What to know about {version}", entries]
-    if lost:
+    if upgrade.lost_workflow_lines:
         parts += ["## Your workflow lines that could not be kept", "Put back any that you still need."]
-        parts.append(fenced("\n".join(lost)))
-    parts += [
-        *listed("Replaced, although you had edited them", list(map(code, replaced))),
-        *listed("Left as you have them", list(map(code, kept))),
-        *listed("What this version finds wrong with the desk", errors),
-    ]
+        parts.append(fenced("\n".join(upgrade.lost_workflow_lines)))
+    parts += _section("Replaced, although you had edited them", list(map(code, upgrade.overwritten)))
+    parts += _section("Left as you have them", list(map(code, upgrade.left_outdated)))
+    parts += _section("What this version finds wrong with the desk", list(map(str, desk.errors)))
     return "\n\n".join(parts)
+
+
+def _section(heading: str, items: list[str]) -> list[str]:
+    """Return a heading and a list, as paragraphs; nothing if there are no items."""
+    if not items:
+        return []
+    return [f"## {heading}", "\n".join(f"- {inert(item)}" for item in abridged(items, 20))]

@@ -13,28 +13,37 @@ from quietdesk.desk import workflow_secrets
 _CRONS = re.compile(r"(?m)(?:^ +- cron:.*\n(?: +timezone:.*\n)?)+")
 
 
-def carried(base: str, own: str, new: str, secrets: Collection[str]) -> tuple[str, list[str]]:
-    """The new workflow with the edits that led from `base` to `own`, and the owner's lines that are not in it.
+def carry_over(base: str, own: str, new: str, secrets: Collection[str]) -> tuple[str, list[str]]:
+    """Return the new workflow with the edits that led from `base` to `own`, and the owner's lines that it lacks.
 
     Where both changed a line, the new wiring wins, except for the schedule and the tools' secrets.
     """
     if base == new:
         return own, []
-    with tempfile.TemporaryDirectory(prefix="quietdesk-upgrade-") as name:
-        for file, text in (("own", own), ("base", base), ("new", new)):
-            (Path(name) / file).write_text(text, "utf-8")
-        merged = git(Path(name), "merge-file", "--stdout", "--theirs", "own", "base", "new") + "\n"
-    if not _is_sound(merged):
+    merged = _merge(base, own, new)
+    if not _is_valid_yaml(merged):
         merged = new
-    if (crons := _CRONS.search(own)) and crons[0] not in base:
-        merged = _CRONS.sub(lambda _: crons[0], merged, count=1)
-    merged = workflow_secrets.passing(merged, {*secrets, *workflow_secrets.passed(own) - workflow_secrets.passed(base)})
-    known = {line.strip() for line in (*base.split("\n"), *merged.split("\n"))}
-    return merged, [line for line in own.split("\n") if line.strip() not in known]
+    own_schedule = _CRONS.search(own)
+    if own_schedule and own_schedule[0] not in base:
+        merged = _CRONS.sub(lambda _: own_schedule[0], merged, count=1)
+    added_secrets = workflow_secrets.passed(own) - workflow_secrets.passed(base)
+    merged = workflow_secrets.passing(merged, {*secrets, *added_secrets})
+    shipped_or_kept = {line.strip() for line in (*base.split("\n"), *merged.split("\n"))}
+    lost = [line for line in own.split("\n") if line.strip() not in shipped_or_kept]
+    return merged, lost
 
 
-def _is_sound(text: str) -> bool:
-    """GitHub refuses a whole workflow for a key that is there twice, which a merge of lines can bring about."""
+def _merge(base: str, own: str, new: str) -> str:
+    """Merge line by line, taking `new` wherever the two conflict."""
+    with tempfile.TemporaryDirectory(prefix="quietdesk-upgrade-") as name:
+        folder = Path(name)
+        for file, text in (("own", own), ("base", base), ("new", new)):
+            (folder / file).write_text(text, "utf-8")
+        return git(folder, "merge-file", "--stdout", "--theirs", "own", "base", "new") + "\n"
+
+
+def _is_valid_yaml(text: str) -> bool:
+    """Return whether `text` parses and repeats no key. A merge of lines can repeat one, and GitHub then refuses all."""
     try:
         nodes = [yaml.compose(text, yaml.BaseLoader)]
     except yaml.YAMLError:

@@ -1,7 +1,7 @@
 """Performing a run's actions: in order, each at most once, and only as far as the first that goes wrong."""
 
 import json
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -13,6 +13,7 @@ from quietdesk.deliver.lease import DeliveryLease
 from quietdesk.deliver.own_edits import OwnEdits
 from quietdesk.deliver.pull_requests import lifecycle
 from quietdesk.desk.load import Desk
+from quietdesk.desk.role import Role
 from quietdesk.ledger import action_batches, budget, started_actions
 from quietdesk.ledger.branch import LedgerTransaction
 from quietdesk.ledger.state import ActionBatch, ActionStatus, ToolUse
@@ -25,74 +26,75 @@ if TYPE_CHECKING:
     from quietdesk.services.tool_router import ToolRouter
 
 _CRASHED = "The tick that sent it was stopped before the answer came."
-_LOST = "but the ledger has no record of that, as happens when it is rewound or deleted."
-_PRECEDENTS: dict[started_actions.Precedent, ActionStatus] = {
-    "action": ActionStatus(status="unknown", remark=f"An earlier tick started it, {_LOST}"),
-    "occasion": ActionStatus(status="withheld", remark=f"An earlier run acted on the same slot or message, {_LOST}"),
+_NO_RECORD = "but the ledger has no record of that, as happens when it is rewound or deleted."
+_STATUS_BY_PRECEDENT: dict[started_actions.Precedent, ActionStatus] = {
+    "action": ActionStatus(status="unknown", remark=f"An earlier tick started it, {_NO_RECORD}"),
+    "occasion": ActionStatus(
+        status="withheld", remark=f"An earlier run acted on the same slot or message, {_NO_RECORD}"
+    ),
 }
-_SETTLED = ("done", "dropped")
 _LONGEST_PAGE = 20_000
 
 
 def advance(ctx: Context, lease: DeliveryLease, batch: ActionBatch, report: Report) -> None:
-    if batch.stage != "finished" and _role_is_gone(ctx, batch):
+    """Take a batch to its next stage: from merged to ready, from ready to finished, or from there to its receipt."""
+    if batch.stage == "finished":
+        receipts.give(ctx, lease, batch, report)
+    elif _role_is_gone(ctx, batch):
         lease.save(
             "Drop the actions of a role that is gone", lambda transaction: action_batches.remove(transaction, batch)
         )
-    elif batch.stage == "ready" and batch.since and ctx.clock() - batch.since > lifecycle.EXPIRY:
-        lease.save("Give up on actions", partial(_give_up, batch))
     elif batch.stage == "merged":
-        approval.take(ctx, lease, batch)
-    elif batch.stage == "ready":
-        _Performance(ctx, lease, batch).run()
+        approval.make_ready(ctx, lease, batch)
+    elif batch.since and ctx.clock() - batch.since > lifecycle.EXPIRY:
+        lease.save("Give up on actions", partial(_give_up, batch))
     else:
-        receipts.hand_over(ctx, lease, batch, report)
-
-
-def _give_up(batch: ActionBatch, transaction: LedgerTransaction) -> None:
-    known = transaction.state.action_batch(batch.path)
-    endings = {
-        "pending": ActionStatus(
-            status="withheld", remark=f"It could not be performed within {lifecycle.EXPIRY.days} days."
-        ),
-        "started": ActionStatus(status="unknown", remark=_CRASHED),
-    }
-    known.stage, known.steps = "finished", [endings.get(step.status, step) for step in known.steps]
+        _Performance(ctx, lease, batch).run()
 
 
 def _role_is_gone(ctx: Context, batch: ActionBatch) -> bool:
-    """A trial's role need only be in the working tree."""
-    return batch.task.role not in ctx.committed()[1].roles and batch.run not in ctx.trials
+    _, desk = ctx.committed()
+    is_trial = batch.run in ctx.trials  # A trial's role need only be in the working tree.
+    return batch.task.role not in desk.roles and not is_trial
+
+
+def _give_up(batch: ActionBatch, transaction: LedgerTransaction) -> None:
+    too_late = f"It could not be performed within {lifecycle.EXPIRY.days} days."
+    endings = {
+        "pending": ActionStatus(status="withheld", remark=too_late),
+        "started": ActionStatus(status="unknown", remark=_CRASHED),
+    }
+    stored = transaction.state.action_batch(batch.path)
+    stored.stage = "finished"
+    stored.steps = [endings.get(step.status, step) for step in stored.steps]
 
 
 class _Performance:
+    """One attempt to perform the actions of a batch that is ready."""
+
     def __init__(self, ctx: Context, lease: DeliveryLease, batch: ActionBatch) -> None:
         self._ctx = ctx
         self._lease = lease
         self._batch = batch
         self._actions = action_batches.actions(ctx.ledger.read(), batch)
-        # Only the courier marks an action as started, so a mark that it finds is a predecessor's.
+        # Only the holder of the lease marks an action as started, so a mark found here was left by an earlier one.
         unknown = ActionStatus(status="unknown", remark=_CRASHED)
         self._steps = [unknown if step.status == "started" else step for step in batch.steps]
         self._vault = ctx.vault(ctx.ledger.read().state.vault)
+        self._reasons_to_hold: dict[str, str | None] | None = None
+        """By target. It is None until the targets have been read."""
 
     def run(self) -> None:
+        """Perform the actions, and save where each one stands even if this is cut short."""
         with closing(self._ctx.tool_router(self._desk(), self._batch.task.role, self._vault)) as tool_router:
-            echo = OwnEdits(self._ctx, self._desk(), self._batch.task, self._vault)
+            own_edits = OwnEdits(self._ctx, self._desk(), self._batch.task, self._vault)
             try:
                 self._perform_all(tool_router)
             finally:
-                echo.listen(
-                    [each for each, step in zip(self._actions, self._steps, strict=True) if step.status == "done"]
-                )
-                self._lease.save(f"Note the actions of {self._batch.run}", partial(self._conclude, echo))
-
-    def _conclude(self, echo: OwnEdits, transaction: LedgerTransaction) -> None:
-        self._write(transaction)
-        echo.absorb(transaction)
+                own_edits.find(self._actions_that_are("done"))
+                self._lease.save(f"Note the actions of {self._batch.run}", partial(self._conclude, own_edits))
 
     def _perform_all(self, tool_router: "ToolRouter") -> None:
-        changed: dict[str, str | None] | None = None
         for index, action in enumerate(self._actions):
             if self._steps[index].status == "pending":
                 if self._lease.out_of_time:
@@ -100,139 +102,179 @@ class _Performance:
                 if why := self._objection(action):
                     self._steps[index] = ActionStatus(status="withheld", remark=why)
                     break
-                changed = self._changed_targets(tool_router) if changed is None else changed
-                held = changed.get(action.target_snapshot.subject) if action.target_snapshot else None
-                self._steps[index] = (
-                    ActionStatus(status="held", remark=held) if held else self._perform(tool_router, index)
-                )
-            if self._steps[index].status not in _SETTLED and action.tool != FETCH:  # Nothing rests on a fetch.
+                self._steps[index] = self._hold_or_perform(tool_router, index)
+            went_wrong = self._steps[index].status not in ("done", "dropped")
+            if went_wrong and action.tool != FETCH:  # Nothing rests on a fetch.
                 break
         self._batch = self._batch.model_copy(update={"stage": "finished"})
         if not self._batch.reviewed:
-            self._update_witnesses(tool_router)
+            self._update_waiting_snapshots(tool_router)
 
-    def _desk(self) -> Desk:
-        desk = self._ctx.trials.get(self._batch.run) or self._ctx.committed()[1]
-        role = desk.roles[self._batch.task.role]
-        errors = [each for each in desk.errors if each.file.startswith(role.folder)]
-        if (
-            role.broken
-            or desk.is_broken(self._batch.task.key)
-            or (errors and not all(role.tool_grants.system(each.tool) for each in self._actions))
-        ):
-            raise DeskError("Actions are waiting for a file to be mended.", "Run `quietdesk check`.")
-        return desk
-
-    def _objection(self, action: Action) -> str | None:
-        """The rules and the mode as they stand at this moment."""
-        desk, task, ctx = self._desk(), self._batch.task, self._ctx
-        role, job = desk.roles[task.role], desk.job_of(task)
-        if (mode := role.mode(job)) not in (("review", "live") if self._batch.reviewed else ("live",)):
-            return f"The mode is now {mode}."
-        if not (self._batch.reviewed or role.authority.decides_alone(action.tool)):
-            return "AUTHORITY.md no longer lets the role decide this alone."
-        if name := ctx.secrets.found_in(json.dumps(action.arguments).encode()):
-            return f"It holds the secret {name}."
-        # With a personal token, the comment would pass for the owner's answer.
-        asked = [each.issue for each in ctx.ledger.read().state.questions if each.answer is None]
-        if (
-            action.tool == "github.comment"
-            and action.arguments.get("number") in asked
-            and str(action.arguments.get("repo", ctx.github)).lower() == ctx.github.lower()
-        ):
-            return "Only the owner answers a question."
-        performed = ctx.ledger.read().state.performed
-        for rate in role.rules.rates:
-            if rate.matches(action.tool) and budget.count(performed, rate, ctx.clock()) >= rate.amount:
-                return rate.entry.denial()
-        return role.denial(job, action.tool, action.arguments, write=True)
-
-    def _changed_targets(self, tool_router: "ToolRouter") -> dict[str, str | None]:
-        """All are looked at before the first write, which may itself change what a later one rests on."""
-        steps = [
-            (each.target_snapshot, step.status)
-            for each, step in zip(self._actions, self._steps, strict=True)
-            if each.target_snapshot
-        ]
-        touched = {seen.subject for seen, status in steps if status == "done"}
-        waiting = {seen.subject: seen for seen, status in steps if status == "pending" and seen.subject not in touched}
-        replies: dict[str, str] = {}
-        changed: dict[str, str | None] = {}
-        for subject, seen in waiting.items():
-            self._reach(tool_router, seen.tool)
-            try:
-                same = target_snapshots.is_unchanged(seen, self._look(tool_router, seen, replies))
-                changed[subject] = None if same else "Its target has changed since the run read it."
-            except OutcomeUnknown as error:
-                raise DeskError(f"An action's target could not be looked at. {error}") from None
-            except ToolError as error:
-                changed[subject] = f"Its target can no longer be read. {error}"
-        return changed
-
-    def _look(self, tool_router: "ToolRouter", seen: TargetSnapshot, replies: dict[str, str]) -> str:
-        # A witness comes from a bundle, so it gets no more trust than any other call.
-        if tool_router.is_write(seen.tool) or tool_router.role.denial(None, seen.tool, seen.arguments, write=False):
-            raise ToolError(f"{seen.tool} is not a read that the role may make.")
-        if (key := json.dumps([seen.tool, seen.arguments])) not in replies:
-            replies[key] = tool_router.call(seen.tool, seen.arguments)
-        return replies[key]
-
-    def _reach(self, tool_router: "ToolRouter", tool: str) -> None:
-        """A system that is down, or whose key another host holds, is a reason to wait and not to give up."""
-        try:
-            if system := tool_router.role.tool_grants.system(tool):
-                tool_router.tools(system)
-        except ToolError as error:
-            raise DeskError(f"Actions are waiting for {tool}. {error}") from None
+    def _hold_or_perform(self, tool_router: "ToolRouter", index: int) -> ActionStatus:
+        # All targets are read before the first write, which may itself change what a later action rests on.
+        if self._reasons_to_hold is None:
+            self._reasons_to_hold = self._check_targets(tool_router)
+        snapshot = self._actions[index].target_snapshot
+        if snapshot and (why := self._reasons_to_hold.get(snapshot.subject)):
+            return ActionStatus(status="held", remark=why)
+        return self._perform(tool_router, index)
 
     def _perform(self, tool_router: "ToolRouter", index: int) -> ActionStatus:
+        """Send one action, after marking it as started both in the ledger and beside it."""
         action = self._actions[index]
-        self._reach(tool_router, action.tool)
+        _require_reachable(tool_router, action.tool)
         try:
             tool_router.validate(action.tool, action.arguments)
         except ToolError as error:
             return ActionStatus(status="failed", remark=str(error))
         self._lease.save(f"Start action {index + 1} of {self._batch.run}", partial(self._start, tool_router, index))
         if precedent := started_actions.enter(self._ctx.attachment_store, self._batch, index, self._ctx.clock()):
-            return _PRECEDENTS[precedent].model_copy()
+            return _STATUS_BY_PRECEDENT[precedent].model_copy()
         self._steps[index] = ActionStatus(status="started")
         try:
             reply = tool_router.call(action.tool, action.arguments)
         except ToolError as error:
             return ActionStatus(status="unknown" if isinstance(error, OutcomeUnknown) else "failed", remark=str(error))
-        return ActionStatus(status="done", page=clip(reply, _LONGEST_PAGE) if action.tool == FETCH else "")
+        if action.tool == FETCH:
+            return ActionStatus(status="done", page=clip(reply, _LONGEST_PAGE))
+        return ActionStatus(status="done")
 
     def _start(self, tool_router: "ToolRouter", index: int, transaction: LedgerTransaction) -> None:
-        self._write(transaction)
+        self._write_progress(transaction)
         transaction.state.action_batch(self._batch.path).steps[index] = ActionStatus(status="started")
-        transaction.state.performed.append(
-            ToolUse(at=self._ctx.clock(), role=tool_router.role.name, tool=self._actions[index].tool)
-        )
+        use = ToolUse(at=self._ctx.clock(), role=tool_router.role.name, tool=self._actions[index].tool)
+        transaction.state.performed.append(use)
 
-    def _write(self, transaction: LedgerTransaction) -> None:
-        known = transaction.state.action_batch(self._batch.path)
-        known.stage, known.steps = self._batch.stage, list(self._steps)
+    def _conclude(self, own_edits: OwnEdits, transaction: LedgerTransaction) -> None:
+        self._write_progress(transaction)
+        own_edits.mark_as_seen(transaction)
+
+    def _write_progress(self, transaction: LedgerTransaction) -> None:
+        stored = transaction.state.action_batch(self._batch.path)
+        stored.stage = self._batch.stage
+        stored.steps = list(self._steps)
         transaction.state.vault |= self._vault.changed
 
-    def _update_witnesses(self, tool_router: "ToolRouter") -> None:
-        """What the run has just done by itself must not hold up those of its actions that wait for the owner."""
-        transaction = self._ctx.ledger.read()
-        rest = next(
-            (each for each in transaction.state.action_batches if each.run == self._batch.run and each.reviewed), None
-        )
-        done = zip(self._actions, self._steps, strict=True)
-        touched = {
-            each.target_snapshot.subject for each, step in done if each.target_snapshot and step.status == "done"
+    def _desk(self) -> Desk:
+        """Return the desk as it stands at this moment. Raises if an error in it leaves the actions' rules in doubt."""
+        desk = self._ctx.trials.get(self._batch.run) or self._ctx.committed()[1]
+        role = desk.roles[self._batch.task.role]
+        if role.broken or desk.is_broken(self._batch.task.key) or self._error_may_hide_a_tool(desk, role):
+            raise DeskError("Actions are waiting for a file to be mended.", "Run `quietdesk check`.")
+        return desk
+
+    def _error_may_hide_a_tool(self, desk: Desk, role: Role) -> bool:
+        has_errors = any(error.file.startswith(role.folder) for error in desk.errors)
+        return has_errors and not all(role.tool_grants.system(action.tool) for action in self._actions)
+
+    def _objection(self, action: Action) -> str | None:
+        """Return why an action may not be performed, by the rules and the mode as they stand at this moment."""
+        desk = self._desk()
+        role = desk.roles[self._batch.task.role]
+        job = desk.job_of(self._batch.task)
+        mode = role.mode(job)
+        modes_that_allow = ("review", "live") if self._batch.reviewed else ("live",)
+        if mode not in modes_that_allow:
+            return f"The mode is now {mode}."
+        if not self._batch.reviewed and not role.authority.decides_alone(action.tool):
+            return "AUTHORITY.md no longer lets the role decide this alone."
+        if secret := self._ctx.secrets.found_in(json.dumps(action.arguments).encode()):
+            return f"It holds the secret {secret}."
+        if _comments_on_open_question(self._ctx, action):
+            return "Only the owner answers a question."
+        return _rate_denial(self._ctx, role, action) or role.denial(job, action.tool, action.arguments, write=True)
+
+    def _check_targets(self, tool_router: "ToolRouter") -> dict[str, str | None]:
+        """Return, by target of a pending action, why to hold it. Targets that the batch has written to are left out."""
+        written = self._targets_of("done")
+        reader = _TargetReader(tool_router)
+        return {
+            subject: reader.reason_to_hold(snapshot)
+            for subject, snapshot in self._targets_of("pending").items()
+            if subject not in written
         }
-        if rest and touched:
-            actions, replies = action_batches.actions(transaction, rest), dict[str, str]()
-            for action in actions:
-                if action.target_snapshot and action.target_snapshot.subject in touched:
-                    try:
-                        reply = self._look(tool_router, action.target_snapshot, replies)
-                        action.target_snapshot.digest = target_snapshots.digest(reply, action.target_snapshot.about)
-                    except ToolError:
-                        continue  # It will be held, which is the safe side.
-            self._lease.save(
-                "Note what the run itself changed", lambda transaction: action_batches.store(transaction, rest, actions)
-            )
+
+    def _update_waiting_snapshots(self, tool_router: "ToolRouter") -> None:
+        """Read again the targets just written to, or the run's actions that wait for the owner would be held."""
+        transaction = self._ctx.ledger.read()
+        batches = transaction.state.action_batches
+        waiting = next((batch for batch in batches if batch.run == self._batch.run and batch.reviewed), None)
+        written = self._targets_of("done")
+        if not (waiting and written):
+            return
+        actions = action_batches.actions(transaction, waiting)
+        reader = _TargetReader(tool_router)
+        for action in actions:
+            if action.target_snapshot and action.target_snapshot.subject in written:
+                reader.refresh(action.target_snapshot)
+        self._lease.save(
+            "Note what the run itself changed", lambda transaction: action_batches.store(transaction, waiting, actions)
+        )
+
+    def _actions_that_are(self, status: str) -> list[Action]:
+        return [action for action, step in zip(self._actions, self._steps, strict=True) if step.status == status]
+
+    def _targets_of(self, status: str) -> dict[str, TargetSnapshot]:
+        """Return, by subject, the snapshots of the actions with this status."""
+        snapshots = [action.target_snapshot for action in self._actions_that_are(status)]
+        return {snapshot.subject: snapshot for snapshot in snapshots if snapshot}
+
+
+class _TargetReader:
+    """Reads the targets of actions as they are now, making each distinct call once."""
+
+    def __init__(self, tool_router: "ToolRouter") -> None:
+        self._tool_router = tool_router
+        self._replies: dict[str, str] = {}
+
+    def reason_to_hold(self, snapshot: TargetSnapshot) -> str | None:
+        _require_reachable(self._tool_router, snapshot.tool)
+        try:
+            if target_snapshots.is_unchanged(snapshot, self._read(snapshot)):
+                return None
+        except OutcomeUnknown as error:
+            raise DeskError(f"An action's target could not be looked at. {error}") from None
+        except ToolError as error:
+            return f"Its target can no longer be read. {error}"
+        return "Its target has changed since the run read it."
+
+    def refresh(self, snapshot: TargetSnapshot) -> None:
+        """Bring a snapshot up to date. If that fails its action will be held, which is the safe side."""
+        with suppress(ToolError):
+            snapshot.digest = target_snapshots.digest(self._read(snapshot), snapshot.about)
+
+    def _read(self, snapshot: TargetSnapshot) -> str:
+        router = self._tool_router
+        # A snapshot comes from a bundle, so it gets no more trust than any other call.
+        if router.is_write(snapshot.tool) or router.role.denial(None, snapshot.tool, snapshot.arguments, write=False):
+            raise ToolError(f"{snapshot.tool} is not a read that the role may make.")
+        call = json.dumps([snapshot.tool, snapshot.arguments])
+        if call not in self._replies:
+            self._replies[call] = router.call(snapshot.tool, snapshot.arguments)
+        return self._replies[call]
+
+
+def _require_reachable(tool_router: "ToolRouter", tool: str) -> None:
+    """Raise if the tool's system is down, or another host holds its key. That is a reason to wait, not to give up."""
+    try:
+        if system := tool_router.role.tool_grants.system(tool):
+            tool_router.tools(system)
+    except ToolError as error:
+        raise DeskError(f"Actions are waiting for {tool}. {error}") from None
+
+
+def _comments_on_open_question(ctx: Context, action: Action) -> bool:
+    """Return whether an action comments in a question's issue, where a personal token would pass for the owner."""
+    if action.tool != "github.comment":
+        return False
+    issues = [question.issue for question in ctx.ledger.read().state.questions if question.answer is None]
+    repository = str(action.arguments.get("repo", ctx.github))
+    return action.arguments.get("number") in issues and repository.lower() == ctx.github.lower()
+
+
+def _rate_denial(ctx: Context, role: Role, action: Action) -> str | None:
+    performed = ctx.ledger.read().state.performed
+    for rate in role.rules.rates:
+        if rate.matches(action.tool) and budget.count(performed, rate, ctx.clock()) >= rate.amount:
+            return rate.entry.denial()
+    return None

@@ -8,37 +8,49 @@ from quietdesk.ledger import action_batches
 from quietdesk.ledger.branch import LedgerTransaction
 from quietdesk.ledger.state import ActionBatch, ActionStatus
 from quietdesk.model import action_file
+from quietdesk.model.action import Action
+
+_NOT_APPROVED = "It was not merged by a person with write access."
 
 
-def take(ctx: Context, lease: DeliveryLease, batch: ActionBatch) -> None:
-    """The ledger says which files count and what tool each is for. A file supplies only the arguments."""
-    actions = action_batches.actions(ctx.ledger.read(), batch)
-    steps = [ActionStatus() for _ in actions]
-    if batch.pull is None or not (batch.vouched or ctx.forge.approved(batch.pull)):
-        steps = [
-            ActionStatus(status="withheld", remark="It was not merged by a person with write access.") for _ in actions
-        ]
+def make_ready(ctx: Context, lease: DeliveryLease, batch: ActionBatch) -> None:
+    """Check who merged a batch's pull request, and take in the owner's edits of its action files.
+
+    The ledger says which files count and what tool each is for. A file supplies only the arguments.
+    """
+    proposed = action_batches.actions(ctx.ledger.read(), batch)
+    if batch.pull is not None and (batch.vouched or ctx.forge.approved(batch.pull)):
+        approved = _as_merged(ctx, batch, batch.pull, proposed)
     else:
-        folder = ctx.committed()[1].roles[batch.task.role].folder
-        paths = [action_file.path(folder, batch.run, number, each) for number, each in enumerate(actions, 1)]
-        # As they were merged. A later commit to the default branch was never approved.
-        files = ctx.branches.files(ctx.branches.fetch(ctx.forge.get(batch.pull).head)).read(paths)
-        for index, path in enumerate(paths):
-            try:
-                if name := ctx.secrets.found_in(files.get(path, b"")):
-                    steps[index] = ActionStatus(status="withheld", remark=f"The edit holds the secret {name}.")
-                elif path in files:
-                    actions[index] = action_file.edited(actions[index], path, decode(path, files[path]))
-                else:
-                    steps[index] = ActionStatus(status="dropped")
-            except DeskError as error:
-                steps[index] = ActionStatus(
-                    status="failed", remark=ctx.secrets.redact(f"The edit cannot be read. {error}")
-                )
+        approved = [(action, ActionStatus(status="withheld", remark=_NOT_APPROVED)) for action in proposed]
 
     def note(transaction: LedgerTransaction) -> None:
-        known = transaction.state.action_batch(batch.path)
-        known.stage, known.steps, known.since = "ready", steps, ctx.clock()
-        action_batches.store(transaction, known, actions)
+        stored = transaction.state.action_batch(batch.path)
+        stored.stage = "ready"
+        stored.steps = [step for _, step in approved]
+        stored.since = ctx.clock()
+        action_batches.store(transaction, stored, [action for action, _ in approved])
 
     lease.save(f"Take the approval of {batch.run}", note)
+
+
+def _as_merged(ctx: Context, batch: ActionBatch, pull: int, actions: list[Action]) -> list[tuple[Action, ActionStatus]]:
+    """Read the actions from the pull request's head. A later commit to the default branch was never approved."""
+    _, desk = ctx.committed()
+    folder = desk.roles[batch.task.role].folder
+    paths = [action_file.path(folder, batch.run, number, action) for number, action in enumerate(actions, 1)]
+    head = ctx.branches.fetch(ctx.forge.get(pull).head)
+    files = ctx.branches.files(head).read(paths)
+    return [_as_edited(ctx, action, path, files.get(path)) for action, path in zip(actions, paths, strict=True)]
+
+
+def _as_edited(ctx: Context, action: Action, path: str, content: bytes | None) -> tuple[Action, ActionStatus]:
+    """Return an action as its file has it, with the status that it starts from."""
+    if content is None:
+        return action, ActionStatus(status="dropped")
+    if secret := ctx.secrets.found_in(content):
+        return action, ActionStatus(status="withheld", remark=f"The edit holds the secret {secret}.")
+    try:
+        return action_file.edited(action, path, decode(path, content)), ActionStatus()
+    except DeskError as error:
+        return action, ActionStatus(status="failed", remark=ctx.secrets.redact(f"The edit cannot be read. {error}"))

@@ -66,8 +66,8 @@ DELIVERIES: Sequence[Delivery[Any]] = (
     ),
     # Questions to ask, repeat or close.
     Delivery(
-        pending=lambda ctx, state: open_questions.unsettled(state),
-        perform=open_questions.settle,
+        pending=lambda ctx, state: open_questions.undelivered(state),
+        perform=open_questions.deliver,
         key=lambda question: f"question {question.number}",
         inbox=lambda state: state.questions,
     ),

@@ -12,8 +12,8 @@ from quietdesk.ledger.branch import LedgerTransaction
 from quietdesk.ledger.lease_files import LeaseFile
 from quietdesk.ledger.state import Lease, State
 
-LEASE = timedelta(minutes=15)
-_STAMINA = 360
+_DURATION = timedelta(minutes=15)
+_WORKING_SECONDS = 360
 T = TypeVar("T")
 
 
@@ -32,7 +32,7 @@ class DeliveryLease:
     @property
     def out_of_time(self) -> bool:
         """Whether to leave further actions to the next tick, rather than be stopped in the middle of one."""
-        return time.monotonic() - self._began > _STAMINA
+        return time.monotonic() - self._began > _WORKING_SECONDS
 
     def acquire(self) -> bool:
         """Take the lease if it is free, has expired, or belongs to a tick that died in this clone of the desk."""
@@ -42,42 +42,45 @@ class DeliveryLease:
             held = transaction.state.delivery_lease
             if held and held.expires > self._ctx.clock() and held.holder not in dead.spent:
                 return False
-            transaction.state.delivery_lease = self._lease()
+            transaction.state.delivery_lease = self._new_lease()
             return True
 
         self._ctx.callback(self._lease_file.close)
         self._lease_file.hold([self._name])
         if dead.paths:
             self._ctx.ledger.refresh()
-        hired = self._ctx.ledger.update("Begin delivering", take)
+        acquired = self._ctx.ledger.update("Begin delivering", take)
         dead.remove()
-        if not hired:
+        if not acquired:
             self._lease_file.remove()
-        return hired
+        return acquired
 
     def save(self, subject: str, change: Callable[[LedgerTransaction], T]) -> T:
-        """Change the ledger, renewing the lease, provided that it is still ours."""
+        """Change the ledger and renew the lease, or raise `LeaseLost` if another tick now holds it."""
 
         def guarded(transaction: LedgerTransaction) -> T:
-            if not transaction.state.delivery_lease or transaction.state.delivery_lease.holder != self._name:
+            held = transaction.state.delivery_lease
+            if held is None or held.holder != self._name:
                 raise LeaseLost
             result = change(transaction)
             if transaction.changed and transaction.state.delivery_lease:
-                transaction.state.delivery_lease = self._lease()
+                transaction.state.delivery_lease = self._new_lease()
             return result
 
         return self._ctx.ledger.update(subject, guarded)
 
     def release(self, unless: Callable[[State], bool]) -> bool:
-        def release(transaction: LedgerTransaction) -> bool:
+        """Give up the lease, unless the latest state calls for keeping it. Return whether it was given up."""
+
+        def give_up(transaction: LedgerTransaction) -> bool:
             if not unless(transaction.state):
                 transaction.state.delivery_lease = None
             return transaction.state.delivery_lease is None
 
-        released = self.save("Finish delivering", release)
+        released = self.save("Finish delivering", give_up)
         if released:
             self._lease_file.remove()
         return released
 
-    def _lease(self) -> Lease:
-        return Lease(holder=self._name, expires=self._ctx.clock() + LEASE)
+    def _new_lease(self) -> Lease:
+        return Lease(holder=self._name, expires=self._ctx.clock() + _DURATION)

@@ -8,62 +8,99 @@ from quietdesk.deliver.lease import DeliveryLease
 from quietdesk.ledger import outbox
 from quietdesk.ledger.branch import LedgerTransaction
 from quietdesk.ledger.state import Question, State
-from quietdesk.model.chat import MessageSubject
+from quietdesk.model.chat import Address, MessageSubject
 from quietdesk.model.report import Report
 
 
-def unsettled(state: State) -> list[Question]:
-    return [
-        each
-        for each in state.questions
-        if not each.closed and (not each.posted or each.reminding or each.answer is not None)
-    ]
+def undelivered(state: State) -> list[Question]:
+    """Return the questions that are to be asked, asked again, or closed."""
+    return [question for question in state.questions if _is_undelivered(question)]
 
 
-def settle(ctx: Context, lease: DeliveryLease, question: Question, report: Report) -> None:
-    issue, title = question.issue, f"{_heading(question, question.role)}: {one_line(question.text, 150)}"
-    home = ctx.committed()[1].home(question.role)
+def deliver(ctx: Context, lease: DeliveryLease, question: Question, report: Report) -> None:
+    _, desk = ctx.committed()
+    home = desk.home(question.role)
+    issue = question.issue
     in_chat = question.answer is None and bool(question.address or home)
-    waited = schedule.spoken((question.climbed_at or question.at) - question.at)
-    still = f", still unanswered after {waited}" if question.reminding else ""
-    if in_chat:
-        report.delivered.append(title + still)
-    elif question.answer is None and issue:
-        ctx.forge.remind(
-            issue, f"This has had no answer for {waited}. Comment to answer it, or close it to dismiss it."
-        )
-        report.delivered.append(f"{title} (issue {issue}{still})")
-    elif question.answer is None:
-        how = "Your first comment is the answer, and wakes them at the next tick. Close this to dismiss it."
-        if question.about_facts:
-            how = "Your first comment is the answer. Closing this changes nothing, and you are not asked again."
-        mark = f"{question.number} {int(question.at.timestamp())}"
-        issue = ctx.forge.ask(mark, inert(title), f"{quoted(question.text)}\n\n{how}")
-        report.delivered.append(
-            f"{title} ({f'issue {issue}' if issue else f'quietdesk answer {question.number} TEXT'}{still})"
-        )
-    elif issue:
-        ctx.forge.thank(issue)
+    if question.answer is not None:
+        if issue:
+            ctx.forge.thank(issue)
+    elif in_chat:
+        report.delivered.append(_title(question) + _still_unanswered(question))
+    else:
+        issue = _ask_on_the_forge(ctx, question, report)
 
     def note(transaction: LedgerTransaction) -> None:
-        known = next(each for each in transaction.state.questions if each.number == question.number)
-        known.posted, known.issue, known.closed = True, issue, question.answer is not None
-        known.reminding = known.reminding and not question.reminding
+        _mark_delivered(transaction.state, question, issue)
         if in_chat:
-            number, asked = question.number, question.address
-            verb = "Send" if asked and asked.channel == "github" else "Reply to this, or send"
-            how = f"{verb} /answer {number} and your answer."
-            if question.about_facts and home and home.channel == "telegram":
-                how = f"Reply to this, or tap /answer_{number}_yes"
-            text = f"**{_heading(question, question.job or question.role)}**{still}\n\n{question.text}\n\n{how}"
-            outbox.tell(
-                transaction, asked, home, text, ctx.clock(), MessageSubject(role=question.role, question=number)
-            )
+            about = MessageSubject(role=question.role, question=question.number)
+            outbox.tell(transaction, question.address, home, _chat_message(question, home), ctx.clock(), about)
 
     lease.save(f"Deliver question {question.number}", note)
+
+
+def _is_undelivered(question: Question) -> bool:
+    if question.closed:
+        return False
+    return not question.posted or question.reminding or question.answer is not None
+
+
+def _mark_delivered(state: State, question: Question, issue: int | None) -> None:
+    """Record what was done for `question`. An answer or a reminder that has come since then stays pending."""
+    stored = next(other for other in state.questions if other.number == question.number)
+    stored.posted = True
+    stored.issue = issue
+    stored.closed = question.answer is not None
+    if question.reminding:
+        stored.reminding = False
+
+
+def _ask_on_the_forge(ctx: Context, question: Question, report: Report) -> int | None:
+    """Open the question's issue, or comment on the one that it has. Return its number, if the forge has issues."""
+    issue = question.issue
+    if issue:
+        reminder = f"This has had no answer for {_waited(question)}. Comment to answer it, or close it to dismiss it."
+        ctx.forge.remind(issue, reminder)
+    else:
+        mark = f"{question.number} {int(question.at.timestamp())}"
+        issue = ctx.forge.ask(mark, inert(_title(question)), _issue_body(question))
+    where = f"issue {issue}" if issue else f"quietdesk answer {question.number} TEXT"
+    report.delivered.append(f"{_title(question)} ({where}{_still_unanswered(question)})")
+    return issue
+
+
+def _issue_body(question: Question) -> str:
+    if question.about_facts:
+        how = "Your first comment is the answer. Closing this changes nothing, and you are not asked again."
+    else:
+        how = "Your first comment is the answer, and wakes them at the next tick. Close this to dismiss it."
+    return f"{quoted(question.text)}\n\n{how}"
+
+
+def _chat_message(question: Question, home: Address | None) -> str:
+    if question.about_facts and home and home.channel == "telegram":
+        how = f"Reply to this, or tap /answer_{question.number}_yes"
+    elif question.address and question.address.channel == "github":
+        how = f"Send /answer {question.number} and your answer."
+    else:
+        how = f"Reply to this, or send /answer {question.number} and your answer."
+    heading = _heading(question, question.job or question.role)
+    return f"**{heading}**{_still_unanswered(question)}\n\n{question.text}\n\n{how}"
+
+
+def _title(question: Question) -> str:
+    return f"{_heading(question, question.role)}: {one_line(question.text, 150)}"
 
 
 def _heading(question: Question, asker: str) -> str:
     if question.about_facts:
         return f"Question {question.number}, on memory"
     return f"Question {question.number} from {asker}"
+
+
+def _still_unanswered(question: Question) -> str:
+    return f", still unanswered after {_waited(question)}" if question.reminding else ""
+
+
+def _waited(question: Question) -> str:
+    return schedule.spoken((question.climbed_at or question.at) - question.at)

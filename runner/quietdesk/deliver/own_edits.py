@@ -1,7 +1,7 @@
 """A role's own edits are not news. Its sensors are read before and after its actions, to see what those changed."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Collection, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 from quietdesk.context import Context
 from quietdesk.desk.load import Desk
@@ -15,58 +15,90 @@ from quietdesk.model.task import Task
 if TYPE_CHECKING:
     from quietdesk.services.mcp.vault import Vault
 
-_TELLING = 12
+_DISTINCTIVE_LENGTH = 12
 """Characters that a text needs before finding it in a new item shows that the role made that item."""
+_Sensor = tuple[str, str]
+"""The name of a role, and that of one of its sensors."""
+
+
+class _Edit(NamedTuple):
+    item: Item
+    digest_before: str | None
 
 
 class OwnEdits:
+    """Make one before the actions, which reads the sensors. Call `find` and `mark_as_seen` after them."""
+
     def __init__(self, ctx: Context, desk: Desk, task: Task, vault: "Vault") -> None:
-        self._ctx, self._desk, self._role, self._vault = ctx, desk, task.role, vault
-        self._places = {
-            (seen_items.path(job.key, name), (job.role, name))
-            for job in desk.jobs.values()
-            if job.role == task.role
-            for name in job.sensors
-        }
-        """Each record to keep up, with a sensor that shows its items."""
-        if task.is_routed:
-            shared = shared_sources.shared(desk, ctx.github)
-            self._places |= {
-                (seen_items.shared_path(name), x.place) for name in task.items for x in shared.get(name, ())
-            }
-        self._before = self._read()
-        self._own: dict[tuple[str, str], list[tuple[str | None, Item]]] = {}
+        self._ctx = ctx
+        self._desk = desk
+        self._role = task.role
+        self._vault = vault
+        self._records = _records_to_update(desk, task, ctx.github)
+        self._before = self._read_sensors()
+        self._edits: dict[_Sensor, list[_Edit]] = {}
 
-    def listen(self, done: Sequence[Action]) -> None:
-        """Only items that the actions name are put down to them. What others did meanwhile is still news."""
-        words = {text for action in done for text in texts(list(action.arguments.values()))}
-        telling = [text[:100] for text in words if len(text) >= _TELLING]
-        for name, items in (self._read() if done else {}).items():
-            if name in self._before:
-                old = {item.id: item.digest for item in self._before[name]}
-                self._own[name] = [
-                    (old.get(item.id), item)
-                    for item in items
-                    if old.get(item.id) != item.digest
-                    and (
-                        item.id in words
-                        if item.id in old
-                        else any(text in f"{item.title}\n{item.text}" for text in telling) or item.title in words
-                    )
-                ]
+    def find(self, done: Sequence[Action]) -> None:
+        """Read the sensors again, and keep the changed items that the actions name. What others did is still news."""
+        if not done:
+            return
+        arguments = {text for action in done for text in texts(list(action.arguments.values()))}
+        for sensor, items in self._read_sensors().items():
+            if sensor in self._before:
+                self._edits[sensor] = _edits_by(arguments, self._before[sensor], items)
 
-    def absorb(self, transaction: LedgerTransaction) -> None:
-        changed = [(path, place) for path, place in sorted(self._places) if self._own.get(place)]
-        records = seen_items.load(transaction, [path for path, _ in changed])
-        for path, place in changed:
-            held = records[path]
-            held.carry_over(self._before[place])
+    def mark_as_seen(self, transaction: LedgerTransaction) -> None:
+        edited = [(path, sensor) for path, sensor in sorted(self._records) if self._edits.get(sensor)]
+        records = seen_items.load(transaction, [path for path, _ in edited])
+        for path, sensor in edited:
+            seen = records[path]
+            seen.carry_over(self._before[sensor])
             # An item that was already news before the action stays news.
-            held.digests |= {item.id: item.digest for old, item in self._own[place] if held.digests.get(item.id) == old}
-            seen_items.store(transaction, path, self._role, held)
+            seen.digests |= {
+                item.id: item.digest
+                for item, digest_before in self._edits[sensor]
+                if seen.digests.get(item.id) == digest_before
+            }
+            seen_items.store(transaction, path, self._role, seen)
 
-    def _read(self) -> dict[tuple[str, str], list[Item]]:
+    def _read_sensors(self) -> dict[_Sensor, list[Item]]:
+        """Return the items of each sensor that could be read."""
+        sensors = {(role, name) for _, (role, name) in self._records if not self._desk.roles[role].broken}
+        if not sensors:
+            return {}
+        readings = self._ctx.read_sensors(self._desk, sensors, self._vault)
+        return {sensor: items for sensor, items in readings.items() if isinstance(items, list)}
 
-        places = {place for _, place in self._places if not self._desk.roles[place[0]].broken}
-        readings = self._ctx.read_sensors(self._desk, places, self._vault) if places else {}
-        return {place: items for place, items in readings.items() if isinstance(items, list)}
+
+def _records_to_update(desk: Desk, task: Task, repository: str) -> set[tuple[str, _Sensor]]:
+    """Return the path of each record of seen items that the task's actions may affect, with a sensor that feeds it."""
+    records = set()
+    for job in desk.jobs.values():
+        if job.role == task.role:
+            records |= {(seen_items.path(job.key, name), (job.role, name)) for name in job.sensors}
+    if task.is_routed:
+        shared = shared_sources.shared(desk, repository)
+        for name in task.items:
+            records |= {(seen_items.shared_path(name), watcher.place) for watcher in shared.get(name, ())}
+    return records
+
+
+def _edits_by(arguments: Collection[str], before: Sequence[Item], after: Sequence[Item]) -> list[_Edit]:
+    """Return the items that actions with these arguments changed or made."""
+    digests = {item.id: item.digest for item in before}
+    edits = []
+    for item in after:
+        if item.id in digests:
+            is_own = item.id in arguments and item.digest != digests[item.id]
+        else:
+            is_own = _is_made_from(arguments, item)
+        if is_own:
+            edits.append(_Edit(item, digests.get(item.id)))
+    return edits
+
+
+def _is_made_from(arguments: Collection[str], item: Item) -> bool:
+    if item.title in arguments:
+        return True
+    content = f"{item.title}\n{item.text}"
+    return any(text[:100] in content for text in arguments if len(text) >= _DISTINCTIVE_LENGTH)

@@ -1,5 +1,6 @@
 """The runner's own account of what became of a run's actions."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
 from quietdesk.base.markdown.escaping import inert
@@ -8,15 +9,16 @@ from quietdesk.context import Context
 from quietdesk.deliver.lease import DeliveryLease
 from quietdesk.ledger import action_batches, addresses, history, outbox, seen_items
 from quietdesk.ledger.branch import LedgerTransaction
-from quietdesk.ledger.state import ActionBatch
-from quietdesk.model.action import texts
-from quietdesk.model.chat import MessageSubject
+from quietdesk.ledger.chat_state import OutgoingMessage
+from quietdesk.ledger.state import ActionBatch, ActionStatus, State
+from quietdesk.model.action import Action, texts
+from quietdesk.model.chat import Address, MessageSubject
 from quietdesk.model.origins import AddressReport, FetchedPage
 from quietdesk.model.pull_request_content import Result
 from quietdesk.model.report import Report
 from quietdesk.model.task import Task
 
-_WORDS = {
+_STATUS_WORDS = {
     "failed": "Failed",
     "unknown": "Outcome unknown",
     "held": "Held",
@@ -29,71 +31,112 @@ _ADVICE = {
     "unknown": "See whether it happened: it will not be sent again.",
     "held": "Run the job again to look afresh.",
 }
-_RECALLED = 8_000
 _GONE_WRONG = ("failed", "unknown", "held", "withheld")
+_LONGEST_QUOTE = 8_000
 
 
-def hand_over(ctx: Context, lease: DeliveryLease, batch: ActionBatch, report: Report) -> None:
-    """It goes with the run's result if that is still to be delivered, and onto the pull request that approved it."""
-    pairs = list(zip(action_batches.actions(ctx.ledger.read(), batch), batch.steps, strict=True))
-    pairs.sort(key=lambda pair: pair[1].status not in _GONE_WRONG)
-    lines = [
-        f"{_WORDS[step.status]}: {action}. {step.remark} {_ADVICE.get(step.status, '')}".strip()
-        for action, step in pairs
-    ]
-    role, name, now = batch.task.role, batch.task.name, ctx.clock()
+def give(ctx: Context, lease: DeliveryLease, batch: ActionBatch, report: Report) -> None:
+    """Tell the owner and the role what became of a finished batch, and archive it."""
+    outcomes = list(zip(action_batches.actions(ctx.ledger.read(), batch), batch.steps, strict=True))
+    lines = _lines(outcomes)
+    untried = [action for action, step in outcomes if step.status == "pending"]
+    now = ctx.clock()
     if batch.pull:
         ctx.forge.comment(batch.pull, "\n".join(f"- {inert(clip(line, 600))}" for line in abridged(lines, 50)))
     report.delivered += abridged(lines, 20)
-    asked, home = batch.task.address, ctx.committed()[1].home(role)
-    told = outbox.vouched(one_line(line, 600) for line in abridged(lines, 20))
-    who = role if batch.task.is_message else batch.task.label
+    _, desk = ctx.committed()
+    home = desk.home(batch.task.role)
 
     def note(transaction: LedgerTransaction) -> None:
-        state = transaction.state
-        pending = next((each for each in state.pending_commits if each.run == batch.run and each.kind == "work"), None)
-        if pending and not batch.reviewed:
-            result = Result.model_validate_json(transaction.content(pending.path))
-            result.receipt += lines
-            transaction.put(pending.path, result)
-        else:
-            for line in abridged(lines, 10):
-                state.add_highlight(role, now, f"**{name}**: {line}")
-        if outgoing := None if batch.reviewed else outbox.unsent(state, batch.run):
-            outbox.amend(transaction, outgoing, told)
-        elif not (asked and (asked.channel, asked.chat) == ("github", str(batch.pull))):
-            outgoing = outbox.tell(transaction, asked, home, f"**{who}**\n\n{told}", now, MessageSubject(role=role))
-        if pairs[0][1].status in _GONE_WRONG:
-            skipped = sum(step.status == "pending" for step in batch.steps)
-            rest = f" Not tried because of it: {count(skipped, 'action')}." if skipped else ""
-            key = f"action:{batch.path}"
-            state.add_trouble(key, f"An action of {who} needs you. {lines[0]}{rest}", now, one_off=True)
-            if outgoing and outgoing.to and outgoing.to.channel != "github":  # The receipt is notice enough.
-                state.reported[key] = state.troubles[key]
-        action_batches.remember(state, role, now, [clip(line, 300) for line in reversed(lines)])
+        _add_to_result(transaction, batch, lines, now)
+        outgoing = _add_to_chat(transaction, batch, lines, home, now)
+        _note_any_trouble(transaction.state, batch, lines[0], outgoing, now)
+        action_batches.remember(transaction.state, batch.task.role, now, [clip(line, 300) for line in reversed(lines)])
         if batch.wake:
             _wake(transaction, batch, lines, now)
-        untried = [action for action, step in pairs if step.status == "pending"]
-        seen_items.offer_again(
-            transaction, batch.task, {text for each in untried for text in texts(each.arguments)}, now
-        )
+        seen_items.offer_again(transaction, batch.task, _argument_texts(untried), now)
         action_batches.archive(transaction, batch, now)
 
     lease.save(f"Give the receipt of {batch.run}", note)
 
 
-def _wake(transaction: LedgerTransaction, batch: ActionBatch, outcomes: list[str], now: datetime) -> None:
+def _lines(outcomes: Sequence[tuple[Action, ActionStatus]]) -> list[str]:
+    """Return a line for each action, with those that went wrong first."""
+    lines = []
+    for action, step in sorted(outcomes, key=lambda outcome: outcome[1].status not in _GONE_WRONG):
+        advice = _ADVICE.get(step.status, "")
+        lines.append(f"{_STATUS_WORDS[step.status]}: {action}. {step.remark} {advice}".strip())
+    return lines
+
+
+def _add_to_result(transaction: LedgerTransaction, batch: ActionBatch, lines: list[str], now: datetime) -> None:
+    """Add the receipt to the run's result if that is still to be pushed, and otherwise to the role's highlights."""
+    state = transaction.state
+    commit = next(
+        (commit for commit in state.pending_commits if (commit.run, commit.kind) == (batch.run, "work")), None
+    )
+    if commit and not batch.reviewed:
+        result = Result.model_validate_json(transaction.content(commit.path))
+        result.receipt += lines
+        transaction.put(commit.path, result)
+        return
+    for line in abridged(lines, 10):
+        state.add_highlight(batch.task.role, now, f"**{batch.task.name}**: {line}")
+
+
+def _add_to_chat(
+    transaction: LedgerTransaction, batch: ActionBatch, lines: list[str], home: Address | None, now: datetime
+) -> OutgoingMessage | None:
+    """Add the receipt to the run's own message if that has not gone, or else queue another. Return the message."""
+    text = outbox.vouched(one_line(line, 600) for line in abridged(lines, 20))
+    if not batch.reviewed and (outgoing := outbox.unsent(transaction.state, batch.run)):
+        outbox.amend(transaction, outgoing, text)
+        return outgoing
+    address = batch.task.address
+    if address and address.channel == "github" and address.chat == str(batch.pull):
+        return None  # It is on that pull request already, as a comment.
+    about = MessageSubject(role=batch.task.role)
+    return outbox.tell(transaction, address, home, f"**{_actor(batch.task)}**\n\n{text}", now, about)
+
+
+def _note_any_trouble(
+    state: State, batch: ActionBatch, first_line: str, outgoing: OutgoingMessage | None, now: datetime
+) -> None:
+    statuses = [step.status for step in batch.steps]
+    if not any(status in _GONE_WRONG for status in statuses):
+        return
+    message = f"An action of {_actor(batch.task)} needs you. {first_line}"
+    if untried := statuses.count("pending"):
+        message += f" Not tried because of it: {count(untried, 'action')}."
+    key = f"action:{batch.path}"
+    state.add_trouble(key, message, now, one_off=True)
+    if outgoing and outgoing.to and outgoing.to.channel != "github":  # The receipt is notice enough.
+        state.reported[key] = state.troubles[key]
+
+
+def _actor(task: Task) -> str:
+    return task.role if task.is_message else task.label
+
+
+def _argument_texts(actions: Sequence[Action]) -> set[str]:
+    return {text for action in actions for text in texts(action.arguments)}
+
+
+def _wake(transaction: LedgerTransaction, batch: ActionBatch, lines: list[str], now: datetime) -> None:
     """Queue a run that is told what it was asked, what it answered, and what became of its actions."""
     task = batch.task
-    request = fenced(clip(task.text, _RECALLED)) if task.text else f"The job {code(task.label)}. Its file says more."
+    if task.text:
+        request = fenced(clip(task.text, _LONGEST_QUOTE))
+    else:
+        request = f"The job {code(task.label)}. Its file says more."
     parts = [f"Earlier, your task was:\n{request}"]
     for run in history.runs(transaction, [batch.run]):
-        parts.append(f"You answered, and the owner has seen this:\n{fenced(clip(run.answer, _RECALLED))}")
-    parts.append("\n".join(["What became of your actions:", *abridged(outcomes, 50)]))
+        parts.append(f"You answered, and the owner has seen this:\n{fenced(clip(run.answer, _LONGEST_QUOTE))}")
+    parts.append("\n".join(["What became of your actions:", *abridged(lines, 50)]))
 
-    performed = zip(action_batches.actions(transaction, batch), batch.steps, strict=True)
-    pages = [FetchedPage(url=action.arguments["url"], text=step.page) for action, step in performed if step.page]
-    _allow(transaction, pages)
+    outcomes = zip(action_batches.actions(transaction, batch), batch.steps, strict=True)
+    pages = [FetchedPage(url=action.arguments["url"], text=step.page) for action, step in outcomes if step.page]
+    _allow_addresses(transaction, pages)
     transaction.state.queue.append(
         Task(
             kind="outcome",
@@ -110,9 +153,9 @@ def _wake(transaction: LedgerTransaction, batch: ActionBatch, outcomes: list[str
     )
 
 
-def _allow(transaction: LedgerTransaction, pages: list[FetchedPage]) -> None:
-    """An address that the owner has approved needs no second approval."""
+def _allow_addresses(transaction: LedgerTransaction, pages: list[FetchedPage]) -> None:
+    """Record the addresses of pages that the owner approved, so that they need no second approval."""
     from quietdesk.base import web_addresses  # It imports an HTTP client, which is too slow for an idle tick.
 
-    keys = filter(None, (web_addresses.key(fetched.url) for fetched in pages))
-    addresses.enter(transaction, AddressReport(allowed=list(map(web_addresses.digest, keys))))
+    keys = [web_addresses.key(page.url) for page in pages]
+    addresses.enter(transaction, AddressReport(allowed=[web_addresses.digest(key) for key in keys if key]))

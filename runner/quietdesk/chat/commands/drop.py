@@ -108,7 +108,7 @@ def _removal_from_work(ctx: Context, review: Review, tip: str, numbers: list[int
     memory_paths = [path for item in memory_items if item.number in numbers for path in item.files]
 
     files: dict[str, bytes | None] = dict.fromkeys([result.path for result in dropped_results] + memory_paths)
-    files |= ctx.branches.files(branch_contents.fork(ctx, tip)).read(memory_paths)
+    files |= ctx.branches.files(branch_contents.fork_point(ctx, tip)).read(memory_paths)
     # Another item may touch the same file, and what it does stays.
     staying = _files_of_other_items(results, memory_items, numbers)
     files |= {path: content for path, content in staying.items() if path in memory_paths}

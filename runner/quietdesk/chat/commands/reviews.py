@@ -7,7 +7,7 @@ from quietdesk.base.text import abridged
 from quietdesk.chat.commands.types import Reply
 from quietdesk.context import Context
 from quietdesk.deliver.lease import DeliveryLease
-from quietdesk.deliver.pull_requests import branch_contents, lifecycle
+from quietdesk.deliver.pull_requests import chat_text, lifecycle
 from quietdesk.ledger.branch import LedgerTransaction
 from quietdesk.ledger.chat_state import PendingCommand
 from quietdesk.ledger.state import Review
@@ -18,9 +18,9 @@ def reviews(ctx: Context, lease: DeliveryLease, command: PendingCommand) -> Repl
     """List the pull requests that wait for the owner, or show the one that the command names."""
     if command.words:
         review, pull = find_open(ctx, pull_number(command))
-        shown = branch_contents.showing(ctx, review, pull)
+        shown = chat_text.message(ctx, review, pull)
         return Reply(shown.text, shown.about)
-    lines = [f"- {branch_contents.link(pull)}: {pull.title}" for pull in ctx.forge.waiting()]
+    lines = [f"- {chat_text.link(pull)}: {pull.title}" for pull in ctx.forge.waiting()]
     if not lines:
         return Reply("Nothing waits for you.")
     return Reply("\n".join([*abridged(lines, 50), "", "/reviews N shows one."]))
@@ -65,7 +65,7 @@ def heads_shown(ctx: Context, command: PendingCommand, number: int) -> list[str]
 
 def show_instead(ctx: Context, review: Review, pull: PullRequest, *, changed: bool) -> Reply:
     """Return the reply to a command about a version that the owner has not seen: nothing is done, and it is shown."""
-    shown = branch_contents.showing(ctx, review, pull)
+    shown = chat_text.message(ctx, review, pull)
     if not shown.is_whole:
         opening = "Nothing was done."
     elif changed:

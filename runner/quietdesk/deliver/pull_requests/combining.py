@@ -17,9 +17,11 @@ from quietdesk.deliver.lease import DeliveryLease
 from quietdesk.deliver.pull_requests import branch_contents, decision_text
 from quietdesk.ledger import action_batches, history
 from quietdesk.ledger.branch import LedgerTransaction
-from quietdesk.ledger.state import ActionBatch, ActionStatus, PendingCommit, Review
+from quietdesk.ledger.state import ActionBatch, ActionStatus, PendingCommit, Review, State
 from quietdesk.model.action import MAX_ACTIONS, Action
 from quietdesk.model.bundle import Change
+from quietdesk.model.pull_request_content import Proposal
+from quietdesk.services.forge import PullRequest
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,11 @@ class _Part:
 
 @dataclass
 class _Overlaps:
-    replaced: list[tuple[Review, _Part]] = field(default_factory=list)
+    """The open Decisions that change a file that the new one changes."""
+
+    replaced: list[Review] = field(default_factory=list)
+    parts: list[_Part] = field(default_factory=list)
+    """What each of `replaced` brings."""
     notes: list[str] = field(default_factory=list)
     """On those that stay open beside the new Decision."""
 
@@ -43,51 +49,81 @@ class _Overlaps:
 def combine(ctx: Context, lease: DeliveryLease, pending: PendingCommit) -> bool:
     """Rewrite a Decision that is about to be pushed, if it meets another. Return whether the ledger was changed."""
     transaction = ctx.ledger.read()
-    items = branch_contents.DecisionItems.of_effect(transaction, pending)
-    if items.proposal.is_combined or not (items.proposal.started_from or _overlapping(transaction, pending)):
+    items = branch_contents.DecisionItems.of_commit(transaction, pending)
+    if not _may_need_combining(transaction, pending, items.proposal):
         return False
     (run,) = history.runs(transaction, [pending.run])
     if run.task.is_import:
         return False
 
-    base = items.proposal.base
-    started_from = dict.fromkeys(pending.paths) | ctx.committed(base)[1].files.read(pending.paths)
-    started_from |= {change.path: change.content for change in items.proposal.started_from}
-    own = _Part(items.edits, started_from, items.actions, action_batches.waiting(transaction.state, pending.run))
+    own = _own_part(ctx, transaction, pending, items)
     overlaps = _sort_overlaps(ctx, transaction, pending, own)
-    parts = [*(part for _, part in overlaps.replaced), own]
-
+    parts = [*overlaps.parts, own]
+    base = items.proposal.base
     if overlaps.replaced or items.proposal.started_from:
-        base = ctx.committed()[0]
-    desk = ctx.committed(base)[1]
+        base, _ = ctx.committed()
+    _, desk = ctx.committed(base)
     if pending.role not in desk.roles:
         return False
+
     edits, clashes = _merged_edits(parts, desk.files)
-    actions = _distinct_actions(parts)
-    if len(overlaps.replaced) == 1 and not own.actions and edits == _merged_edits(parts[:1], desk.files)[0]:
+    if _is_already_proposed(own, overlaps, edits, desk.files):
         lease.save(f"Drop {pending.run}, which is already proposed", partial(_drop, pending))
         return True
-    notes = [*_replacement_note([review for review, _ in overlaps.replaced]), *overlaps.notes]
-    if clashes:
-        notes.append(f"**Read {decision_text.listed(clashes)} with care:** two edits met in one place there.")
-    proposal = decision_text.compose(run, base, edits, actions, desk, ctx.checkout.root, notes=notes)
+    actions = _distinct_actions(parts)
+    proposal = decision_text.compose(
+        run, base, edits, actions, desk, ctx.checkout.root, notes=_notes(overlaps, clashes)
+    )
     proposal.is_combined = True
 
     def store(transaction: LedgerTransaction) -> None:
-        for review, _ in overlaps.replaced:
-            if known := transaction.state.review(review.branch):
-                known.is_replaced, known.described = True, False
-        _join_errands(transaction, pending.run, [part.batch for part in parts if part.batch], actions)
+        _mark_replaced(transaction.state, overlaps.replaced)
+        _join_batches(transaction, pending.run, parts, actions)
         if edits or actions:
-            transaction.state.pending_commits[transaction.state.pending_commits.index(pending)].paths = [
-                edit.path for edit in edits
-            ]
-            transaction.put(pending.path, proposal)
+            _rewrite(transaction, pending, proposal, edits)
         else:
             _drop(pending, transaction)
 
     lease.save(f"Combine {pending.run} with what is already proposed", store)
     return True
+
+
+def _may_need_combining(transaction: LedgerTransaction, pending: PendingCommit, proposal: Proposal) -> bool:
+    """Return whether a Decision, not yet combined, builds on proposed files or shares a file with an open one."""
+    if proposal.is_combined:
+        return False
+    return bool(proposal.started_from or _overlapping(transaction, pending))
+
+
+def _own_part(
+    ctx: Context, transaction: LedgerTransaction, pending: PendingCommit, items: branch_contents.DecisionItems
+) -> _Part:
+    _, base_desk = ctx.committed(items.proposal.base)
+    started_from = dict.fromkeys(pending.paths) | base_desk.files.read(pending.paths)
+    started_from |= {change.path: change.content for change in items.proposal.started_from}
+    return _Part(items.edits, started_from, items.actions, action_batches.waiting(transaction.state, pending.run))
+
+
+def _is_already_proposed(own: _Part, overlaps: _Overlaps, merged_edits: list[Change], desk: Files) -> bool:
+    """Return whether the new Decision adds nothing to the only one that it would replace."""
+    if len(overlaps.replaced) != 1 or own.actions:
+        return False
+    older_edits, _ = _merged_edits(overlaps.parts, desk)
+    return merged_edits == older_edits
+
+
+def _mark_replaced(state: State, reviews: Sequence[Review]) -> None:
+    for review in reviews:
+        if stored := state.review(review.branch):
+            stored.is_replaced = True
+            stored.described = False
+
+
+def _rewrite(transaction: LedgerTransaction, pending: PendingCommit, proposal: Proposal, edits: list[Change]) -> None:
+    commits = transaction.state.pending_commits
+    stored = commits[commits.index(pending)]
+    stored.paths = [edit.path for edit in edits]
+    transaction.put(pending.path, proposal)
 
 
 def _drop(pending: PendingCommit, transaction: LedgerTransaction) -> None:
@@ -96,7 +132,7 @@ def _drop(pending: PendingCommit, transaction: LedgerTransaction) -> None:
 
 
 def _overlapping(transaction: LedgerTransaction, pending: PendingCommit) -> list[Review]:
-    """Return the other open Decisions that change any file that `effect` changes, oldest first."""
+    """Return the other open Decisions that change any file that `pending` changes, oldest first."""
     return [
         review
         for review in transaction.state.open_decisions()
@@ -105,21 +141,21 @@ def _overlapping(transaction: LedgerTransaction, pending: PendingCommit) -> list
 
 
 def _sort_overlaps(ctx: Context, transaction: LedgerTransaction, pending: PendingCommit, own: _Part) -> _Overlaps:
+    """Sort the overlapping Decisions into those that the new one replaces, and those that it only warns of."""
     overlaps = _Overlaps()
     for review in _overlapping(transaction, pending):
         pull = ctx.forge.find(review.branch)
         tip = ctx.branches.tip(review.branch)
         if tip is None or (pull and pull.state != "open"):
             continue
-        part = _as_part(ctx, transaction, review, tip) if review.role == pending.role and not pending.revises else None
-        if part and _actions_fit_together([own, part, *(other for _, other in overlaps.replaced)]):
-            overlaps.replaced.append((review, part))
-            continue
-        shared = sorted(set(review.pushed[-1].commit.paths) & set(pending.paths))
-        name = f"Pull request {pull.number}" if pull else f"The branch {code(review.branch)}"
-        overlaps.notes.append(
-            f"{name} also changes {decision_text.listed(shared)}. Once one is merged, the other may have a conflict."
-        )
+        part = None
+        if review.role == pending.role and not pending.revises:
+            part = _as_part(ctx, transaction, review, tip)
+        if part and _actions_fit_together([own, part, *overlaps.parts]):
+            overlaps.replaced.append(review)
+            overlaps.parts.append(part)
+        else:
+            overlaps.notes.append(_conflict_note(review, pull, pending))
     return overlaps
 
 
@@ -137,17 +173,21 @@ def _as_part(ctx: Context, transaction: LedgerTransaction, review: Review, tip: 
     except DeskError:  # The owner's edit of an action cannot be read.
         return None
     paths = [edit.path for edit in items.edits if edit.path in touched]
-    branch = ctx.branches.files(tip)
-    contents = branch.read(paths)
-    edits = [
-        Change(path=path, content=contents.get(path), executable=branch.modes.get(path) == EXECUTABLE) for path in paths
-    ]
-    started_from = dict.fromkeys(paths) | ctx.branches.files(branch_contents.fork(ctx, tip)).read(paths)
+    edits = _as_changes(ctx.branches.files(tip), paths)
+    started_from = dict.fromkeys(paths) | ctx.branches.files(branch_contents.fork_point(ctx, tip)).read(paths)
     return _Part(edits, started_from, actions, action_batches.waiting(transaction.state, run.id))
 
 
+def _as_changes(files: Files, paths: Sequence[str]) -> list[Change]:
+    """Return the changes that make each of `paths` as it is in `files`."""
+    contents = files.read(paths)
+    return [
+        Change(path=path, content=contents.get(path), executable=files.modes.get(path) == EXECUTABLE) for path in paths
+    ]
+
+
 def _actions_fit_together(parts: Sequence[_Part]) -> bool:
-    """A Decision's actions are checked against the mode and the tools of one job, so they must all be that job's."""
+    """Return whether the actions are few enough, and all one job's: a Decision is checked by one mode and tools."""
     jobs = {part.batch.task.key for part in parts if part.batch and part.actions}
     return len(jobs) <= 1 and sum(len(part.actions) for part in parts) <= MAX_ACTIONS
 
@@ -155,12 +195,9 @@ def _actions_fit_together(parts: Sequence[_Part]) -> bool:
 def _merged_edits(parts: Sequence[_Part], desk: Files) -> tuple[list[Change], list[str]]:
     """Return the changes to `desk` that make every part's edits, and the paths in which two edits clashed."""
     paths = sorted({edit.path for part in parts for edit in part.edits})
-    stored = desk.read(paths)
-    unchanged = {
-        path: Change(path=path, content=stored.get(path), executable=desk.modes.get(path) == EXECUTABLE)
-        for path in paths
-    }
-    changes, clashes = dict(unchanged), set()
+    unchanged = {change.path: change for change in _as_changes(desk, paths)}
+    changes = dict(unchanged)
+    clashes = set()
     for part in parts:
         for edit in part.edits:
             merged = merging.merge(part.started_from[edit.path], changes[edit.path].content, edit.content)
@@ -171,7 +208,7 @@ def _merged_edits(parts: Sequence[_Part], desk: Files) -> tuple[list[Change], li
 
 
 def _distinct_actions(parts: Sequence[_Part]) -> list[Action]:
-    """An action that a later run asked for again is kept once, with what that run saw of its target."""
+    """Return all the actions. One that a later run asked for again is kept once, as that run saw its target."""
     actions: list[Action] = []
     for part in parts:
         asked_again = [(action.tool, action.arguments) for action in part.actions]
@@ -180,21 +217,32 @@ def _distinct_actions(parts: Sequence[_Part]) -> list[Action]:
     return actions
 
 
-def _replacement_note(replaced: Sequence[Review]) -> list[str]:
-    numbers = [str(review.number) for review in replaced if review.number]
-    if not numbers:
-        return []
-    noun = "pull request" if len(numbers) == 1 else "pull requests"
-    return [f"It builds on {noun} {', '.join(numbers)}, which it replaces."]
+def _notes(overlaps: _Overlaps, clashes: Sequence[str]) -> list[str]:
+    """Return what the combined Decision's body says of the others."""
+    notes = []
+    numbers = [str(review.number) for review in overlaps.replaced if review.number]
+    if numbers:
+        noun = "pull request" if len(numbers) == 1 else "pull requests"
+        notes.append(f"It builds on {noun} {', '.join(numbers)}, which it replaces.")
+    notes += overlaps.notes
+    if clashes:
+        notes.append(f"**Read {decision_text.listed(clashes)} with care:** two edits met in one place there.")
+    return notes
 
 
-def _join_errands(
-    transaction: LedgerTransaction, run: str, joined: Sequence[ActionBatch], actions: Sequence[Action]
-) -> None:
-    for batch in joined:
+def _conflict_note(review: Review, pull: PullRequest | None, pending: PendingCommit) -> str:
+    shared = sorted(set(review.pushed[-1].commit.paths) & set(pending.paths))
+    name = f"Pull request {pull.number}" if pull else f"The branch {code(review.branch)}"
+    return f"{name} also changes {decision_text.listed(shared)}. Once one is merged, the other may have a conflict."
+
+
+def _join_batches(transaction: LedgerTransaction, run: str, parts: Sequence[_Part], actions: Sequence[Action]) -> None:
+    """Replace the parts' batches by one, of `run`, that holds `actions`."""
+    batches = [part.batch for part in parts if part.batch]
+    for batch in batches:
         action_batches.remove(transaction, batch)
     if actions:
-        wake = any(batch.wake for batch in joined)
-        batch = joined[-1].model_copy(update={"run": run, "wake": wake, "steps": [ActionStatus() for _ in actions]})
-        transaction.state.action_batches.append(batch)
-        action_batches.store(transaction, batch, actions)
+        wake = any(batch.wake for batch in batches)
+        joined = batches[-1].model_copy(update={"run": run, "wake": wake, "steps": [ActionStatus() for _ in actions]})
+        transaction.state.action_batches.append(joined)
+        action_batches.store(transaction, joined, actions)

@@ -1,7 +1,7 @@
 """A run's edits as a Decision pull request, with what `check` and `next` would say of them."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from itertools import islice
 from pathlib import Path
@@ -22,19 +22,21 @@ from quietdesk.model.bundle import Change
 from quietdesk.model.pull_request_content import Proposal
 from quietdesk.model.run import Run
 
-_LISTED = 20
+_MOST_FINDINGS = 20
 _ROOM_FOR_ACTIONS = 35_000
 _ROOM_FOR_EDITS = 12_000
-_REMARKS = "\n\n## What the run said\n\n"
+_ANSWER_HEADING = "\n\n## What the run said\n\n"
 
 
 def listed(paths: Sequence[str]) -> str:
+    """Name a few files, or count many."""
     return ", ".join(map(code, paths)) if len(paths) <= 3 else count(len(paths), "file")
 
 
-def without_remarks(body: str) -> str:
-    """In chat the owner has had the run's own words already. Those are quoted, so the last such heading is ours."""
-    return body.rpartition(_REMARKS)[0] or body
+def without_answer(body: str) -> str:
+    """Return a Decision's body without the run's own words, which the owner has had in chat already."""
+    # Those words are quoted, so the last such heading is the runner's.
+    return body.rpartition(_ANSWER_HEADING)[0] or body
 
 
 def compose(
@@ -55,44 +57,57 @@ def compose(
     """
     actions = {number: action for number, action in enumerate(all_actions, 1) if number not in dropped}
     edits = {number: edit for number, edit in enumerate(all_changes, len(all_actions) + 1) if number not in dropped}
-    before = desk.files.read(edit.path for edit in edits.values())
-
-    action_sections = item_text.action_sections(actions)
-    file_sections = [_file_section(number, edit, before.get(edit.path), desk) for number, edit in edits.items()]
-    shown_actions, shown_files = action_sections, file_sections
-    if fit_github:
-        shown_actions = item_text.fitted(action_sections, _ROOM_FOR_ACTIONS, "action")
-        shown_files = item_text.fitted(file_sections, _ROOM_FOR_EDITS, "file")
-    all_fit = (shown_actions, shown_files) == (action_sections, file_sections)
-    all_readable = all(item_text.can_show_edit(before.get(edit.path), edit.content) for edit in edits.values())
-
-    parts = [_opening(run, len(actions), desk), *notes]
-    if actions:
-        parts += [
-            *shown_actions,
-            "To change an action, edit its file or say how in a comment. `/drop N` leaves one out.",
-        ]
-    if edits:
-        findings = [inert(clip(line, 300)) for line in _findings(run, list(edits.values()), desk, root)]
-        parts += ["## Files", *shown_files]
-        parts += ["## Checks", "\n".join(f"- {line}" for line in abridged(findings, _LISTED))]
-
-    folder = desk.roles[run.task.role].folder
-    action_files = [
-        Change(path=action_file.path(folder, run.id, number, action), content=action_file.render(action).encode())
-        for number, action in enumerate(all_actions, 1)
-    ]
+    shown_actions, actions_are_whole = _actions_part(actions, fit_github=fit_github)
+    shown_edits, edits_are_whole = _edits_part(edits, desk, fit_github=fit_github)
+    checks = _checks_part(run, list(edits.values()), desk, root)
+    parts = [_opening(run, len(actions), desk), *notes, *shown_actions, *shown_edits, *checks]
     return Proposal(
         run=run.id,
         role=run.task.role,
         base=base,
         title=_title(list(actions.values()), list(edits.values()), desk),
-        body="\n\n".join(parts) + _REMARKS + clip(quoted(run.answer), 4_000),
-        changes=all_changes + action_files,
+        body="\n\n".join(parts) + _ANSWER_HEADING + clip(quoted(run.answer), 4_000),
+        changes=all_changes + _action_files(run, all_actions, desk),
         dropped=list(dropped),
-        is_whole=all_fit and all_readable,
+        is_whole=actions_are_whole and edits_are_whole,
         notes=list(notes),
     )
+
+
+def _actions_part(actions: Mapping[int, Action], *, fit_github: bool) -> tuple[list[str], bool]:
+    """Return the paragraphs on the actions, and whether they show all of them."""
+    if not actions:
+        return [], True
+    sections = item_text.action_sections(actions)
+    shown = item_text.fitted(sections, _ROOM_FOR_ACTIONS, "action") if fit_github else sections
+    how = "To change an action, edit its file or say how in a comment. `/drop N` leaves one out."
+    return [*shown, how], shown == sections
+
+
+def _edits_part(edits: Mapping[int, Change], desk: Desk, *, fit_github: bool) -> tuple[list[str], bool]:
+    """Return the paragraphs on the edits, and whether they show all of each."""
+    if not edits:
+        return [], True
+    before = desk.files.read(edit.path for edit in edits.values())
+    sections = [_file_section(number, edit, before.get(edit.path), desk) for number, edit in edits.items()]
+    shown = item_text.fitted(sections, _ROOM_FOR_EDITS, "file") if fit_github else sections
+    all_readable = all(item_text.can_show_edit(before.get(edit.path), edit.content) for edit in edits.values())
+    return ["## Files", *shown], shown == sections and all_readable
+
+
+def _checks_part(run: Run, edits: Sequence[Change], desk: Desk, root: Path) -> list[str]:
+    if not edits:
+        return []
+    findings = [inert(clip(line, 300)) for line in _findings(run, edits, desk, root)]
+    return ["## Checks", "\n".join(f"- {line}" for line in abridged(findings, _MOST_FINDINGS))]
+
+
+def _action_files(run: Run, actions: Sequence[Action], desk: Desk) -> list[Change]:
+    folder = desk.roles[run.task.role].folder
+    return [
+        Change(path=action_file.path(folder, run.id, number, action), content=action_file.render(action).encode())
+        for number, action in enumerate(actions, 1)
+    ]
 
 
 def _opening(run: Run, actions: int, desk: Desk) -> str:
@@ -128,6 +143,7 @@ def _file_section(number: int, edit: Change, before: bytes | None, desk: Desk) -
 
 
 def _findings(run: Run, changes: Sequence[Change], desk: Desk, root: Path) -> Iterator[str]:
+    """Yield what is newly wrong with the desk once `changes` are made, and when each changed job would run."""
     try:
         after = load(Overlay(desk.files, {change.path: change.content for change in changes}), root)
     except DeskError as error:
@@ -148,12 +164,14 @@ def _findings(run: Run, changes: Sequence[Change], desk: Desk, root: Path) -> It
 def _when_it_would_run(job: Job, zone: ZoneInfo, now: datetime) -> str:
     if not job.schedules:
         return "would run when its sensors have news." if job.watches else "would not run by itself."
-    times = [schedule.dated(time, zone, now) for time in islice(job.times(now), 3)]
     sentences = []
-    if times:
+    upcoming = [schedule.dated(time, zone, now) for time in islice(job.times(now), 3)]
+    if upcoming:
         is_only_time = len(job.one_times) == len(job.schedules) == 1
-        sentences.append(f"would run {'once, ' if is_only_time else ''}on {', '.join(times)} ({zone.key}).")
-    if passed := [schedule.dated(once.instant, zone, now) for once in job.one_times if once.instant <= now]:
+        verb = "would run once," if is_only_time else "would run"
+        sentences.append(f"{verb} on {', '.join(upcoming)} ({zone.key}).")
+    passed = [schedule.dated(once.instant, zone, now) for once in job.one_times if once.instant <= now]
+    if passed:
         sentences.append(
             f"is set for {', '.join(passed)} ({zone.key}), which **has passed**. "
             "Unless it has had that run, it would be due as soon as you merge."

@@ -23,7 +23,9 @@ def mark_outdated(ctx: Context, main: str) -> None:
     """
     reviews = ctx.ledger.read().state.reviews
     checked = ctx.cache / "checked-commit"
-    if not reviews or (checked.exists() and checked.read_text("utf-8") == main):
+    if not reviews:
+        return
+    if checked.exists() and checked.read_text("utf-8") == main:
         return
     outdated = [review.branch for review in reviews if is_outdated(ctx, review)]
 
@@ -39,9 +41,12 @@ def mark_outdated(ctx: Context, main: str) -> None:
 
 
 def is_outdated(ctx: Context, review: Review) -> bool:
+    """Return whether a pull request's branch stands on commits that the default branch no longer has."""
     mirror = ctx.branches
     tip = mirror.tip(review.branch)
-    return bool(tip and _lost_base(mirror, review, tip, mirror.fetch(ctx.default_ref)))
+    if not tip:
+        return False
+    return _lost_base(mirror, review, tip, mirror.fetch(ctx.default_ref)) is not None
 
 
 def rebuild_if_outdated(ctx: Context, lease: DeliveryLease, review: Review, tip: str) -> str | None:
@@ -54,12 +59,13 @@ def rebuild_if_outdated(ctx: Context, lease: DeliveryLease, review: Review, tip:
 
     paths = mirror.git("diff", "--name-only", "--no-renames", "-z", lost_base, tip).split("\0")[:-1]
     edited = dict.fromkeys(paths) | mirror.files(tip).read(paths)
-    changes = _moved(mirror, edited, lost_base, main, keeps_additions=review.kind == "work")
+    changes = _moved_edits(mirror, edited, lost_base, main, keeps_additions=review.kind == "work")
     if not changes:
         return None
     if review.kind == "decision" and review.role in ctx.committed()[1].roles:
         # Before the push, since only a branch that is still outdated would be looked at again.
-        proposal, path = _moved_proposal(ctx, review, main), review.pushed[-1].commit.path
+        proposal = _moved_proposal(ctx, review, main)
+        path = review.pushed[-1].commit.path
         lease.save("Move a Decision onto the new history", lambda transaction: transaction.put(path, proposal))
 
     trailers = "".join(f"{RUN_TRAILER}: {run}\n" for run in _own_runs(mirror, tip, lost_base))
@@ -73,10 +79,11 @@ def rebuild_if_outdated(ctx: Context, lease: DeliveryLease, review: Review, tip:
 def _lost_base(mirror: Mirror, review: Review, tip: str, main: str) -> str | None:
     """Return the newest commit that the branch took from the default branch and that is no longer on it."""
     first_run = f"--grep=^{RUN_TRAILER}: {review.pushed[0].commit.run}$"
-    first = mirror.git("rev-list", "--topo-order", first_run, tip, "--not", main).split()[-1:]
-    if not first:
+    matches = mirror.git("rev-list", "--topo-order", first_run, tip, "--not", main).split()
+    if not matches:
         return None
-    own = {*first, *mirror.git("rev-list", "--ancestry-path", f"{first[0]}..{tip}").split()}
+    first = matches[-1]
+    own = {first, *mirror.git("rev-list", "--ancestry-path", f"{first}..{tip}").split()}
     not_on_main = mirror.git("rev-list", "--topo-order", tip, "--not", main).split()
     return next((commit for commit in not_on_main if commit not in own), None)
 
@@ -85,14 +92,15 @@ def _own_runs(mirror: Mirror, tip: str, base: str) -> list[str]:
     return mirror.git("log", "--reverse", f"--format=%(trailers:key={RUN_TRAILER},valueonly)", f"{base}..{tip}").split()
 
 
-def _moved(
+def _moved_edits(
     mirror: Mirror, edited: dict[str, bytes | None], old_base: str, main: str, *, keeps_additions: bool
 ) -> dict[str, bytes | None]:
     """Return the changes to `main` that make the edits. No line that the owner removed comes back.
 
     An edit of a file that the owner removed is dropped or, with `keeps_additions`, cut down to the lines that it adds.
     """
-    old, new = mirror.files(old_base).read(edited), mirror.files(main).read(edited)
+    old = mirror.files(old_base).read(edited)
+    new = mirror.files(main).read(edited)
     changes = {}
     for path, content in edited.items():
         was_removed = path in old and path not in new
@@ -103,9 +111,10 @@ def _moved(
 
 
 def _moved_proposal(ctx: Context, review: Review, main: str) -> Proposal:
+    """Return a Decision's proposal as edits of `main`, with those that are left empty dropped."""
     items = branch_contents.DecisionItems.of(ctx.ledger.read(), review)
     edited = {edit.path: edit.content for edit in items.edits}
-    changes = _moved(ctx.branches, edited, ctx.branches.fetch(items.proposal.base), main, keeps_additions=False)
+    changes = _moved_edits(ctx.branches, edited, ctx.branches.fetch(items.proposal.base), main, keeps_additions=False)
     emptied = [number for number, item in items.kept.items() if item.path in edited and item.path not in changes]
     for edit in items.edits:
         edit.content = changes.get(edit.path)

@@ -13,82 +13,19 @@ from quietdesk.model.memory import MemoryItem
 from quietdesk.model.pull_request_content import Result
 from quietdesk.services.forge import BODY_LIMIT
 
-DROPPING = "Merging accepts these. `/drop N` turns one down for good."
-_RESULTS = 20
-_HIGHLIGHTS = 30
+_MOST_RESULTS = 20
+_MOST_HIGHLIGHTS = 30
 _ROOM_FOR_MEMORIES = 25_000
+_RESULT_LINK = re.compile(r" \(\[result\]\(\S+\)\)$")
 
 
-def contents(transaction: LedgerTransaction, landed: Sequence[PushedCommit]) -> tuple[list[Result], list[MemoryItem]]:
-    """Oldest first, less what the owner has dropped."""
-    results = list(map(Result.model_validate_json, transaction.read(each.commit.path for each in landed).values()))
-    dropped = {number for each in landed for number in each.commit.dropped}
-    memory_items = [
-        memory_item for result in results for memory_item in result.memory_items if memory_item.number not in dropped
-    ]
+def contents(transaction: LedgerTransaction, commits: Sequence[PushedCommit]) -> tuple[list[Result], list[MemoryItem]]:
+    """Return the results and the memories of `commits`, oldest first, less those that the owner has dropped."""
+    stored = transaction.read(pushed.commit.path for pushed in commits)
+    results = [Result.model_validate_json(content) for content in stored.values()]
+    dropped = {number for pushed in commits for number in pushed.commit.dropped}
+    memory_items = [item for result in results for item in result.memory_items if item.number not in dropped]
     return [result for result in results if result.number not in dropped], memory_items
-
-
-def work(
-    transaction: LedgerTransaction, landed: Sequence[PushedCommit], branch: Files, zone: ZoneInfo
-) -> tuple[str, str]:
-    kept, memory_items = contents(transaction, landed)
-    memory_items = [memory_item for memory_item in memory_items if _stands(memory_item, branch)]
-    deleted = {path for memory_item in memory_items for path, text in memory_item.files.items() if text is None}
-    kept = [result for result in kept if result.path not in deleted]
-    results, last = kept[::-1][:_RESULTS], landed[-1].commit.path
-    newest = results[0] if results else Result.model_validate_json(transaction.content(last))
-    opening = []
-    if memory_items:
-        opening = [
-            "## Memory",
-            "\n".join(item_text.fitted(list(map(str, memory_items)), _ROOM_FOR_MEMORIES, "item")),
-            DROPPING,
-        ]
-    ending = [
-        *_highlights(branch, max(newest.highlights)),
-        "---",
-        "Merge to keep this in the desk. Close to discard it.",
-    ]
-    room = BODY_LIMIT - 500 - size("\n\n".join([*opening, *ending]))
-    sections = []
-    for result in results:
-        if result.number and (memory_items or landed[1:]):  # For /drop.
-            result.heading += f" (item {result.number})"
-        if (room := room - size(result.section()) - 2) < 0:
-            break
-        sections.append(result.section())
-    if len(sections) < len(kept):
-        sections.append(f"Under Files changed: {count(len(kept) - len(sections), 'more result')}.")
-    names = clip(", ".join(dict.fromkeys(result.task for result in results or [newest])), 120)
-    day = newest.at.astimezone(zone)
-    return f"{newest.role.capitalize()}: {names} ({day.day} {day:%b})", "\n\n".join([*opening, *sections, *ending])
-
-
-def memos_left_out(memory_items: Sequence[MemoryItem]) -> list[MemoryItem]:
-    """Return the memories for which the body may have had no room."""
-    sections = list(map(str, memory_items))
-    fitting = item_text.fitted(sections, _ROOM_FOR_MEMORIES, "item")
-    return [] if fitting == sections else list(memory_items[len(fitting) - 1 :])
-
-
-def _stands(memory_item: MemoryItem, branch: Files) -> bool:
-    """One that adds a fact is shown for as long as merging would add it."""
-    if not memory_item.files:  # It forgets something that has no file of its own.
-        return True
-    added = [path in branch.modes for path, text in memory_item.files.items() if text]
-    return any(added or [path not in branch.modes for path in memory_item.files])
-
-
-def _highlights(branch: Files, path: str) -> list[str]:
-    text = branch.read([path]).get(path, b"").decode(errors="replace")
-    # A link that is relative to the file leads nowhere from a pull request.
-    lines = [
-        clip(re.sub(r" \(\[result\]\(\S+\)\)$", "", line), 300)
-        for line in text.split("\n")
-        if line.startswith(("- ", "  - "))
-    ]
-    return ["## The day's highlights", "\n".join(lines[-_HIGHLIGHTS:])] if lines else []
 
 
 def memory_files(memory_items: Sequence[MemoryItem]) -> dict[str, bytes | None]:
@@ -98,3 +35,89 @@ def memory_files(memory_items: Sequence[MemoryItem]) -> dict[str, bytes | None]:
         for path, text in item.files.items():
             files[path] = text.encode() if text else None
     return files
+
+
+def title_and_body(
+    transaction: LedgerTransaction, commits: Sequence[PushedCommit], branch: Files, zone: ZoneInfo
+) -> tuple[str, str]:
+    results, memory_items = _still_proposed(transaction, commits, branch)
+    latest = results[::-1][:_MOST_RESULTS]
+    newest = latest[0] if latest else Result.model_validate_json(transaction.content(commits[-1].commit.path))
+
+    opening = _memory_section(memory_items)
+    ending = _highlights_section(branch, max(newest.highlights))
+    ending += ["---", "Merge to keep this in the desk. Close to discard it."]
+    room = BODY_LIMIT - 500 - size("\n\n".join([*opening, *ending]))
+    has_several_items = bool(memory_items) or len(commits) > 1
+    sections = _result_sections(latest, room, numbered=has_several_items)
+    if len(sections) < len(results):
+        sections.append(f"Under Files changed: {count(len(results) - len(sections), 'more result')}.")
+    return _title(latest or [newest], zone), "\n\n".join([*opening, *sections, *ending])
+
+
+def memories_left_out(memory_items: Sequence[MemoryItem]) -> list[MemoryItem]:
+    """Return the memories for which the body may have had no room."""
+    lines = [str(item) for item in memory_items]
+    fitting = item_text.fitted(lines, _ROOM_FOR_MEMORIES, "item")
+    if fitting == lines:
+        return []
+    shown = len(fitting) - 1  # The last line says how many are left out.
+    return list(memory_items[shown:])
+
+
+def _still_proposed(
+    transaction: LedgerTransaction, commits: Sequence[PushedCommit], branch: Files
+) -> tuple[list[Result], list[MemoryItem]]:
+    """Return the contents, less the memories that were undone on the branch and the results that a memory deletes."""
+    results, memory_items = contents(transaction, commits)
+    memory_items = [item for item in memory_items if _is_on_branch(item, branch)]
+    deleted = {path for item in memory_items for path, text in item.files.items() if text is None}
+    return [result for result in results if result.path not in deleted], memory_items
+
+
+def _is_on_branch(item: MemoryItem, branch: Files) -> bool:
+    """Return whether merging would still add a memory's file or, if it adds none, delete one."""
+    if not item.files:  # It forgets something that has no file of its own.
+        return True
+    added = [path for path, text in item.files.items() if text]
+    if added:
+        return any(path in branch.modes for path in added)
+    return any(path not in branch.modes for path in item.files)
+
+
+def _title(newest_first: Sequence[Result], zone: ZoneInfo) -> str:
+    newest = newest_first[0]
+    tasks = clip(", ".join(dict.fromkeys(result.task for result in newest_first)), 120)
+    day = newest.at.astimezone(zone)
+    return f"{newest.role.capitalize()}: {tasks} ({day.day} {day:%b})"
+
+
+def _memory_section(memory_items: Sequence[MemoryItem]) -> list[str]:
+    if not memory_items:
+        return []
+    lines = item_text.fitted([str(item) for item in memory_items], _ROOM_FOR_MEMORIES, "item")
+    return ["## Memory", "\n".join(lines), "Merging accepts these. `/drop N` turns one down for good."]
+
+
+def _result_sections(results: Sequence[Result], room: int, *, numbered: bool) -> list[str]:
+    """Return the sections of as many results as fit in `room`. If `numbered`, each gives its number for /drop."""
+    sections = []
+    for result in results:
+        if numbered and result.number:
+            result.heading += f" (item {result.number})"
+        section = result.section()
+        room -= size(section) + 2
+        if room < 0:
+            break
+        sections.append(section)
+    return sections
+
+
+def _highlights_section(branch: Files, path: str) -> list[str]:
+    text = branch.read([path]).get(path, b"").decode(errors="replace")
+    bullets = [line for line in text.split("\n") if line.startswith(("- ", "  - "))]
+    if not bullets:
+        return []
+    # A link that is relative to the file leads nowhere from a pull request.
+    lines = [clip(_RESULT_LINK.sub("", bullet), 300) for bullet in bullets[-_MOST_HIGHLIGHTS:]]
+    return ["## The day's highlights", "\n".join(lines)]

@@ -1,0 +1,97 @@
+"""A pull request as a chat message. It can be approved from chat only if the message shows all of it."""
+
+from dataclasses import dataclass
+
+from quietdesk.base.text import code, size
+from quietdesk.context import Context
+from quietdesk.deliver.pull_requests import branch_contents, decision_text, item_text, work_text
+from quietdesk.ledger.state import Review
+from quietdesk.model.chat import MessageSubject
+from quietdesk.services.forge import PullRequest
+
+UNASKED_LIMIT = 60_000
+"""The most characters of a pull request that are sent to chat unasked."""
+_ASKED_LIMIT = 200_000
+_ROOM_FOR_EDITS = 12_000
+
+
+@dataclass(frozen=True)
+class PullRequestMessage:
+    """A message about one version of a pull request."""
+
+    text: str
+    about: MessageSubject
+    """It names the version only if the text shows all of it. No other version can be approved from chat."""
+
+    @property
+    def is_whole(self) -> bool:
+        return bool(self.about.head)
+
+
+def message(ctx: Context, review: Review, pull: PullRequest, limit: int = _ASKED_LIMIT) -> PullRequestMessage:
+    """Show all of `pull.head` if that takes no more than `limit` characters, and else as much as its body does."""
+    ctx.branches.fetch(pull.head)
+    heading = f"**{pull.title}**"
+    about = MessageSubject(role=review.role, run=review.pushed[-1].commit.run, pull=pull.number)
+    edits = branch_contents.unexpected_edits(ctx, review, pull.head)
+    edit_sections = [f"{code(path)}\n\n{item_text.edit(*versions)}" for path, versions in edits.items()]
+    edits_heading = ["## Edited since"] if edits else []
+
+    short, whole = _descriptions(ctx, review, pull)
+    ending = _too_much_for_chat(pull)
+    if whole is not None and all(item_text.can_show_edit(*versions) for versions in edits.values()):
+        text = "\n\n".join([heading, whole, *edits_heading, *edit_sections, _how_to_decide(pull)])
+        if size(text) <= limit:
+            return PullRequestMessage(text, about.model_copy(update={"head": pull.head}))
+        if size(text) <= _ASKED_LIMIT:
+            ending = _how_to_see_all(pull)
+    some_edits = item_text.fitted(edit_sections, _ROOM_FOR_EDITS, "file")
+    return PullRequestMessage("\n\n".join([heading, short, *edits_heading, *some_edits, ending]), about)
+
+
+def link(pull: PullRequest) -> str:
+    name = f"Pull request {pull.number}"
+    return f"[{name}]({pull.url})" if _has_web_page(pull) else name
+
+
+def _descriptions(ctx: Context, review: Review, pull: PullRequest) -> tuple[str, str | None]:
+    """Return the description as the pull request has it, and one that leaves nothing out, if there can be one."""
+    transaction = ctx.ledger.read()
+    if review.kind == "work":
+        _, memory_items = work_text.contents(transaction, review.pushed)
+        if left_out := work_text.memories_left_out(memory_items):
+            return pull.body, "\n\n".join([pull.body, "## More memory", "\n".join(map(str, left_out))])
+        return pull.body, pull.body
+    items = branch_contents.DecisionItems.of(transaction, review)
+    short = decision_text.without_answer(items.proposal.body)
+    if items.proposal.is_whole:
+        return short, short
+    if review.role not in ctx.committed()[1].roles:
+        return short, None
+    unabridged = items.recomposed(ctx, fit_github=False)
+    if not unabridged.is_whole:
+        return short, None
+    return short, decision_text.without_answer(unabridged.body)
+
+
+def _how_to_decide(pull: PullRequest) -> str:
+    change = "For a change, reply to this very message or, on GitHub, comment on the pull request."
+    return f"{link(pull)}: /approve {pull.number} or /reject {pull.number}. {change}"
+
+
+def _how_to_see_all(pull: PullRequest) -> str:
+    return f"{link(pull)} is long, and this is only a part. /reviews {pull.number} shows all, for you to approve."
+
+
+def _too_much_for_chat(pull: PullRequest) -> str:
+    if _has_web_page(pull):
+        how = "Read it there and merge it"
+    else:
+        how = f"Read it with `git diff ...{pull.branch}` and run `quietdesk accept {pull.number}`"
+    return (
+        f"{link(pull)} holds more than chat can show, so it cannot be approved here. {how}, or /reject {pull.number}."
+    )
+
+
+def _has_web_page(pull: PullRequest) -> bool:
+    return "://" in pull.url

@@ -9,146 +9,198 @@ from quietdesk.base.errors import DeskError
 from quietdesk.chat import receiving
 from quietdesk.context import Context
 from quietdesk.deliver.deliveries import deliver, pending
+from quietdesk.model.chat import Address
 from quietdesk.model.report import Report
 from quietdesk.model.task import Task, Ticket
 from quietdesk.plan.scope import CHAT_ONLY, JOBS_ONLY
-from quietdesk.services.channel import ChannelError
+from quietdesk.services.channel import Channel, ChannelError
 from quietdesk.tick import tick
 
-_LONG_POLL = 25
-_TYPING = 4
+_LONG_POLL_SECONDS = 25
+_TYPING_SECONDS = 4
 _LONGEST_BACKOFF = 60
+_MOST_DOUBLINGS = 10
+
+Round = Callable[[Context], float]
+"""One round of a loop. It returns the seconds to rest before the next."""
 
 
 class Loop(threading.Thread):
     """Takes a round, and rests for as long as that says or until it is nudged."""
 
-    def __init__(self, name: str, loops: "Loops", round_: Callable[[Context], float]) -> None:
+    def __init__(self, name: str, loops: "Loops", take_round: Round) -> None:
         super().__init__(name=name, daemon=True)
         self.nudged = threading.Event()
         self.polling = False
         """A poll consumes nothing, so nobody need wait for one to end."""
-        self._loops, self._round = loops, round_
+        self._loops = loops
+        self._take_round = take_round
+        self._failures = 0
 
     def run(self) -> None:
-        loops, failures = self._loops, 0
-        while not loops.closing.is_set():
+        while not self._loops.closing.is_set():
             self.nudged.clear()
             try:
-                with loops.open() as ctx:
-                    ctx.closing, ctx.stop = loops.closing, loops.stop
-                    rest, failures = self._round(ctx), 0
+                rest = self._round()
             except Exception as error:  # The network comes back, and the owner mends the file.
-                cause = str(error) if isinstance(error, DeskError) else f"Quietdesk met a bug: {error!r}"
-                loops.tell(Report(warnings=[cause]))
-                asked = error.wait if isinstance(error, ChannelError) else 0
-                rest, failures = max(asked, min(_LONGEST_BACKOFF, 2**failures)), min(failures + 1, 10)
-            self.nudged.wait(0 if loops.closing.is_set() else rest)
+                rest = self._back_off(error)
+            if not self._loops.closing.is_set():
+                self.nudged.wait(rest)
+
+    def _round(self) -> float:
+        with self._loops.open_context() as ctx:
+            ctx.closing = self._loops.closing
+            ctx.stop = self._loops.stop
+            rest = self._take_round(ctx)
+            self._failures = 0
+        return rest
+
+    def _back_off(self, error: Exception) -> float:
+        """Log a failed round, and return how long to rest: twice as long each time, or what the service asked for."""
+        cause = str(error) if isinstance(error, DeskError) else f"Quietdesk met a bug: {error!r}"
+        self._loops.log(Report(warnings=[cause]))
+        rest: float = min(_LONGEST_BACKOFF, 2**self._failures)
+        self._failures = min(self._failures + 1, _MOST_DOUBLINGS)
+        if isinstance(error, ChannelError):
+            return max(rest, error.wait)
+        return rest
 
 
 class Loops:
-    def __init__(self, open_: Callable[[], Context], tell: Callable[[Report], None], every: float) -> None:
-        self.open, self.tell, self._every = open_, tell, every
-        self.closing, self.stop = threading.Event(), threading.Event()
-        self._all: dict[str, Loop] = {}
-        self._requests: list[Task] = []
+    """One loop that delivers, one for turns of chat, one for jobs, and one that listens on each channel."""
+
+    def __init__(self, open_context: Callable[[], Context], log: Callable[[Report], None], every: float) -> None:
+        self.open_context = open_context
+        self.log = log
+        self.closing = threading.Event()
+        """Set to start no more rounds or runs."""
+        self.stop = threading.Event()
+        """Set to end the runs that are under way."""
+        self._every = every
+        self._loops: dict[str, Loop] = {}
+        self._requests_seen: list[Task] = []
 
     def start(self) -> None:
-        rounds = {"post": self._post, "chat": self._chat, "jobs": self._jobs}
-        self._all |= {name: Loop(name, self, each) for name, each in rounds.items()}
-        for loop in list(self._all.values()):
+        rounds = {"deliver": self._deliver, "chat": self._chat, "jobs": self._jobs}
+        self._loops |= {name: Loop(name, self, take_round) for name, take_round in rounds.items()}
+        for loop in list(self._loops.values()):
             loop.start()
 
     def close(self) -> None:
         self.closing.set()
-        for loop in list(self._all.values()):
+        for loop in list(self._loops.values()):
             loop.nudged.set()
 
     @property
     def busy(self) -> bool:
-        return any(loop.is_alive() and not loop.polling for loop in list(self._all.values()))
+        return any(loop.is_alive() and not loop.polling for loop in list(self._loops.values()))
 
     def _jobs(self, ctx: Context) -> float:
-        self.tell(tick(ctx, JOBS_ONLY))
-        self._nudge_for_later(ctx)
+        self.log(tick(ctx, JOBS_ONLY))
+        self._nudge_for_outbox(ctx)
         # Just after the minute, which is when jobs fall due.
         return self._every - ctx.clock().timestamp() % self._every + 0.1
 
     def _chat(self, ctx: Context) -> float:
-        self.tell(tick(ctx, CHAT_ONLY, partial(_typing, ctx)))
-        self._nudge_for_later(ctx)
+        self.log(tick(ctx, CHAT_ONLY, partial(_typing, ctx)))
+        self._nudge_for_outbox(ctx)
         self._nudge_for_requests(ctx)
         return self._every
 
-    def _post(self, ctx: Context) -> float:
-        """Commands and reminders wait for no run."""
-        desk = ctx.committed()[1]
-        for name in ctx.channels.keys() - self._all.keys():
-            self._all[name] = Loop(name, self, partial(self._listen, name))
-            self._all[name].start()
-            self.tell(Report(delivered=[f"Listening on {name.title()}."]))
+    def _deliver(self, ctx: Context) -> float:
+        """Deliver what is pending, so that commands and reminders wait for no run."""
+        _, desk = ctx.committed()
+        self._start_listeners(ctx)
         if pending(ctx, ctx.ledger.read().state) and ctx.has_become_public(desk):
             ctx.stop_because_public(desk)
-        deliver(ctx, report := Report())
-        self.tell(report)
+        report = Report()
+        deliver(ctx, report)
+        self.log(report)
         self._nudge_for_requests(ctx)
-        chat, now = ctx.ledger.read().state.chat, ctx.clock()
-        times = [*(each.due for each in chat.outgoing), *chat.holds.values()]
-        return min([self._every, *((each - now).total_seconds() for each in times if each > now)])
+        return min([self._every, *_seconds_until_messages_are_due(ctx)])
+
+    def _start_listeners(self, ctx: Context) -> None:
+        for name in ctx.channels.keys() - self._loops.keys():
+            self._loops[name] = Loop(name, self, partial(self._listen, name))
+            self._loops[name].start()
+            self.log(Report(delivered=[f"Listening on {name.title()}."]))
 
     def _listen(self, name: str, ctx: Context) -> float:
-        desk = ctx.committed()[1]
-        if not (channel := ctx.channels.get(name)):
+        ctx.refresh_desk()
+        channel = ctx.channels.get(name)
+        if channel is None:
             return self._every
-        loop, owners = self._all[name], desk.settings.chat.owners
+        loop = self._loops[name]
         try:
-            cursor = receiving.cursor(ctx, channel)
-            loop.polling = True
-            batch = channel.poll(cursor, ctx.clock(), _LONG_POLL)
-            loop.polling = False
-            if self.closing.is_set():
-                return 0
-            desk = ctx.committed()[1] if batch.messages else desk
-            if desk.settings.chat.owners != owners:  # Who is heard changed during the wait, so read again.
-                return 0
-            receiving.take(ctx, desk, channel, receiving.settled(ctx, channel, batch))
+            has_messages = self._wait_for_messages(ctx, loop, channel)
         except ChannelError as error:
             loop.polling = False
             receiving.note_failure(ctx, channel, error, Report())
             raise
-        state = ctx.ledger.read().state
-        if batch.messages and any(task.traits.is_conversation for task in state.queue):
-            self._all["chat"].nudged.set()
-        if batch.messages and (state.chat.outgoing or state.chat.pending_commands):
-            self._all["post"].nudged.set()
-        if batch.messages:
-            self._nudge_for_requests(ctx)
+        if has_messages:
+            self._nudge_for_messages(ctx)
         return 0
 
-    def _nudge_for_later(self, ctx: Context) -> None:
+    def _wait_for_messages(self, ctx: Context, loop: Loop, channel: Channel) -> bool:
+        """Make one long poll and store what it brings. Return whether messages were stored."""
+        owners = ctx.settings.chat.owners
+        cursor = receiving.cursor(ctx, channel)
+        loop.polling = True
+        batch = channel.poll(cursor, ctx.clock(), _LONG_POLL_SECONDS)
+        loop.polling = False
+        if self.closing.is_set():
+            return False
+        if batch.messages:
+            ctx.refresh_desk()
+        if ctx.settings.chat.owners != owners:  # Who is heard changed during the wait, so read again.
+            return False
+        receiving.take(ctx, ctx.desk, channel, receiving.with_whole_album(ctx, channel, batch))
+        return bool(batch.messages)
+
+    def _nudge_for_messages(self, ctx: Context) -> None:
+        state = ctx.ledger.read().state
+        if any(task.traits.is_conversation for task in state.queue):
+            self._loops["chat"].nudged.set()
+        if state.chat.outgoing or state.chat.pending_commands:
+            self._loops["deliver"].nudged.set()
+        self._nudge_for_requests(ctx)
+
+    def _nudge_for_outbox(self, ctx: Context) -> None:
         if ctx.ledger.read().state.chat.outgoing:
-            self._all["post"].nudged.set()
+            self._loops["deliver"].nudged.set()
 
     def _nudge_for_requests(self, ctx: Context) -> None:
-        """Once for each, or one that has to wait would have the loops wake each other without end."""
+        """Wake the jobs' loop for work that was asked for in chat.
+
+        Only once for each task, or one that has to wait would have the loops wake each other without end.
+        """
         requests = [task for task in ctx.ledger.read().state.queue if task.address and not task.traits.is_conversation]
-        known, self._requests = self._requests, requests
-        if any(task not in known for task in requests):
-            self._all["jobs"].nudged.set()
+        seen_before = self._requests_seen
+        self._requests_seen = requests
+        if any(task not in seen_before for task in requests):
+            self._loops["jobs"].nudged.set()
+
+
+def _seconds_until_messages_are_due(ctx: Context) -> list[float]:
+    """Return the wait for each message that is for later, and for the end of each hold on a chat."""
+    chat = ctx.ledger.read().state.chat
+    now = ctx.clock()
+    times = [outgoing.due for outgoing in chat.outgoing] + list(chat.holds.values())
+    return [(time - now).total_seconds() for time in times if time > now]
 
 
 @contextmanager
 def _typing(ctx: Context, tickets: Sequence[Ticket]) -> Iterator[None]:
-    claims, done = ctx.ledger.read().state.claims, threading.Event()
-    addresses = [claims[each.run].task.address for each in tickets if each.run in claims]
-    places = [(ctx.channels[each.channel], each) for each in addresses if each and each.channel in ctx.channels]
+    """Show that the desk is typing, in each chat that waits for one of these runs."""
+    chats = _waiting_chats(ctx, tickets)
+    done = threading.Event()
 
     def show() -> None:
         while True:
-            for channel, address in places:
+            for channel, address in chats:
                 with suppress(ChannelError):
                     channel.typing(address)
-            if done.wait(_TYPING):
+            if done.wait(_TYPING_SECONDS):
                 return
 
     thread = threading.Thread(target=show, daemon=True)
@@ -158,3 +210,9 @@ def _typing(ctx: Context, tickets: Sequence[Ticket]) -> Iterator[None]:
     finally:
         done.set()
         thread.join(1)
+
+
+def _waiting_chats(ctx: Context, tickets: Sequence[Ticket]) -> list[tuple[Channel, Address]]:
+    claims = ctx.ledger.read().state.claims
+    addresses = [claims[ticket.run].task.address for ticket in tickets if ticket.run in claims]
+    return [(ctx.channels[to.channel], to) for to in addresses if to and to.channel in ctx.channels]

@@ -12,17 +12,27 @@ from quietdesk.model.task import MAX_NOTE
 
 
 def take_in(ctx: Context, report: Report) -> None:
-    given: dict[int, str] = {}
-    for question in questions.open_ones(ctx.ledger.read().state):
-        try:
-            if question.issue and (answer := ctx.forge.answer(question.issue)) is not None:
-                given[question.number] = clip(ctx.secrets.redact(printable(answer)), MAX_NOTE)
-        except DeskError as error:
-            report.warnings.append(f"Could not look for the answer to question {question.number}. {error}")
+    answers = _fetch_answers(ctx, report)
 
-    def enter(transaction: LedgerTransaction) -> None:
-        for number, answer in given.items():
+    def record(transaction: LedgerTransaction) -> None:
+        for number, answer in answers.items():
             with suppress(DeskError):  # Another tick has just taken it in.
                 questions.take_issue_answer(transaction, number, answer, ctx.clock())
 
-    ctx.ledger.update("Take in answers", enter)
+    ctx.ledger.update("Take in answers", record)
+
+
+def _fetch_answers(ctx: Context, report: Report) -> dict[int, str]:
+    """Return the answers that the forge has for open questions, by the question's number."""
+    answers = {}
+    for question in questions.open_ones(ctx.ledger.read().state):
+        if not question.issue:
+            continue
+        try:
+            answer = ctx.forge.answer(question.issue)
+        except DeskError as error:
+            report.warnings.append(f"Could not look for the answer to question {question.number}. {error}")
+            continue
+        if answer is not None:
+            answers[question.number] = clip(ctx.secrets.redact(printable(answer)), MAX_NOTE)
+    return answers

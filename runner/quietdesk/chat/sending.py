@@ -13,39 +13,30 @@ from quietdesk.context import Context
 from quietdesk.deliver.lease import DeliveryLease
 from quietdesk.ledger import outbox, stored_attachments
 from quietdesk.ledger.branch import LedgerTransaction
-from quietdesk.ledger.chat_state import OutgoingMessage
+from quietdesk.ledger.chat_state import ChatState, OutgoingMessage
 from quietdesk.ledger.state import State
-from quietdesk.model.chat import Address
+from quietdesk.model.chat import Address, MessageSubject
 from quietdesk.model.report import Report
 from quietdesk.services.channel import Channel, ChannelError, Part
 
 _SENT_KEPT = 300
-_SHORT_WAIT = 5
-_PAUSE = timedelta(seconds=20)
-_PATIENCE = timedelta(hours=1)
-_PUNCTUAL = timedelta(minutes=5)
-_UNCOLLECTED = timedelta(days=1)
-_STALE = timedelta(days=7)
-_COMMAND = re.compile(r"(?<!\S)/(?:(?:approve|answer|cancel) \d|(?:reviews|status|jobs) (?:lists|N)|resume\b(?!:))")
+_LONGEST_SLEEP = 5
+"""Seconds. If a service asks for a longer wait, the message is left to a later delivery."""
+_DEFAULT_HOLD = timedelta(seconds=20)
+_RETRY_REFUSED_AFTER = timedelta(hours=1)
+_REPORT_FAILING_AFTER = timedelta(hours=1)
+_REPORT_UNREACHABLE_AFTER = timedelta(days=1)
+_LATE_AFTER = timedelta(minutes=5)
+_STALE_AFTER = timedelta(days=7)
+_MENTIONS_COMMAND = re.compile(
+    r"(?<!\S)/(?:(?:approve|answer|cancel) \d|(?:reviews|status|jobs) (?:lists|N)|resume\b(?!:))"
+)
 
 
 def due(ctx: Context, state: State) -> list[OutgoingMessage]:
-    """What this host can send now, in the order to send it."""
+    """Return what this host can send now, in the order to send it."""
     now = ctx.clock()
-
-    def goes(outgoing: OutgoingMessage) -> bool:
-        if max(outgoing.due, outgoing.retry or outgoing.due) > now:
-            return False
-        return outgoing.to is None or (
-            outgoing.to.channel in ctx.channels
-            and state.chat.holds.get(_chat(outgoing.to), now) <= now
-            and bool(outgoing.invited or outgoing.sent or ctx.settings.chat.next_chance(now) == now)
-        )
-
-    return sorted(
-        filter(goes, state.chat.outgoing),
-        key=lambda each: (2,) if each.refused else (not each.sent, bool(each.reminder)),
-    )
+    return sorted((outgoing for outgoing in state.chat.outgoing if _can_go(ctx, state, outgoing, now)), key=_rank)
 
 
 def urgent(ctx: Context, state: State) -> list[OutgoingMessage]:
@@ -53,6 +44,27 @@ def urgent(ctx: Context, state: State) -> list[OutgoingMessage]:
     replies = [outgoing for outgoing in due(ctx, state) if outgoing.invited and not outgoing.refused]
     unfinished = _runs_with_more_to_tell(state)
     return [outgoing for outgoing in replies if outgoing.about.run not in unfinished]
+
+
+def _can_go(ctx: Context, state: State, outgoing: OutgoingMessage, now: datetime) -> bool:
+    if outgoing.due > now or (outgoing.retry and outgoing.retry > now):
+        return False
+    if outgoing.to is None:
+        return True
+    if outgoing.to.channel not in ctx.channels:
+        return False
+    if state.chat.holds.get(_chat_key(outgoing.to), now) > now:
+        return False
+    if outgoing.invited or outgoing.sent:  # Quiet hours hold neither a reply nor the rest of a message.
+        return True
+    return ctx.settings.chat.next_chance(now) == now
+
+
+def _rank(outgoing: OutgoingMessage) -> tuple[int, bool]:
+    """Sort those that are partly sent first, reminders after other messages, and those that were refused last."""
+    if outgoing.refused:
+        return 2, False
+    return (0 if outgoing.sent else 1), bool(outgoing.reminder)
 
 
 def _runs_with_more_to_tell(state: State) -> set[str]:
@@ -65,93 +77,66 @@ def _runs_with_more_to_tell(state: State) -> set[str]:
 
 
 def send(ctx: Context, lease: DeliveryLease, outgoing: OutgoingMessage, report: Report) -> None:
+    """Send the next part of a message, and after its last part any voice note."""
     text = _text(ctx, outgoing)
-    if outgoing.to is None:
-        return _remind_on_the_forge(ctx, lease, outgoing, text, report)
-    channel, to = ctx.channels[outgoing.to.channel], outgoing.to
-    if channel.name == "slack" and _COMMAND.search(text):
-        text = f"{closed(text)}\n\nIn Slack, begin a command with ! in place of /."
-    parts = channel.split(inert(text) if channel.name == "github" else without_images(text))
-    ids: list[str] = []
+    to = outgoing.to
+    if to is None:
+        _remind_on_the_forge(ctx, lease, outgoing, text, report)
+        return
+    channel = ctx.channels[to.channel]
+    parts = channel.split(_adapted_to(channel, text))
+    message_id = None
     try:
-        for part in parts[outgoing.sent : outgoing.sent + 1]:
-            ids.append(_send_part(channel, to, part))
+        if outgoing.sent < len(parts):
+            message_id = _send_part(channel, to, parts[outgoing.sent])
     except ChannelError as error:
-        report.warnings.append(why := ctx.secrets.redact(f"A message to {to.channel.title()} has not gone. {error}"))
-        return lease.save("Put off a message", partial(_put_off, outgoing, to, error, why, ctx.clock()))
-    if last := outgoing.sent + 1 >= len(parts):
-        report.delivered.append(f"Sent a {'reminder' if outgoing.reminder else 'message'} to {to.channel.title()}.")
+        warning = ctx.secrets.redact(f"A message to {to.channel.title()} has not gone. {error}")
+        report.warnings.append(warning)
+        lease.save("Put off a message", partial(_put_off, outgoing, to, error, warning, ctx.clock()))
+        return
+
+    is_last = outgoing.sent + 1 >= len(parts)
     if outgoing.invited and not outgoing.reminder:
         report.channels_replied_on.add(to.channel)
-    if last and outgoing.speech:
-        try:
-            channel.send_voice(to, stored_attachments.load(ctx.attachment_store, outgoing.speech))
-        except (ChannelError, GitError) as error:  # The same words have gone as text.
-            report.warnings.append(f"A voice note has not gone. {error}")
+    if is_last:
+        noun = "reminder" if outgoing.reminder else "message"
+        report.delivered.append(f"Sent a {noun} to {to.channel.title()}.")
+        _send_any_voice_note(ctx, channel, to, outgoing, report)
 
     def note(transaction: LedgerTransaction) -> None:
-        chat, about = transaction.state.chat, outgoing.about
-        chat.holds.pop(_chat(to), None)
-        if not any(each.refused and each.number != outgoing.number for each in _bound_for(transaction.state, to)):
-            transaction.state.troubles.pop(_trouble(to), None)
-        if about.role or about.pull:
-            sent = chat.sent | {outbox.sent_key(to, each): about for each in ids}
-            chat.sent = dict(list(sent.items())[-_SENT_KEPT:])
-        for known in (each for each in chat.outgoing if each.number == outgoing.number):
-            known.sent, known.refused = known.sent + 1, False
-        if last:
-            outbox.remove(transaction, outgoing)
-        if last and about.pull and about.head:
-            outbox.note_shown(transaction.state, to.channel, about.pull, about.head, ctx.clock())
+        _note_part_sent(transaction.state, outgoing, to)
+        _remember_subject(transaction.state.chat, to, message_id, outgoing.about)
+        if is_last:
+            _note_all_sent(transaction, outgoing, to, ctx.clock())
 
-    return lease.save(f"Send message {outgoing.number}", note)
-
-
-def is_untidy(ctx: Context, state: State) -> bool:
-    now = ctx.clock()
-    return bool(
-        _stale(state, now)
-        or stored_attachments.stale(state, now)
-        or _uncollected(ctx, state).keys() - state.troubles.keys()
-    )
-
-
-def tidy(ctx: Context, lease: DeliveryLease) -> None:
-    now = ctx.clock()
-    if refs := stored_attachments.stale(ctx.ledger.read().state, now):
-        with suppress(GitError):  # A ref that stays behind harms nothing.
-            stored_attachments.delete(ctx.attachment_store, refs)
-
-    def note(transaction: LedgerTransaction) -> None:
-        state = transaction.state
-        state.chat.stored_attachments = {
-            ref: at for ref, at in state.chat.stored_attachments.items() if ref not in refs
-        }
-        for key, message in _uncollected(ctx, state).items():
-            state.add_trouble(key, message, now)
-        for outgoing in _stale(state, now):
-            outbox.remove(transaction, outgoing)
-            if outgoing.to and all(each.due > now for each in _bound_for(state, outgoing.to)):
-                state.troubles.pop(_trouble(outgoing.to), None)
-
-    lease.save("Tidy the outbox", note)
+    lease.save(f"Send message {outgoing.number}", note)
 
 
 def _text(ctx: Context, outgoing: OutgoingMessage) -> str:
     text = outbox.read(ctx.ledger.read(), outgoing)
     if not outgoing.reminder:
         return text
-    late, when = ctx.clock() - outgoing.due, schedule.local(outgoing.due, ctx.settings.timezone)
-    if late > _PUNCTUAL:
-        return f"**Reminder** ({schedule.spoken(late)} late; it was for {when}): {text}"
+    lateness = ctx.clock() - outgoing.due
+    if lateness > _LATE_AFTER:
+        when = schedule.local(outgoing.due, ctx.settings.timezone)
+        return f"**Reminder** ({schedule.spoken(lateness)} late; it was for {when}): {text}"
     return f"**Reminder**: {text}"
 
 
+def _adapted_to(channel: Channel, text: str) -> str:
+    if channel.name == "github":
+        return inert(text)
+    if channel.name == "slack" and _MENTIONS_COMMAND.search(text):
+        text = f"{closed(text)}\n\nIn Slack, begin a command with ! in place of /."
+    return without_images(text)
+
+
 def _send_part(channel: Channel, to: Address, part: Part) -> str:
+    """Send a part and return its id, trying once more if a short wait or leaving out the topic may help."""
     try:
         return channel.send(to, part)
     except ChannelError as error:
-        if 0 < error.wait <= _SHORT_WAIT:
+        if 0 < error.wait <= _LONGEST_SLEEP:
             time.sleep(error.wait)
             return channel.send(to, part)
         if error.lasting and to.topic:  # The topic may have been deleted.
@@ -159,60 +144,141 @@ def _send_part(channel: Channel, to: Address, part: Part) -> str:
         raise
 
 
+def _send_any_voice_note(
+    ctx: Context, channel: Channel, to: Address, outgoing: OutgoingMessage, report: Report
+) -> None:
+    if not outgoing.speech:
+        return
+    try:
+        channel.send_voice(to, stored_attachments.load(ctx.attachment_store, outgoing.speech))
+    except (ChannelError, GitError) as error:  # The same words have gone as text.
+        report.warnings.append(f"A voice note has not gone. {error}")
+
+
+def _note_part_sent(state: State, outgoing: OutgoingMessage, to: Address) -> None:
+    """Count the part. Its chat works, so end any hold on it and, unless it still refuses another, its trouble."""
+    for stored in state.chat.outgoing:
+        if stored.number == outgoing.number:
+            stored.sent += 1
+            stored.refused = False
+    state.chat.holds.pop(_chat_key(to), None)
+    if not any(other.refused for other in _messages_to(state, to)):
+        state.troubles.pop(_trouble_key(to), None)
+
+
+def _remember_subject(chat: ChatState, to: Address, message_id: str | None, about: MessageSubject) -> None:
+    """Keep what a message was about, so that a reply to it reaches the same role or pull request."""
+    if message_id is not None and (about.role or about.pull):
+        sent = chat.sent | {outbox.sent_key(to, message_id): about}
+        chat.sent = dict(list(sent.items())[-_SENT_KEPT:])
+
+
+def _note_all_sent(transaction: LedgerTransaction, outgoing: OutgoingMessage, to: Address, now: datetime) -> None:
+    outbox.remove(transaction, outgoing)
+    if outgoing.about.pull and outgoing.about.head:
+        outbox.note_shown(transaction.state, to.channel, outgoing.about.pull, outgoing.about.head, now)
+
+
 def _put_off(
     outgoing: OutgoingMessage, to: Address, error: ChannelError, why: str, now: datetime, transaction: LedgerTransaction
 ) -> None:
-    chat = transaction.state.chat
-    if error.lasting or (not error.wait and outgoing.retry and now - outgoing.due > _PATIENCE):
-        transaction.state.add_trouble(_trouble(to), why, now)
-    if not error.lasting:
-        chat.holds[_chat(to)] = now + (timedelta(seconds=error.wait) or _PAUSE)
-    # The fault may lie with this one message, so each other gets a try. Those that were refused take turns, hourly.
+    """Record when to try again after a part has not gone, and make it a trouble if it is unlikely to pass."""
+    state = transaction.state
     if error.lasting:
-        chat.outgoing.sort(key=lambda each: each.number == outgoing.number)
-    for each in (each for each in _bound_for(transaction.state, to) if each.due <= now):
-        each.refused |= error.lasting and each.number == outgoing.number
-        if each.refused or not error.lasting:
-            each.retry = now + _PATIENCE if error.lasting else now
+        state.add_trouble(_trouble_key(to), why, now)
+        _note_refusal(state, outgoing, to, now)
+        return
+    if not error.wait and outgoing.retry and now - outgoing.due > _REPORT_FAILING_AFTER:
+        state.add_trouble(_trouble_key(to), why, now)
+    hold = timedelta(seconds=error.wait) or _DEFAULT_HOLD
+    state.chat.holds[_chat_key(to)] = now + hold
+    for other in _messages_to(state, to):
+        if other.due <= now:
+            other.retry = now
 
 
-def _bound_for(state: State, to: Address) -> list[OutgoingMessage]:
-    return [each for each in state.chat.outgoing if each.to and _chat(each.to) == _chat(to)]
+def _note_refusal(state: State, outgoing: OutgoingMessage, to: Address, now: datetime) -> None:
+    """Put a refused message last, since the fault may lie with it alone. Those that were refused take turns, hourly."""
+    state.chat.outgoing.sort(key=lambda other: other.number == outgoing.number)
+    for other in _messages_to(state, to):
+        if other.due <= now and (other.refused or other.number == outgoing.number):
+            other.refused = True
+            other.retry = now + _RETRY_REFUSED_AFTER
 
 
 def _remind_on_the_forge(
     ctx: Context, lease: DeliveryLease, outgoing: OutgoingMessage, text: str, report: Report
 ) -> None:
+    """Give a reminder on a desk with no chat: as an issue or, if the forge has none, as a trouble."""
     mark = f"reminder {outgoing.number} {int(outgoing.due.timestamp())}"
     issue = ctx.forge.ask(mark, inert(f"Reminder: {outgoing.reminder}"), inert(text))
-    report.delivered.append(plain := text.replace("**", "", 2))
+    plain_text = text.replace("**", "", 2)
+    report.delivered.append(plain_text)
 
     def note(transaction: LedgerTransaction) -> None:
         outbox.remove(transaction, outgoing)
         if issue is None:
-            transaction.state.add_trouble(f"reminder:{outgoing.number}", plain, ctx.clock(), one_off=True)
+            transaction.state.add_trouble(f"reminder:{outgoing.number}", plain_text, ctx.clock(), one_off=True)
 
     lease.save(f"Give reminder {outgoing.number}", note)
 
 
-def _stale(state: State, now: datetime) -> list[OutgoingMessage]:
-    return [each for each in state.chat.outgoing if now - each.due > _STALE and not each.reminder]
+def is_untidy(ctx: Context, state: State) -> bool:
+    """Return whether `tidy` has anything to do."""
+    now = ctx.clock()
+    if _stale_messages(state, now) or stored_attachments.stale(state, now):
+        return True
+    return any(key not in state.troubles for key in _unreachable_chats(ctx, state))
 
 
-def _uncollected(ctx: Context, state: State) -> dict[str, str]:
-    """Another host may hold the channel's token, so a message is given a day."""
-    old = [each.to for each in state.chat.outgoing if each.to and ctx.clock() - each.due > _UNCOLLECTED]
+def tidy(ctx: Context, lease: DeliveryLease) -> None:
+    """Delete stale attachments and messages, and note a trouble for each chat that no host sends to."""
+    now = ctx.clock()
+    stale_refs = stored_attachments.stale(ctx.ledger.read().state, now)
+    if stale_refs:
+        with suppress(GitError):  # A ref that stays behind harms nothing.
+            stored_attachments.delete(ctx.attachment_store, stale_refs)
+
+    def note(transaction: LedgerTransaction) -> None:
+        state = transaction.state
+        for ref in stale_refs:
+            state.chat.stored_attachments.pop(ref, None)
+        for key, message in _unreachable_chats(ctx, state).items():
+            state.add_trouble(key, message, now)
+        for outgoing in _stale_messages(state, now):
+            outbox.remove(transaction, outgoing)
+            if outgoing.to and all(other.due > now for other in _messages_to(state, outgoing.to)):
+                state.troubles.pop(_trouble_key(outgoing.to), None)
+
+    lease.save("Tidy the outbox", note)
+
+
+def _stale_messages(state: State, now: datetime) -> list[OutgoingMessage]:
+    return [outgoing for outgoing in state.chat.outgoing if now - outgoing.due > _STALE_AFTER and not outgoing.reminder]
+
+
+def _unreachable_chats(ctx: Context, state: State) -> dict[str, str]:
+    """Return a trouble, by key, for each chat that this host cannot reach and whose messages have waited a day.
+
+    They are given that long because another host may hold the channel's token.
+    """
     fix = "Give the workflow its token, start `quietdesk serve`, or take it out of assistant/settings.toml."
-    return {
-        _trouble(to): f"Messages to {to.channel.title()} have waited for over a day. {fix}"
-        for to in old
-        if to.channel not in ctx.channels
-    }
+    troubles = {}
+    for outgoing in state.chat.outgoing:
+        to = outgoing.to
+        if to and ctx.clock() - outgoing.due > _REPORT_UNREACHABLE_AFTER and to.channel not in ctx.channels:
+            troubles[_trouble_key(to)] = f"Messages to {to.channel.title()} have waited for over a day. {fix}"
+    return troubles
 
 
-def _chat(address: Address) -> str:
+def _messages_to(state: State, to: Address) -> list[OutgoingMessage]:
+    """Return the outbox's messages to the same chat as `to`, in any topic."""
+    return [outgoing for outgoing in state.chat.outgoing if outgoing.to and _chat_key(outgoing.to) == _chat_key(to)]
+
+
+def _chat_key(address: Address) -> str:
     return f"{address.channel}/{address.chat}"
 
 
-def _trouble(address: Address) -> str:
-    return f"channel:{_chat(address)}"
+def _trouble_key(address: Address) -> str:
+    return f"channel:{_chat_key(address)}"

@@ -1,5 +1,6 @@
-"""Entering what a run wants to follow through on: thoughts, questions, reminders, hand-offs, delays and its pace."""
+"""Recording what a run wants to follow through on: thoughts, questions, reminders, hand-offs, delays and its pace."""
 
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from quietdesk.base import schedule
@@ -7,9 +8,9 @@ from quietdesk.base.text import one_line
 from quietdesk.desk.load import Desk
 from quietdesk.ledger import outbox, questions, seen_items
 from quietdesk.ledger.branch import LedgerTransaction
-from quietdesk.ledger.state import PACES, Claim, PaceChoice, TimedLine
+from quietdesk.ledger.state import PACES, Claim, PaceChoice, State, TimedLine
 from quietdesk.model import remarks
-from quietdesk.model.action import strictest
+from quietdesk.model.action import Mode, strictest
 from quietdesk.model.chat import MessageSubject
 from quietdesk.model.run import Run
 from quietdesk.model.run_requests import RunRequests
@@ -19,48 +20,74 @@ _THOUGHTS_KEPT = 12
 _PACE_LASTS = timedelta(days=1)
 
 
-def enter(
+def record(
     transaction: LedgerTransaction, desk: Desk, claim: Claim, run: Run, requests: RunRequests, now: datetime
 ) -> list[str]:
-    """For a run that ended well. Returns lines for its receipt."""
-    state, task, lines = transaction.state, run.task, []
+    """Record the requests of a run that ended well, and return lines for its receipt."""
+    state = transaction.state
+    task = run.task
     mode = strictest(claim.mode, desk.roles[task.role].mode(desk.job_of(task)))
     seen_items.mark(transaction, task, requests.put_off, now, rehearsing=mode in ("off", "dry-run"))
-    if thoughts := [TimedLine(at=run.at, text=text) for text in requests.thoughts]:
-        state.thoughts[task.role] = [*state.thoughts.get(task.role, []), *thoughts][-_THOUGHTS_KEPT:]
-    for thought in thoughts:
-        state.add_highlight(task.role, run.at, f"**{task.name}** thought: {one_line(thought.text)}")
+    _keep_thoughts(state, run, requests.thoughts)
+    lines = []
     for text in requests.questions:
         if question := questions.ask(state, task, text, now):
             lines.append(remarks.question_asked(question.number, text))
     for reminder in requests.reminders:
-        when, words = schedule.local(reminder.at, desk.settings.timezone), one_line(reminder.text, 100)
-        if why := outbox.objection_to_reminder(state, task, reminder.at):
-            lines.append(f"No reminder was set for {when}. {why}")
-        else:
-            to = task.address or desk.home(task.role)
-            outgoing = outbox.reply(transaction, to, reminder.text, reminder.at, MessageSubject(role=task.role))
-            outgoing.reminder, outgoing.invited = words, task.is_owners
-            lines.append(f"Reminder {outgoing.number} is set for {when}: {words}")
+        lines.append(_set_reminder(transaction, desk, task, reminder.text, reminder.at))
     for handoff in requests.handoffs:
-        if why := desk.objection_to_handoff(task, handoff.to):
-            lines.append(f"Not handed over. {why}")
-        else:
-            passed: dict[str, object] = {
-                "text": handoff.text,
-                "sender": task.role,
-                "depth": task.depth + 1,
-                "ceiling": mode,
-            }
-            passed |= {"senders_tools": task.tools}
-            state.queue.append(
-                Task.model_validate({"kind": "handoff", "role": handoff.to, "name": "handoff", "due": now, **passed})
-            )
-            lines.append(f"Handed to {handoff.to}: {one_line(handoff.text, 160)}")
+        lines.append(_hand_off(state, desk, task, handoff.to, handoff.text, mode, now))
     if requests.pace:
-        level = PACES.index(state.pace(task.role, now)) + (1 if requests.pace == "faster" else -1)
-        state.paces[task.role] = PaceChoice(level=max(0, min(level, len(PACES) - 1)), until=now + _PACE_LASTS)
-        if requests.pace == "normal":
-            del state.paces[task.role]
-        lines.append(f"Set its pace to {state.pace(task.role, now).name}.")
+        lines.append(_set_pace(state, task.role, requests.pace, now))
     return lines
+
+
+def _keep_thoughts(state: State, run: Run, texts: Sequence[str]) -> None:
+    role = run.task.role
+    for text in texts:
+        thought = TimedLine(at=run.at, text=text)
+        state.thoughts[role] = [*state.thoughts.get(role, []), thought][-_THOUGHTS_KEPT:]
+        state.add_highlight(role, run.at, f"**{run.task.name}** thought: {one_line(text)}")
+
+
+def _set_reminder(transaction: LedgerTransaction, desk: Desk, task: Task, text: str, due: datetime) -> str:
+    """Put a reminder in the outbox if it may be set, and return a line that says whether it was."""
+    when = schedule.local(due, desk.settings.timezone)
+    if why := outbox.objection_to_reminder(transaction.state, task, due):
+        return f"No reminder was set for {when}. {why}"
+    to = task.address or desk.home(task.role)
+    outgoing = outbox.reply(transaction, to, text, due, MessageSubject(role=task.role))
+    outgoing.reminder = one_line(text, 100)
+    outgoing.invited = task.is_owners
+    return f"Reminder {outgoing.number} is set for {when}: {outgoing.reminder}"
+
+
+def _hand_off(state: State, desk: Desk, task: Task, colleague: str, text: str, mode: Mode, now: datetime) -> str:
+    """Queue a task for a colleague if that is allowed, and return a line that says whether it was."""
+    if why := desk.objection_to_handoff(task, colleague):
+        return f"Not handed over. {why}"
+    state.queue.append(
+        Task(
+            kind="handoff",
+            role=colleague,
+            name="handoff",
+            due=now,
+            text=text,
+            sender=task.role,
+            depth=task.depth + 1,
+            ceiling=mode,
+            senders_tools=task.tools,
+        )
+    )
+    return f"Handed to {colleague}: {one_line(text, 160)}"
+
+
+def _set_pace(state: State, role: str, request: str, now: datetime) -> str:
+    """Move a role's pace one step or back to normal, and return a line that says what it now is."""
+    if request == "normal":
+        state.paces.pop(role, None)
+    else:
+        step = 1 if request == "faster" else -1
+        level = PACES.index(state.pace(role, now)) + step
+        state.paces[role] = PaceChoice(level=max(0, min(level, len(PACES) - 1)), until=now + _PACE_LASTS)
+    return f"Set its pace to {state.pace(role, now).name}."

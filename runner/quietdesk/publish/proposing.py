@@ -1,15 +1,15 @@
 """Sorting what a finished run wants into what happens now, what waits for the owner, and what is only shown."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from quietdesk.base.text import code, one_line
 from quietdesk.context import Context
 from quietdesk.deliver.pull_requests import branch_contents, decision_text
 from quietdesk.desk.load import Desk
-from quietdesk.ledger import action_batches, memories, outbox
+from quietdesk.ledger import action_batches, memories
 from quietdesk.ledger.branch import LedgerTransaction
-from quietdesk.ledger.state import ActionBatch, ActionStatus, Claim, PendingCommit, State
+from quietdesk.ledger.state import ActionBatch, ActionStatus, Claim, PendingCommit, Review, State
 from quietdesk.model.action import Action, strictest
 from quietdesk.model.bundle import Bundle, Change
 from quietdesk.model.memory import MemoryItem
@@ -21,6 +21,26 @@ from quietdesk.model.task import MAX_DEPTH
 from quietdesk.publish import result, result_message
 
 
+@dataclass
+class _Decision:
+    """What a run leaves for the owner's merge. It may be nothing."""
+
+    changes: list[Change]
+    actions: list[Action]
+    base: str
+    desk: Desk
+    """The desk whose files the changes are to."""
+    revises: Review | None = None
+
+    @property
+    def paths(self) -> list[str]:
+        return [change.path for change in self.changes]
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.changes or self.actions)
+
+
 def queue(
     ctx: Context,
     desk: Desk,
@@ -30,97 +50,156 @@ def queue(
     bundle: Bundle,
     memory_items: list[MemoryItem],
 ) -> None:
-    role, changes = desk.roles[run.task.role], bundle.changes
+    """Leave in the ledger all that a run gives rise to: its actions, its message, any Decision, and its result."""
+    unreviewed, reviewed, only_shown = _sort_actions(desk, claim, run, bundle.actions)
+    receipt = [f"Would do: {action}" for action in only_shown]
+    action_batches.remember(transaction.state, run.task.role, run.at, receipt)
+    _queue_actions(transaction, run, bundle, unreviewed, reviewed=False)
+
+    decision = _Decision(bundle.changes, reviewed, claim.base, desk)
+    if bundle.head:
+        receipt += _make_revision(ctx, transaction, run, decision)
+    receipt += _leave_out_uncommitted(ctx, desk, claim.base, decision)
+    _queue_actions(transaction, run, bundle, decision.actions, reviewed=True)
+
+    # In chat, the Decision has a message of its own, so the receipt does not mention it yet.
+    result_message.queue(ctx, desk, transaction, run, receipt, bundle.speech)
+    result_message.add_memories(transaction, run, memory_items)
+    if not decision.is_empty:
+        receipt += _waiting_lines(decision)
+        _queue_decision(ctx, transaction, run, bundle, decision)
+    _queue_result(desk, transaction, run, receipt, memory_items)
+
+
+def _sort_actions(
+    desk: Desk, claim: Claim, run: Run, actions: list[Action]
+) -> tuple[list[Action], list[Action], list[Action]]:
+    """Return the actions to perform at once, those that wait for the owner, and those that are only shown."""
+    role = desk.roles[run.task.role]
     mode = strictest(claim.mode, role.mode(desk.job_of(run.task)))
-    acting = bundle.actions if mode in ("review", "live") else []
-    alone = [each for each in acting if mode == "live" and role.authority.decides_alone(each.tool)]
-    waiting = [each for each in acting if each not in alone]
-    receipt = [] if acting else [f"Would do: {each}" for each in bundle.actions]
-    action_batches.remember(transaction.state, role.name, run.at, receipt)
-    wake = bundle.requests.wake and run.task.depth < MAX_DEPTH
-    _send(transaction, run, alone, reviewed=False, wake=wake)
-    revised, base, before = transaction.state.review(run.task.revises) if bundle.head else None, claim.base, desk
-    if revised:
-        base = branch_contents.DecisionItems.of(transaction, revised).proposal.base
-        before = replace(ctx.committed(base)[1], roles=desk.roles)
-        if not (changes or waiting):
-            receipt.append(f"Nothing would be left of pull request {revised.number}. /reject {revised.number} ends it.")
-    elif bundle.head:
-        receipt.append("The revision was not made, because the pull request had ended.")
-        changes, waiting = [], []
-    paths = [change.path for change in changes]
-    # Edits belong together: a deletion without the edit that made it safe would mislead.
-    if why := _uncommitted(ctx, desk, claim.base, changes):
-        receipt.append(f"Not proposed: changes to {decision_text.listed(paths)}, because {why}.")
-        changes, paths, waiting = [], [], [] if revised else waiting
-    _send(transaction, run, waiting, reviewed=True, wake=wake)
-    # In chat, the Decision has a message of its own.
-    result_message.leave(ctx, desk, transaction, run, receipt, bundle.speech)
-    if memory_items and (outgoing := outbox.unsent(transaction.state, run.id)):
-        outbox.amend(
-            transaction,
-            outgoing,
-            "\n\n".join(["**Memory**", "\n".join(map(str, memory_items)), "Reply /drop N to turn one down."]),
-        )
-    if changes:
-        receipt.append(f"Waiting for your merge: changes to {decision_text.listed(paths)}.")
-    receipt += [f"Waiting for your merge: {each}" for each in waiting]
-    if changes or waiting:
-        proposal = decision_text.compose(run, base, changes, waiting, before, ctx.checkout.root)
-        proposal.started_from = [change for change in bundle.started_from if change.path in paths and not revised]
-        pending = PendingCommit(kind="decision", run=run.id, role=role.name, paths=paths, address=run.task.address)
-        pending.revises, pending.head = (revised.branch, bundle.head) if revised else ("", "")
-        _leave(transaction, pending, proposal)
-    run = memories.for_result(run, memories.forgotten(transaction))
-    if run.task.traits.is_conversation and not (memory_items or _is_on_work(transaction.state, run)):
-        for line in [f"answered: {one_line(run.task.text, 100)}", *run.remarks, *receipt]:
-            transaction.state.add_highlight(role.name, run.at, f"**chat** {line}")
+    if mode == "live":
+        alone = [action for action in actions if role.authority.decides_alone(action.tool)]
+        return alone, [action for action in actions if action not in alone], []
+    if mode == "review":
+        return [], actions, []
+    return [], [], actions
+
+
+def _queue_actions(
+    transaction: LedgerTransaction, run: Run, bundle: Bundle, actions: Sequence[Action], *, reviewed: bool
+) -> None:
+    if not actions:
         return
-    composed = result.compose(
-        run, role, receipt, transaction.state.highlights.pop(role.name, []), desk.settings.timezone
+    item_ids = {
+        sensor: [Item(id=item.id, digest="", title="") for item in items] for sensor, items in run.task.items.items()
+    }
+    asks_to_be_woken = bundle.requests.wake and run.task.depth < MAX_DEPTH
+    # A page is of no use unless the role reads it, however long the chain: the owner approves each step.
+    fetches = any(action.tool == FETCH for action in actions)
+    batch = ActionBatch(
+        run=run.id,
+        task=run.task.model_copy(update={"items": item_ids, "covers": [], "pages": []}),
+        wake=asks_to_be_woken or fetches,
+        since=run.at,
+        reviewed=reviewed,
+        stage="waiting" if reviewed else "ready",
+        steps=[ActionStatus() for _ in actions],
     )
-    transaction.state.items += 1
-    composed.number, composed.memory_items = transaction.state.items, memory_items
-    _leave(transaction, PendingCommit(kind="work", run=run.id, role=role.name), composed)
+    transaction.state.action_batches.append(batch)
+    action_batches.store(transaction, batch, actions)
 
 
-def _send(transaction: LedgerTransaction, run: Run, actions: Sequence[Action], *, reviewed: bool, wake: bool) -> None:
-    if actions:
-        steps = [ActionStatus() for _ in actions]
-        items = {
-            name: [Item(id=each.id, digest="", title="") for each in batch] for name, batch in run.task.items.items()
-        }
-        errand = ActionBatch(
-            run=run.id,
-            task=run.task.model_copy(update={"items": items, "covers": [], "pages": []}),
-            # A page is of no use unless the role reads it, however long the chain: the owner approves each step.
-            wake=wake or any(action.tool == FETCH for action in actions),
-            since=run.at,
-            reviewed=reviewed,
-            stage="waiting" if reviewed else "ready",
-            steps=steps,
-        )
-        transaction.state.action_batches.append(errand)
-        action_batches.store(transaction, errand, actions)
+def _make_revision(ctx: Context, transaction: LedgerTransaction, run: Run, decision: _Decision) -> list[str]:
+    """Make `decision` a revision of the run's pull request, or empty it if that has ended. Return receipt lines."""
+    review = transaction.state.review(run.task.revises)
+    if review is None:
+        decision.changes = []
+        decision.actions = []
+        return ["The revision was not made, because the pull request had ended."]
+    decision.revises = review
+    decision.base = branch_contents.DecisionItems.of(transaction, review).proposal.base
+    _, base_desk = ctx.committed(decision.base)
+    decision.desk = replace(base_desk, roles=decision.desk.roles)
+    if decision.is_empty:
+        return [f"Nothing would be left of pull request {review.number}. /reject {review.number} ends it."]
+    return []
 
 
-def _is_on_work(state: State, run: Run) -> bool:
-    """A comment on a Work pull request is answered with a result that joins it."""
-    own = [str(each.number) for each in state.reviews if (each.kind, each.role) == ("work", run.task.role)]
-    return bool(run.task.address and run.task.address.channel == "github" and run.task.address.chat in own)
+def _leave_out_uncommitted(ctx: Context, desk: Desk, base: str, decision: _Decision) -> list[str]:
+    """Take the edits out of `decision` if a trial made one to an uncommitted file. Return receipt lines.
+
+    The owner's own draft would pass for the agent's edit.
+    """
+    is_trial = any(desk is tried for tried in ctx.trials.values())
+    if not (is_trial and decision.changes):
+        return []
+    paths = decision.paths
+    on_disk = desk.files.read(paths)
+    committed = ctx.committed(base)[1].files.read(paths)
+    uncommitted = [path for path in paths if on_disk.get(path) != committed.get(path)]
+    if not uncommitted:
+        return []
+    # Edits belong together: a deletion without the edit that made it safe would mislead.
+    decision.changes = []
+    if decision.revises:
+        decision.actions = []
+    why = f"you have not committed {code(uncommitted[0])}"
+    return [f"Not proposed: changes to {decision_text.listed(paths)}, because {why}."]
 
 
-def _uncommitted(ctx: Context, desk: Desk, base: str, changes: Sequence[Change]) -> str | None:
-    """In a trial, the owner's own draft would pass for the agent's edit."""
-    if not (changes and any(desk is tried for tried in ctx.trials.values())):
-        return None
-    paths = [change.path for change in changes]
-    seen, committed = desk.files.read(paths), ctx.committed(base)[1].files.read(paths)
-    return next(
-        (f"you have not committed {code(path)}" for path in paths if seen.get(path) != committed.get(path)), None
+def _waiting_lines(decision: _Decision) -> list[str]:
+    lines = []
+    if decision.changes:
+        lines.append(f"Waiting for your merge: changes to {decision_text.listed(decision.paths)}.")
+    return lines + [f"Waiting for your merge: {action}" for action in decision.actions]
+
+
+def _queue_decision(
+    ctx: Context, transaction: LedgerTransaction, run: Run, bundle: Bundle, decision: _Decision
+) -> None:
+    paths = decision.paths
+    proposal = decision_text.compose(
+        run, decision.base, decision.changes, decision.actions, decision.desk, ctx.checkout.root
+    )
+    commit = PendingCommit(kind="decision", run=run.id, role=run.task.role, paths=paths, address=run.task.address)
+    if decision.revises:
+        commit.revises = decision.revises.branch
+        commit.head = bundle.head
+    else:
+        proposal.started_from = [change for change in bundle.started_from if change.path in paths]
+    _queue_commit(transaction, commit, proposal)
+
+
+def _queue_result(
+    desk: Desk, transaction: LedgerTransaction, run: Run, receipt: list[str], memory_items: list[MemoryItem]
+) -> None:
+    """Queue the run's result for its role's Work pull request. A plain turn of chat leaves only highlights."""
+    state = transaction.state
+    role = desk.roles[run.task.role]
+    run = memories.for_result(run, memories.forgotten(transaction))
+    if run.task.traits.is_conversation and not memory_items and not _is_comment_on_work(state, run):
+        for line in [f"answered: {one_line(run.task.text, 100)}", *run.remarks, *receipt]:
+            state.add_highlight(role.name, run.at, f"**chat** {line}")
+        return
+    waiting_highlights = state.highlights.pop(role.name, [])
+    content = result.compose(run, role, receipt, waiting_highlights, desk.settings.timezone)
+    state.items += 1
+    content.number = state.items
+    content.memory_items = memory_items
+    _queue_commit(transaction, PendingCommit(kind="work", run=run.id, role=role.name), content)
+
+
+def _is_comment_on_work(state: State, run: Run) -> bool:
+    """Return whether the run answers a comment on its role's Work pull request, which its result then joins."""
+    address = run.task.address
+    if address is None or address.channel != "github":
+        return False
+    return any(
+        review.kind == "work" and review.role == run.task.role and str(review.number) == address.chat
+        for review in state.reviews
     )
 
 
-def _leave(transaction: LedgerTransaction, pending: PendingCommit, content: Record) -> None:
-    transaction.state.pending_commits.append(pending)
-    transaction.put(pending.path, content)
+def _queue_commit(transaction: LedgerTransaction, commit: PendingCommit, content: Record) -> None:
+    transaction.state.pending_commits.append(commit)
+    transaction.put(commit.path, content)

@@ -15,13 +15,12 @@ from quietdesk.model.run import Run
 _VERDICTS = {"pass": "passed its evals", "fail": "failed its evals", "ungraded": "could not be graded"}
 
 
-def compose(run: Run, role: Role, receipt: Sequence[str], moments: Sequence[TimedLine], zone: ZoneInfo) -> Result:
+def compose(run: Run, role: Role, receipt: Sequence[str], highlights: Sequence[TimedLine], zone: ZoneInfo) -> Result:
+    """Return a run's result. `highlights` are the role's lines that have waited for its next result."""
     name = run.task.name
     file = f"results/{name}/{run.at.astimezone(zone):%Y-%m-%d-%H%M}-{run.id[-8:]}.md"
-    receipt = [*warnings(run), *receipt]
     gist = protected(one_line(first_line(run.answer), 160))
-    own = TimedLine(at=run.at, text=f"**{name}** done: {gist} ([result](../{file}))")
-    highlights = _by_day([*moments, own], role, zone)
+    own_line = TimedLine(at=run.at, text=f"**{name}** done: {gist} ([result](../{file}))")
     return Result(
         run=run.id,
         role=role.name,
@@ -31,34 +30,36 @@ def compose(run: Run, role: Role, receipt: Sequence[str], moments: Sequence[Time
         heading=f"{name}, {schedule.local(run.at, zone)}",
         answer=run.answer,
         asked=run.task.text if run.task.traits.is_owners_message else "",
-        receipt=[*run.remarks, *receipt],
+        receipt=[*run.remarks, *warnings(run), *receipt],
         facts=_facts(run, zone),
-        highlights=highlights,
+        highlights=_by_day([*highlights, own_line], role, zone),
     )
 
 
 def warnings(run: Run) -> list[str]:
+    """Return a line for the receipt if the run was graded and did not pass."""
     if run.grade and run.grade.verdict != "pass":
         return [f"**It {_VERDICTS[run.grade.verdict]}.** {one_line(run.grade.remarks, 1000)}"]
     return []
 
 
 def _facts(run: Run, zone: ZoneInfo) -> str:
-    tokens = run.usage.input_tokens + run.usage.output_tokens
-    facts = [
-        f"{tokens:,} tokens",
-        f"${run.usage.cost:.2f}" if not 0 < run.usage.cost < 0.005 else "under a cent",
-    ]
+    """Return the line of small print: lateness, tokens, cost and a passed grade."""
+    facts = []
     if run.lateness:
-        facts.insert(0, f"{schedule.spoken(run.lateness)} late (due {schedule.local(run.task.due, zone)})")
+        facts.append(f"{schedule.spoken(run.lateness)} late (due {schedule.local(run.task.due, zone)})")
+    facts.append(f"{run.usage.input_tokens + run.usage.output_tokens:,} tokens")
+    facts.append("under a cent" if 0 < run.usage.cost < 0.005 else f"${run.usage.cost:.2f}")
     if run.grade and run.grade.verdict == "pass":
         facts.append(_VERDICTS["pass"])
     return " · ".join(facts)
 
 
-def _by_day(moments: Sequence[TimedLine], role: Role, zone: ZoneInfo) -> dict[str, list[str]]:
-    days: dict[str, list[str]] = {}
-    for moment in sorted(moments, key=lambda moment: moment.at):
-        at = moment.at.astimezone(zone)
-        days.setdefault(f"{role.folder}/highlights/{at:%Y-%m-%d}.md", []).append(f"- {at:%H:%M} {inert(moment.text)}")
-    return days
+def _by_day(highlights: Sequence[TimedLine], role: Role, zone: ZoneInfo) -> dict[str, list[str]]:
+    """Return the highlights as bullets in order of time, by the path of their day's file."""
+    files: dict[str, list[str]] = {}
+    for line in sorted(highlights, key=lambda line: line.at):
+        at = line.at.astimezone(zone)
+        path = f"{role.folder}/highlights/{at:%Y-%m-%d}.md"
+        files.setdefault(path, []).append(f"- {at:%H:%M} {inert(line.text)}")
+    return files

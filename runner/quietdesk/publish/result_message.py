@@ -11,6 +11,7 @@ from quietdesk.ledger import outbox, stored_attachments
 from quietdesk.ledger.branch import LedgerTransaction
 from quietdesk.model import remarks
 from quietdesk.model.chat import MessageSubject
+from quietdesk.model.memory import MemoryItem
 from quietdesk.model.run import Run
 from quietdesk.model.task import ASSISTANT
 from quietdesk.publish import result
@@ -18,23 +19,49 @@ from quietdesk.publish import result
 _LONGEST_RESULT = 12_000
 
 
-def leave(
+def queue(
     ctx: Context, desk: Desk, transaction: LedgerTransaction, run: Run, receipt: Sequence[str], speech: bytes
 ) -> None:
-    task, now, answer = run.task, ctx.clock(), run.answer.strip()
+    """Put a run's answer and receipt in the outbox, with `speech` as a voice note if the owner spoke."""
+    task = run.task
     if task.kind == "handoff":  # The colleague who asked will pass on what matters.
         return
-    if not task.traits.is_conversation and len(answer) > _LONGEST_RESULT:
-        answer = f"{closed(clip(answer, _LONGEST_RESULT))}\n\nThe rest is in the pull request."
-    name = task.role if task.is_message else task.label
-    late = f", {schedule.spoken(run.lateness)} late" if run.lateness and task.traits.is_scheduled else ""
-    heading = "" if task.traits.is_conversation and name == ASSISTANT else f"**{name}**{late}"
-    # A question has a message of its own.
-    lines = [each for each in [*result.warnings(run), *run.remarks, *receipt] if not remarks.is_question_asked(each)]
-    footer = outbox.vouched(one_line(line, 500) for line in abridged(lines, 20))
-    text = "\n\n".join(filter(None, [heading, closed(outbox.unmarked(answer)), footer]))
+    now = ctx.clock()
+    text = "\n\n".join(filter(None, [_heading(run), _answer(run), _footer(run, receipt)]))
     home = desk.home(task.role, desk.job_of(task))
     outgoing = outbox.tell(transaction, task.address, home, text, now, MessageSubject(role=task.role, run=run.id))
-    if outgoing and speech and any(each.recordings for each in task.said):
+    if outgoing and speech and any(message.recordings for message in task.said):
         outgoing.speech = stored_attachments.store(ctx.attachment_store, run.id, speech, now)
         transaction.state.chat.stored_attachments[outgoing.speech] = now
+
+
+def add_memories(transaction: LedgerTransaction, run: Run, memory_items: Sequence[MemoryItem]) -> None:
+    """List the memories that a run proposes at the end of its message, if it has one."""
+    outgoing = outbox.unsent(transaction.state, run.id)
+    if outgoing and memory_items:
+        lines = "\n".join(map(str, memory_items))
+        outbox.amend(transaction, outgoing, f"**Memory**\n\n{lines}\n\nReply /drop N to turn one down.")
+
+
+def _heading(run: Run) -> str:
+    """Return who or what is speaking. The assistant's turns of a conversation need no heading."""
+    task = run.task
+    name = task.role if task.is_message else task.label
+    if task.traits.is_conversation and name == ASSISTANT:
+        return ""
+    if run.lateness and task.traits.is_scheduled:
+        return f"**{name}**, {schedule.spoken(run.lateness)} late"
+    return f"**{name}**"
+
+
+def _answer(run: Run) -> str:
+    answer = run.answer.strip()
+    if not run.task.traits.is_conversation and len(answer) > _LONGEST_RESULT:
+        answer = f"{closed(clip(answer, _LONGEST_RESULT))}\n\nThe rest is in the pull request."
+    return closed(outbox.unmarked(answer))
+
+
+def _footer(run: Run, receipt: Sequence[str]) -> str:
+    """Return the runner's account of the run. It leaves out questions, which have messages of their own."""
+    lines = [line for line in [*result.warnings(run), *run.remarks, *receipt] if not remarks.is_question_asked(line)]
+    return outbox.vouched(one_line(line, 500) for line in abridged(lines, 20))

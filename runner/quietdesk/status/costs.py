@@ -5,7 +5,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import Any, TypeVar
 from zoneinfo import ZoneInfo
 
 from quietdesk.context import Context
@@ -16,93 +16,122 @@ from quietdesk.model.run import Run
 from quietdesk.model.timeouts import LANES
 
 PRICES = {"plan": 0.002, "work": 0.006, "publish": 0.002}
-"""Dollars a minute, on the runners that the workflow ships with."""
+"""Dollars a minute for each job, on the runners that the workflow ships with."""
 INCLUDED = 12
-_SET_UP = 45
-"""Seconds that the work job is taken to need besides its runs, and then that the publish job is."""
-_SLIM_SET_UP = 30
+"""The dollars' worth of Actions that a month includes."""
+_WORK_SET_UP = 45
+"""Seconds that the work job is taken to need besides its runs."""
+_PUBLISH_SET_UP = 30
+_WEEK = timedelta(days=7)
+_Key = TypeVar("_Key")
 
 
 def costs(ctx: Context, days: int | None) -> dict[str, Any]:
-    """For the last `days` or else this month, by the owner's calendar."""
-    settings, now, transaction = ctx.committed()[1].settings, ctx.clock(), ctx.ledger.read()
-    today = now.astimezone(settings.timezone).replace(hour=0, minute=0, second=0, microsecond=0)
-    start = today - timedelta((days or today.day) - 1)
-    month = now.astimezone(UTC).replace(day=1, hour=0, minute=0, second=0, microsecond=0)
-    past = spending(transaction, min(start, month, now - timedelta(days=7)))
-    runs = [run for run in past if start <= run.at <= now]
+    """Return the costs of the last `days` or else of this month, by the owner's calendar."""
+    _, desk = ctx.committed()
+    zone = desk.settings.timezone
+    now = ctx.clock()
+    today = now.astimezone(zone).replace(hour=0, minute=0, second=0, microsecond=0)
+    start = today - timedelta(days=(days or today.day) - 1)
+    billing_month = now.astimezone(UTC).replace(day=1, hour=0, minute=0, second=0, microsecond=0)
+    all_runs = spending(ctx.ledger.read(), min(start, billing_month, now - _WEEK))
+    runs = [run for run in all_runs if start <= run.at <= now]
+    actions_bill = None
+    if ctx.github:
+        projected = _projected_minutes(all_runs, billing_month, now, desk.settings.chat.linger)
+        projected["plan"] += _scheduled_ticks(ctx.forge.wakeups(), billing_month, now)
+        actions_bill = _bill(projected, billing_month)
     return {
         "since": start.date().isoformat(),
         "total": round(sum(run.usage.cost for run in runs), 6),
-        "by_role": _by(runs, lambda run: run.task.role),
-        "by_job": _by(runs, lambda run: run.task.label),
-        "by_day": by_day(runs, settings.timezone),
-        "actions": _actions(past, ctx.forge.wakeups(), month, now, settings.chat.linger) if ctx.github else None,
+        "by_role": _totals(runs, lambda run: run.task.role),
+        "by_job": _totals(runs, lambda run: run.task.label),
+        "by_day": by_day(runs, zone),
+        "actions": actions_bill,
     }
 
 
 def spending(transaction: LedgerTransaction, start: datetime) -> list[Run]:
-    """The runs that began, each with any spend that was reported after it was given up for lost."""
-    runs = {
-        run.id: run
-        for run in history.since(transaction, start)
-        if run.usage.cost or run.outcome not in ("missed", "over-budget")
-    }
-    first = history.day_file("late", f"{start.astimezone(UTC):%Y%m%d}")
-    days = [path for path in transaction.paths("late/") if path >= first]
-    for late in map(json.loads, transaction.lines(*days)):
+    """Return the runs that began since `start`, each with any spend reported after it was given up for lost."""
+    runs = {run.id: run for run in history.since(transaction, start) if _began(run)}
+    first_file = history.day_file("late", f"{start.astimezone(UTC):%Y%m%d}")
+    files = [path for path in transaction.paths("late/") if path >= first_file]
+    for line in transaction.lines(*files):
+        late = json.loads(line)
         if late["run"] in runs:
             runs[late["run"]].usage += Usage.model_validate(late["usage"])
     return list(runs.values())
 
 
 def by_day(runs: Sequence[Run], zone: ZoneInfo) -> list[dict[str, Any]]:
-    return sorted(_by(runs, lambda run: run.at.astimezone(zone).date().isoformat()), key=lambda row: row["name"])
+    rows = _totals(runs, lambda run: run.at.astimezone(zone).date().isoformat())
+    return sorted(rows, key=lambda row: row["name"])
 
 
 def minutes(runs: Sequence[Run], linger: int) -> dict[str, int]:
-    """What the working ticks that made these runs are billed. Each job is rounded up to a minute."""
-    ticks: dict[datetime, list[Run]] = defaultdict(list)
-    for run in runs:
-        ticks[run.at].append(run)
+    """Return, by job, the minutes billed for the ticks that made these runs. Each job is rounded up to a minute."""
     billed = dict.fromkeys(PRICES, 0)
-    for own in ticks.values():
-        seconds = [run.seconds for run in own]
-        lingers = any(run.task.address and run.task.address.channel != "github" for run in own)
+    for runs_of_tick in _grouped(runs, lambda run: run.at).values():
+        seconds = [run.seconds for run in runs_of_tick]
+        working = max(*seconds, sum(seconds) / LANES)
+        lingers = any(run.task.address and run.task.address.channel != "github" for run in runs_of_tick)
+        lingering = linger if lingers else 0
         # A dispatch, a comment, a follow-up or the merge of its result starts a tick of its own.
         billed["plan"] += 1
-        billed["work"] += math.ceil((_SET_UP + max(*seconds, sum(seconds) / LANES)) / 60)
-        billed["publish"] += math.ceil((_SLIM_SET_UP + linger * lingers) / 60)
+        billed["work"] += math.ceil((_WORK_SET_UP + working) / 60)
+        billed["publish"] += math.ceil((_PUBLISH_SET_UP + lingering) / 60)
     return billed
 
 
-def _actions(
-    runs: Sequence[Run], wakeups: Sequence[datetime], month: datetime, now: datetime, linger: int
-) -> dict[str, Any]:
-    """The month so far, and the rest of it at the past week's rate."""
-    end, week = (month + timedelta(days=32)).replace(day=1), timedelta(days=7)
+def _began(run: Run) -> bool:
+    return bool(run.usage.cost) or run.outcome not in ("missed", "over-budget")
+
+
+def _projected_minutes(runs: Sequence[Run], month: datetime, now: datetime, linger: int) -> dict[str, float]:
+    """Return, by job, the working ticks' minutes of the month so far, plus its rest at the past week's rate."""
     billed = [run for run in runs if run.billed and run.at <= now]
-    seen = min(week, max(timedelta(days=1), now - min((run.at for run in billed), default=now)))
-    past = minutes([run for run in billed if run.at >= month], linger)
-    lately = minutes([run for run in billed if run.at >= now - seen], linger)
-    projected = {job: past[job] + lately[job] * ((end - now) / seen) for job in PRICES}
-    if recent := [each for each in wakeups if now - week <= each <= now]:
-        projected["plan"] += len(recent) * ((end - month) / max(now - recent[0], timedelta(hours=1)))
-    jobs = [
-        {"job": job, "minutes": round(each), "cost": round(round(each) * PRICES[job], 2)}
-        for job, each in projected.items()
-    ]
+    first_run = min((run.at for run in billed), default=now)
+    window = min(_WEEK, max(timedelta(days=1), now - first_run))
+    so_far = minutes([run for run in billed if run.at >= month], linger)
+    in_window = minutes([run for run in billed if run.at >= now - window], linger)
+    windows_left = (_next_month(month) - now) / window
+    return {job: so_far[job] + in_window[job] * windows_left for job in PRICES}
+
+
+def _scheduled_ticks(wakeups: Sequence[datetime], month: datetime, now: datetime) -> float:
+    """Return how many ticks the whole month has, at the past week's rate. Each is billed a minute of the plan job."""
+    recent = [wakeup for wakeup in wakeups if now - _WEEK <= wakeup <= now]
+    if not recent:
+        return 0
+    window = max(now - recent[0], timedelta(hours=1))
+    return len(recent) * ((_next_month(month) - month) / window)
+
+
+def _bill(projected_minutes: dict[str, float], month: datetime) -> dict[str, Any]:
+    rounded = {job: round(amount) for job, amount in projected_minutes.items()}
+    dollars = {job: rounded[job] * PRICES[job] for job in rounded}
     return {
         "month": f"{month:%Y-%m}",
-        "jobs": jobs,
-        "projected": round(sum(round(each) * PRICES[job] for job, each in projected.items()), 2),
+        "jobs": [{"job": job, "minutes": rounded[job], "cost": round(dollars[job], 2)} for job in rounded],
+        "projected": round(sum(dollars.values()), 2),
         "included": INCLUDED,
     }
 
 
-def _by(runs: Sequence[Run], key: Callable[[Run], str]) -> list[dict[str, Any]]:
-    groups: dict[str, list[Usage]] = defaultdict(list)
+def _next_month(month: datetime) -> datetime:
+    return (month + timedelta(days=32)).replace(day=1)
+
+
+def _totals(runs: Sequence[Run], key: Callable[[Run], str]) -> list[dict[str, Any]]:
+    """Return a row for each group of runs, the costliest first."""
+    groups = _grouped(runs, key)
+    usage = {name: sum((run.usage for run in group), Usage()) for name, group in groups.items()}
+    names = sorted(groups, key=lambda name: -usage[name].cost)
+    return [{"name": name, "runs": len(groups[name]), **usage[name].model_dump()} for name in names]
+
+
+def _grouped(runs: Sequence[Run], key: Callable[[Run], _Key]) -> dict[_Key, list[Run]]:
+    groups = defaultdict(list)
     for run in runs:
-        groups[key(run)].append(run.usage)
-    totals = sorted(((name, len(own), sum(own, Usage())) for name, own in groups.items()), key=lambda row: -row[2].cost)
-    return [{"name": name, "runs": number, **usage.model_dump()} for name, number, usage in totals]
+        groups[key(run)].append(run)
+    return groups

@@ -16,21 +16,25 @@ from quietdesk.status import costs, summary, tables
 from quietdesk.status.tables import StatusTable
 
 PATH = "README.md"
-_DAYS = 14
-_BAR = 16
-_ROWS = 40
+_CHART_DAYS = 14
+_LONGEST_BAR = 16
+_MOST_ROWS = 40
 
 
 def refresh(ctx: Context, report: Report) -> None:
+    """Rewrite the page, if this tick wrote to the ledger and more than the page's heading would change."""
     if not ctx.ledger.written:
         return
-    desk, now = ctx.committed()[1], ctx.clock()
+    _, desk = ctx.committed()
+    now = ctx.clock()
     heading = f"# The desk on {schedule.local(now, desk.settings.timezone)}"
 
     def write(transaction: LedgerTransaction) -> None:
-        text = _text(desk, transaction, now, hosted=bool(ctx.github)).encode()
-        if transaction.read([PATH]).get(PATH, b"").partition(b"\n\n")[2] != text:
-            transaction.writes[PATH] = heading.encode() + b"\n\n" + text
+        body = _body(desk, transaction, now, hosted=bool(ctx.github)).encode()
+        old_page = transaction.read([PATH]).get(PATH, b"")
+        _, _, old_body = old_page.partition(b"\n\n")
+        if body != old_body:
+            transaction.writes[PATH] = heading.encode() + b"\n\n" + body
 
     try:
         ctx.ledger.update("Rewrite the status page", write)
@@ -38,39 +42,55 @@ def refresh(ctx: Context, report: Report) -> None:
         report.warnings.append(f"The status page was not rewritten. {error}")
 
 
-def _text(desk: Desk, transaction: LedgerTransaction, now: datetime, *, hosted: bool) -> str:
-    found, zone = summary.from_ledger(desk, transaction.state, now), desk.settings.timezone
-    found["team"] = [each for each in found["team"] if each["mode"] != "off"]
-    parts = [] if found["troubles"] or found["questions"] else ["Nothing is wrong, and no question is open."]
+def _body(desk: Desk, transaction: LedgerTransaction, now: datetime, *, hosted: bool) -> str:
+    status = summary.from_ledger(desk, transaction.state, now)
+    status["team"] = [role for role in status["team"] if role["mode"] != "off"]
+    parts = []
+    if not status["troubles"] and not status["questions"]:
+        parts.append("Nothing is wrong, and no question is open.")
     if hosted:
         parts.append("[Pull requests that wait for you](../../pulls)")
-    for sheet in tables.of_status(found):
-        parts += [f"## {sheet.title}", _table(sheet)]
-    parts += [f"## The model's cost, for {_DAYS} days", fenced(_chart(transaction, now, zone))]
-    if (chart := build_map(desk).at_work()).graph.edges:
-        # The phone app may not draw Mermaid, so the map is also given in words.
-        lines = [
-            descriptions.describe(chart.graph, each)
-            for each in chart.graph.nodes.values()
-            if chart.graph.touching(each)
-        ]
-        words = "\n".join(f"- {literal(one_line(line, 400))}" for line in abridged(lines, _ROWS))
-        parts += ["## The map", words, fenced(chart.mermaid(), "mermaid")]
-    return "\n\n".join([*parts, "The runner writes this page and this branch. Do not edit or merge them.\n"])
+    for table in tables.of_status(status):
+        parts += [f"## {table.title}", _as_markdown(table)]
+    parts.append(f"## The model's cost, for {_CHART_DAYS} days")
+    parts.append(fenced(_cost_chart(transaction, now, desk.settings.timezone)))
+    parts += _map_section(desk)
+    parts.append("The runner writes this page and this branch. Do not edit or merge them.\n")
+    return "\n\n".join(parts)
 
 
-def _table(sheet: StatusTable) -> str:
-    rows = [[literal(one_line(cell, 500)) for cell in row] for row in sheet.rows]
-    if not sheet.columns:
-        return "\n".join(f"- {line}" for line in abridged([": ".join(row) for row in rows], _ROWS))
-    table = "\n".join(f"| {' | '.join(row)} |" for row in [sheet.columns, ["-"] * len(sheet.columns), *rows[:_ROWS]])
-    return table + (f"\n\nAnd {len(rows) - _ROWS} more." if len(rows) > _ROWS else "")
+def _as_markdown(table: StatusTable) -> str:
+    rows = [[literal(one_line(cell, 500)) for cell in row] for row in table.rows]
+    if not table.columns:
+        lines = [": ".join(row) for row in rows]
+        return "\n".join(f"- {line}" for line in abridged(lines, _MOST_ROWS))
+    rule = ["-"] * len(table.columns)
+    text = "\n".join(f"| {' | '.join(row)} |" for row in [table.columns, rule, *rows[:_MOST_ROWS]])
+    if len(rows) > _MOST_ROWS:
+        text += f"\n\nAnd {len(rows) - _MOST_ROWS} more."
+    return text
 
 
-def _chart(transaction: LedgerTransaction, now: datetime, zone: ZoneInfo) -> str:
-    days = [now.astimezone(zone).date() - timedelta(back) for back in reversed(range(_DAYS))]
-    rows = costs.by_day(costs.spending(transaction, now - timedelta(_DAYS)), zone)
-    spent = {day: sum(row["cost"] for row in rows if row["name"] == day.isoformat()) for day in days}
-    most = max(spent.values()) or 1
-    lines = (f"{day:%a %d} {tables.dollars(cost):>7} {'█' * round(_BAR * cost / most)}" for day, cost in spent.items())
-    return "\n".join(map(str.rstrip, lines))
+def _cost_chart(transaction: LedgerTransaction, now: datetime, zone: ZoneInfo) -> str:
+    runs = costs.spending(transaction, now - timedelta(days=_CHART_DAYS))
+    cost_by_day = {row["name"]: row["cost"] for row in costs.by_day(runs, zone)}
+    today = now.astimezone(zone).date()
+    days = [today - timedelta(days=back) for back in reversed(range(_CHART_DAYS))]
+    spent = {day: cost_by_day.get(day.isoformat(), 0) for day in days}
+    highest = max(spent.values()) or 1
+    lines = []
+    for day, cost in spent.items():
+        bar = "█" * round(_LONGEST_BAR * cost / highest)
+        lines.append(f"{day:%a %d} {tables.dollars(cost):>7} {bar}".rstrip())
+    return "\n".join(lines)
+
+
+def _map_section(desk: Desk) -> list[str]:
+    desk_map = build_map(desk).at_work()
+    graph = desk_map.graph
+    if not graph.edges:
+        return []
+    # The phone app may not draw Mermaid, so the map is also given in words.
+    lines = [descriptions.describe(graph, node) for node in graph.nodes.values() if graph.touching(node)]
+    in_words = "\n".join(f"- {literal(one_line(line, 400))}" for line in abridged(lines, _MOST_ROWS))
+    return ["## The map", in_words, fenced(desk_map.mermaid(), "mermaid")]

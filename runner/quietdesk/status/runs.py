@@ -15,17 +15,27 @@ from quietdesk.model.run import Run
 
 
 def latest(transaction: LedgerTransaction, name: str = "") -> Iterator[Run]:
-    """Newest first: all, or those of a role, of a job, or with an id that has `name` at either end."""
-    days, gone, size = transaction.paths("runs/")[::-1], memories.forgotten(transaction), 2
-    while days:
-        batch, days, size = days[:size], days[size:], size * 8
-        for run in sorted(history.read(transaction, batch[::-1]), key=lambda run: run.at)[::-1]:
-            by_id = len(name) > 3 and (run.id.startswith(name) or run.id.endswith(name))
-            if by_id or name in ("", run.task.role, run.task.label):
-                yield memories.scrubbed(run, gone)
+    """Yield runs, newest first: all, or those of a role, of a job, or with an id that has `name` at either end."""
+    day_files = transaction.paths("runs/")
+    forgotten = memories.forgotten(transaction)
+    days_at_once = 2  # Most callers want only the latest few, so older days are read in ever larger steps.
+    while day_files:
+        oldest_first = sorted(history.read(transaction, day_files[-days_at_once:]), key=lambda run: run.at)
+        for run in reversed(oldest_first):
+            if _matches(run, name):
+                yield memories.scrubbed(run, forgotten)
+        day_files = day_files[:-days_at_once]
+        days_at_once *= 8
+
+
+def _matches(run: Run, name: str) -> bool:
+    if name in ("", run.task.role, run.task.label):
+        return True
+    return len(name) > 3 and (run.id.startswith(name) or run.id.endswith(name))
 
 
 def brief(run: Run) -> dict[str, Any]:
+    """Return a run as a row of `quietdesk log`."""
     return {
         "id": run.id,
         "at": schedule.iso(run.at),
@@ -38,7 +48,9 @@ def brief(run: Run) -> dict[str, Any]:
 
 
 def why(transaction: LedgerTransaction, name: str) -> dict[str, Any]:
-    if not (run := next(latest(transaction, name.lower()), None)):
+    """Return the whole story of the latest run that `name` matches, for `quietdesk why`."""
+    run = next(latest(transaction, name.lower()), None)
+    if run is None:
         raise DeskError(
             f"No run has the id, the job or the role {code(one_line(name, 80))}.", "`quietdesk log` lists them."
         )
@@ -52,7 +64,7 @@ def why(transaction: LedgerTransaction, name: str) -> dict[str, Any]:
         "remarks": [remark for remark in run.remarks if not remarks.is_denial(remark)],
         "actions": [
             {"action": str(action), "status": status, "remark": remark}
-            for action, status, remark in _fates(transaction, run)
+            for action, status, remark in _action_outcomes(transaction, run)
         ],
         "reason": run.reason,
         "answer": run.answer,
@@ -61,18 +73,28 @@ def why(transaction: LedgerTransaction, name: str) -> dict[str, Any]:
 
 
 def _cause(run: Run) -> str:
-    task, said = run.task, one_line(run.task.text, 300)
+    task = run.task
     channel = task.address.channel.title() if task.address else "chat"
-    cause = task.traits.cause.format(text=said, sender=task.sender, channel=channel, due=schedule.iso(task.due))
-    late = f" ({schedule.spoken(run.lateness)} late)" if run.lateness else ""
-    return cause + late + (f" (retry {task.failures})" if task.failures else "")
+    cause = task.traits.cause.format(
+        text=one_line(task.text, 300), sender=task.sender, channel=channel, due=schedule.iso(task.due)
+    )
+    if run.lateness:
+        cause += f" ({schedule.spoken(run.lateness)} late)"
+    if task.failures:
+        cause += f" (retry {task.failures})"
+    return cause
 
 
-def _fates(transaction: LedgerTransaction, run: Run) -> Iterator[tuple[Action, str, str]]:
-    day = history.day_file("actions", run.id)
-    for line in map(json.loads, transaction.lines(day)):
-        if line["run"] == run.id:
-            yield Action(tool=line["tool"], arguments=line["arguments"]), line["status"], line["remark"]
-    for batch in (each for each in transaction.state.action_batches if each.run == run.id):
+def _action_outcomes(transaction: LedgerTransaction, run: Run) -> Iterator[tuple[Action, str, str]]:
+    """Yield each action of a run with its status and remark: first the archived ones, then those still under way."""
+    for line in transaction.lines(history.day_file("actions", run.id)):
+        archived = json.loads(line)
+        if archived["run"] == run.id:
+            action = Action(tool=archived["tool"], arguments=archived["arguments"])
+            yield action, archived["status"], archived["remark"]
+    for batch in transaction.state.action_batches:
+        if batch.run != run.id:
+            continue
         for action, step in zip(action_batches.actions(transaction, batch), batch.steps, strict=True):
-            yield action, "waiting for your merge" if batch.stage == "waiting" else step.status, step.remark
+            status = "waiting for your merge" if batch.stage == "waiting" else step.status
+            yield action, status, step.remark

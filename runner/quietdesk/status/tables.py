@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from quietdesk.base import schedule
 from quietdesk.base.text import one_line
@@ -13,6 +14,7 @@ from quietdesk.base.text import one_line
 class StatusTable:
     title: str
     columns: Sequence[str]
+    """Empty for a plain list."""
     rows: Sequence[Sequence[str]]
 
 
@@ -20,45 +22,64 @@ def dollars(amount: float) -> str:
     return "<$0.01" if 0 < amount < 0.005 else f"${amount:,.2f}"
 
 
-def of_status(found: dict[str, Any]) -> list[StatusTable]:
-    def when(time: str | None) -> str:
-        return schedule.local(datetime.fromisoformat(time), schedule.zone(found["timezone"])) if time else ""
-
-    def last(row: dict[str, Any]) -> str:
-        return f"{when(row['last'])}, {row['outcome']}" if row["last"] else ""
-
-    def used(row: dict[str, Any]) -> str:
-        amounts = (
-            dollars(each) if row["measure"] == "dollars" else f"{each:.0f}" for each in (row["used"], row["limit"])
-        )
-        return " of ".join(amounts)
-
-    needs = [one_line(each, 1000) for each in found["troubles"]]
-    needs += [
-        f"Question {each['number']} from {each['role']}: {one_line(each['text'], 1000)}" for each in found["questions"]
+def of_status(summary: dict[str, Any]) -> list[StatusTable]:
+    """Return the tables of a summary, less those that would be empty."""
+    zone = schedule.zone(summary["timezone"])
+    reviews = [(str(review["id"]), review["title"]) for review in summary.get("reviews", ())]
+    under_way = [(stage, ", ".join(summary[stage])) for stage in ("running", "queued") if summary[stage]]
+    tables = [
+        StatusTable("Needs you", (), [[line] for line in _needs(summary)]),
+        StatusTable("Waiting pull requests", (), reviews),
+        StatusTable("Roles", ("Role", "Mode", "Last run", "Next"), [_role_row(role, zone) for role in summary["team"]]),
+        StatusTable("Jobs", ("Job", "Last run", "Next"), [_job_row(job, zone) for job in summary["jobs"]]),
+        StatusTable("Under way", (), under_way),
+        StatusTable("Reminders", (), [_reminder_row(reminder, zone) for reminder in summary["reminders"]]),
+        StatusTable("Budgets", ("Limit", "Of", "Used"), [_budget_row(budget) for budget in summary["budgets"]]),
     ]
-    if found["paused"]:
-        needs.append("The desk is paused. Send /resume in chat.")
-    team = [
-        (each["name"], each["mode"], last(each), when(each["next"]) or ("on news" if each["watching"] else ""))
-        for each in found["team"]
-    ]
-    jobs = [(each["name"], last(each), when(each["next"]) or each["state"]) for each in found["jobs"]]
-    sheets = [
-        StatusTable("Needs you", (), [[each] for each in needs]),
-        StatusTable(
-            "Waiting pull requests", (), [(str(each["id"]), each["title"]) for each in found.get("reviews", ())]
-        ),
-        StatusTable("Roles", ("Role", "Mode", "Last run", "Next"), team),
-        StatusTable("Jobs", ("Job", "Last run", "Next"), jobs),
-        StatusTable("Under way", (), [(name, ", ".join(found[name])) for name in ("running", "queued") if found[name]]),
-        StatusTable(
-            "Reminders", (), [(str(each["number"]), when(each["due"]), each["text"]) for each in found["reminders"]]
-        ),
-        StatusTable(
-            "Budgets",
-            ("Limit", "Of", "Used"),
-            [(one_line(each["text"], 60), each["file"].split("/")[-2], used(each)) for each in found["budgets"]],
-        ),
-    ]
-    return [each for each in sheets if each.rows]
+    return [table for table in tables if table.rows]
+
+
+def _needs(summary: dict[str, Any]) -> list[str]:
+    lines = [one_line(trouble, 1000) for trouble in summary["troubles"]]
+    for question in summary["questions"]:
+        lines.append(f"Question {question['number']} from {question['role']}: {one_line(question['text'], 1000)}")
+    if summary["paused"]:
+        lines.append("The desk is paused. Send /resume in chat.")
+    return lines
+
+
+def _role_row(role: dict[str, Any], zone: ZoneInfo) -> tuple[str, ...]:
+    next_run = ""
+    if role["next"]:
+        next_run = _local(role["next"], zone)
+    elif role["watching"]:
+        next_run = "on news"
+    return role["name"], role["mode"], _last_run(role, zone), next_run
+
+
+def _job_row(job: dict[str, Any], zone: ZoneInfo) -> tuple[str, ...]:
+    next_run = _local(job["next"], zone) if job["next"] else job["state"]
+    return job["name"], _last_run(job, zone), next_run
+
+
+def _reminder_row(reminder: dict[str, Any], zone: ZoneInfo) -> tuple[str, ...]:
+    return str(reminder["number"]), _local(reminder["due"], zone), reminder["text"]
+
+
+def _budget_row(budget: dict[str, Any]) -> tuple[str, ...]:
+    if budget["measure"] == "dollars":
+        used = f"{dollars(budget['used'])} of {dollars(budget['limit'])}"
+    else:
+        used = f"{budget['used']:.0f} of {budget['limit']:.0f}"
+    role = budget["file"].split("/")[-2]
+    return one_line(budget["text"], 60), role, used
+
+
+def _last_run(job_or_role: dict[str, Any], zone: ZoneInfo) -> str:
+    if not job_or_role["last"]:
+        return ""
+    return f"{_local(job_or_role['last'], zone)}, {job_or_role['outcome']}"
+
+
+def _local(iso_time: str, zone: ZoneInfo) -> str:
+    return schedule.local(datetime.fromisoformat(iso_time), zone)

@@ -18,7 +18,7 @@ from quietdesk.model.timeouts import LANES
 PRICES = {"plan": 0.002, "work": 0.006, "publish": 0.002}
 """Dollars a minute for each job, on the runners that the workflow ships with."""
 INCLUDED = 12
-"""The dollars' worth of Actions that a month includes."""
+"""The dollars' worth of Actions that GitHub's Free plan includes each month."""
 _WORK_SET_UP = 45
 """Seconds that the work job is taken to need besides its runs."""
 _PUBLISH_SET_UP = 30

@@ -79,12 +79,23 @@ def _unseen_memories(
 ) -> list[MemoryItem]:
     """Return the memories of a Work pull request that neither `outgoing` nor an earlier message there shows."""
     chat = transaction.state.chat
-    queued = [other for other in chat.outgoing if other.to == outgoing.to and not other.refused]
-    queued_runs = {other.about.run for other in queued if not (other.reminder or other.about.question)}
-    heads = _heads_shown(chat, outgoing, number) | {other.about.head for other in queued if other.about.pull == number}
-    unseen = [pushed for pushed in _pushed_since(review, heads) if pushed.commit.run not in queued_runs]
+    heads = _heads_shown(chat, outgoing, number)
+    runs_in_outbox = set()
+    for other in chat.outgoing:
+        if other.to != outgoing.to or other.refused:
+            continue
+        if other.about.pull == number:
+            heads.add(other.about.head)
+        if not (other.reminder or other.about.question):
+            runs_in_outbox.add(other.about.run)
+    unseen = [pushed for pushed in _pushed_since(review, heads) if pushed.commit.run not in runs_in_outbox]
+    return _not_dropped(transaction, review, unseen)
+
+
+def _not_dropped(transaction: LedgerTransaction, review: Review, commits: list[PushedCommit]) -> list[MemoryItem]:
+    """Return the memories of some of a review's commits, less those that the owner has dropped from the review."""
     _, kept = work_text.contents(transaction, review.pushed)
-    _, memory_items = work_text.contents(transaction, unseen)
+    _, memory_items = work_text.contents(transaction, commits)
     return [item for item in memory_items if item in kept]
 
 

@@ -159,7 +159,7 @@ class Agent:
         """Return `command` inside the sandbox, unless the desk runs its agents on the host."""
         if not self._is_sandboxed:
             return command
-        return sandbox.wrap(
+        return sandbox.agent_command(
             command,
             self.env,
             root=session.root,

@@ -46,7 +46,7 @@ def bubblewrap(env: Mapping[str, str]) -> Path:
     return program
 
 
-def wrap(
+def agent_command(
     command: Sequence[str],
     env: Mapping[str, str],
     *,

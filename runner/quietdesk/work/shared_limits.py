@@ -43,7 +43,7 @@ class CallTally:
         self._unused = {rate: rate.amount - budget.count(state.asked, rate, now) for rate in rates}
         self._lock = threading.Lock()
 
-    def take(self, rates: Collection[Rate], *, write: bool) -> str | None:
+    def count_call(self, rates: Collection[Rate], *, write: bool) -> str | None:
         """Count a call against all of `rates`, or against none and return the denial of one that it would pass."""
         with self._lock:
             for rate in rates:
@@ -62,6 +62,6 @@ class CallAllowance:
     tally: CallTally
     rates: tuple[Rate, ...]
 
-    def take(self, tool: str, *, write: bool) -> str | None:
+    def count_call(self, tool: str, *, write: bool) -> str | None:
         """Count a call, or return the denial of the rate that it would pass."""
-        return self.tally.take([rate for rate in self.rates if rate.matches(tool)], write=write)
+        return self.tally.count_call([rate for rate in self.rates if rate.matches(tool)], write=write)

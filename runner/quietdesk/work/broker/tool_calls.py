@@ -163,7 +163,7 @@ class ToolCalls:
 
     def count(self, name: str, *, write: bool) -> None:
         """Count a call against the rate limits. Raises ToolError if it would pass one."""
-        if why := self._allowance.take(name, write=write):
+        if why := self._allowance.count_call(name, write=write):
             self._deny(name, why)
         self.calls[name] += 1
 

@@ -93,6 +93,13 @@ def test_a_malformed_bundle_is_a_failed_run(desk, ticket, spoil):
     assert (run.outcome, desk.pulls()) == ("failed", [])
 
 
+@pytest.mark.parametrize(("key", "named"), [("usage", "usage"), ("wishes", "wishes"), ("made_up", "form")])
+def test_a_malformed_bundle_is_blamed_on_a_key_only_if_bundles_have_it(desk, ticket, key, named):
+    spoiled = json.loads(bundle(ticket)) | {key: 5}
+    (run,) = desk.publish("08:01", [ticket], [json.dumps(spoiled).encode()])
+    assert f"is malformed ({named}: " in run.reason
+
+
 def test_proposing_to_delete_the_whole_desk_is_only_a_proposal(desk, ticket):
     desk.publish("08:01", [ticket], [bundle(ticket, files=dict.fromkeys(desk.files()))])
     assert "is not a desk" in desk.pulls()[0].body

@@ -60,11 +60,12 @@ def _parse(ticket: Ticket, content: bytes) -> Bundle:
 
 
 def _first_error(error: ValidationError) -> str:
-    """Name the field and the kind of error, in words that the bundle cannot have chosen."""
+    """Name the key and the kind of error, in words that the bundle cannot have chosen."""
     first = error.errors()[0]
     location = first["loc"]
-    field = location[0] if location and location[0] in Bundle.model_fields else "form"
-    return f"{field}: {first['type'].replace('_', ' ')}"
+    keys = {field.serialization_alias or name for name, field in Bundle.model_fields.items()}
+    key = location[0] if location and location[0] in keys else "form"
+    return f"{key}: {first['type'].replace('_', ' ')}"
 
 
 def _objection(bundle: Bundle, desk: Desk, task: Task, secrets: Secrets) -> str | None:

@@ -232,7 +232,7 @@ def test_publish_blocks_a_bundle_whose_action_breaks_a_rule(desk, todo, action):
     assert (run.outcome, titles(todo), desk.pulls()) == ("blocked", [], [])
 
 
-def test_a_witness_cannot_smuggle_in_a_write(desk, todo):
+def test_a_target_snapshot_cannot_smuggle_in_a_write(desk, todo):
     begin(desk, "live", alone=["cli.todo.done"])
     desk.play(
         "08:00",

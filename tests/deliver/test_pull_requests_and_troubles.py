@@ -63,7 +63,7 @@ def test_a_merge_in_the_middle_of_a_delivery_loses_and_doubles_nothing(hosted, m
     hosted.repo.delete_branch_on_merge = deleting
     hosted.play("08:00", answer="First.")
     hosted.play("09:00", answer="Second.", delivering=False)
-    pushes = iter(range(1, 99))  # The courier's lease, then the branch, then the ledger.
+    pushes = iter(range(1, 99))  # The delivery lease, then the branch, then the ledger.
     wanted = 2 if moment == "before the push" else 3
     hosted.hub.before(
         "POST", "git-receive-pack$", lambda: next(pushes) == wanted and hosted.merge(1, "squash"), times=3

@@ -353,7 +353,7 @@ def test_the_shipped_team_has_a_map_that_has_no_effect_until_somebody_is_hired()
     assert all(each.mapped for each in hired.readings)
     for name in hired.desk.roles.keys() - {"assistant"}:
         role = hired.graph.role(name)
-        assert (bool(hired.graph.out(role, "owns")), hired.graph.path(role)[-1].end.name) == (True, "the owner")
+        assert (bool(hired.graph.edges_from(role, "owns")), hired.graph.path(role)[-1].end.name) == (True, "the owner")
 
 
 def test_the_docs_show_the_shipped_map_and_an_example_that_reads():

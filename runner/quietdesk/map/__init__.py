@@ -9,12 +9,15 @@ if TYPE_CHECKING:
 
 
 def build_map(desk: Desk, *, notes: bool = True, off: bool = False) -> "WorkMap":
-    """Without `notes`, no note is fetched. With `off`, the files of coworkers that are switched off are read too."""
+    """Return the map that a desk's files describe.
+
+    Without `notes`, no note is fetched. With `off`, the files of coworkers that are switched off are read too.
+    """
     # An idle tick needs no map, and its grammar is slow to compile.
     from quietdesk.map import source_files
     from quietdesk.map.builder import MapBuilder
     from quietdesk.map.work_map import WorkMap
 
-    found, statements, problems = source_files.read(desk, notes=notes, off=off)
-    assembly = MapBuilder(desk, found, statements)
-    return WorkMap(desk, assembly.graph, assembly.readings, [*problems, *assembly.problems])
+    entities, statements, problems = source_files.read(desk, notes=notes, off=off)
+    builder = MapBuilder(desk, entities, statements)
+    return WorkMap(desk, builder.graph, builder.readings, [*problems, *builder.problems])

@@ -28,55 +28,105 @@ _SETTINGS = '%%{init: {"flowchart": {"nodeSpacing": 26, "rankSpacing": 36, "padd
 
 
 def mermaid(graph: Graph) -> str:
-    most = MOST_BOXES
-    while len(text := "\n".join(_lines(graph, most))) > _LONGEST:
-        most //= 2
+    """Return the flowchart's source, with as many boxes as Mermaid can draw."""
+    most_boxes = MOST_BOXES
+    while len(text := "\n".join(_lines(graph, most_boxes))) > _LONGEST:
+        most_boxes //= 2
     return text
 
 
-def _lines(graph: Graph, most: int) -> Iterator[str]:
-    # A thing that only has an owner is a line in that owner's box. That spares a box, an arrow and a column.
-    inside: dict[Node, list[Node]] = defaultdict(list)
-    for edge in graph.edges:
-        if edge.relation == "owns" and graph.touching(edge.end) == [edge] and not edge.end.keeper:
-            inside[edge.start].append(edge.end)
-    folded = {node for nodes in inside.values() for node in nodes}
-    nodes = [node for node in graph.nodes.values() if node not in folded and _is_drawn(graph, node)]
-    nodes.sort(key=lambda node: (node.kind not in ("owner", "role"), node.kind != "goal", not graph.touching(node)))
-    ids = {node: f"n{number}" for number, node in enumerate(nodes[:most])}
-    yield from (_SETTINGS, "flowchart RL")
-    for node, name in ids.items():
-        title = _text(node.name + (" (off)" if node.off else ""))
-        owned = [f"\u2022 {_text(each)}" for each in abridged([each.name for each in inside[node]], 6)]
-        label = "<br>".join([f"<b>{title}</b>" if node.is_actor else title, *owned])
-        shape = '("{}")' if owned else _SHAPES.get(node.kind, '["{}"]')
-        yield f"  {name}{shape.format(label)}:::{_style(graph, node)}"
+def _lines(graph: Graph, most_boxes: int) -> Iterator[str]:
+    listed = _listed_in_owners_box(graph)
+    nodes = _boxed_nodes(graph, listed)
+    ids = {node: f"n{number}" for number, node in enumerate(nodes[:most_boxes])}
+    yield _SETTINGS
+    yield "flowchart RL"
+    for node, box_id in ids.items():
+        yield f"  {box_id}{_box(node, listed.get(node, []))}:::{_style(graph, node)}"
     arrows = list(_arrows(graph, ids))
     yield from arrows[:_MOST_ARROWS]
-    if rest := len(nodes) - len(ids) + len(arrows[_MOST_ARROWS:]):
-        yield f'  more["{rest} more are not drawn"]:::thing'
-    yield from (f"  classDef {name} {style}" for name, style in _STYLES.items())
+    if left_out := len(nodes[most_boxes:]) + len(arrows[_MOST_ARROWS:]):
+        yield f'  more["{left_out} more are not drawn"]:::thing'
+    for name, style in _STYLES.items():
+        yield f"  classDef {name} {style}"
+
+
+def _listed_in_owners_box(graph: Graph) -> dict[Node, list[Node]]:
+    """Return, by owner, the things that have an owner and no other edge.
+
+    Each is a line in its owner's box. That spares a box, an arrow and a column.
+    """
+    listed = defaultdict(list)
+    for edge in graph.edges:
+        if edge.relation == "owns" and graph.touching(edge.end) == [edge] and not edge.end.default_owner:
+            listed[edge.start].append(edge.end)
+    return listed
+
+
+def _boxed_nodes(graph: Graph, listed: dict[Node, list[Node]]) -> list[Node]:
+    """Return the nodes that get a box: the owner and the roles, then goals, and last those with no edge."""
+    unboxed = {node for things in listed.values() for node in things}
+    nodes = [node for node in graph.nodes.values() if node not in unboxed and _is_drawn(graph, node)]
+    return sorted(nodes, key=lambda node: (not node.is_in_desk, node.kind != "goal", not graph.touching(node)))
+
+
+def _is_drawn(graph: Graph, node: Node) -> bool:
+    if node.done:
+        return False
+    return node.kind != "person" or bool(graph.touching(node))
+
+
+def _box(node: Node, owned: list[Node]) -> str:
+    title = _escaped(node.label)
+    if node.is_actor:
+        title = f"<b>{title}</b>"
+    bullets = [f"\u2022 {_escaped(name)}" for name in abridged([thing.name for thing in owned], 6)]
+    shape = '("{}")' if owned else _SHAPES.get(node.kind, '["{}"]')
+    return shape.format("<br>".join([title, *bullets]))
+
+
+def _style(graph: Graph, node: Node) -> str:
+    if node.off:
+        return "off"
+    if node.kind == "role":
+        return "role"
+    if node.is_actor:
+        return "person"
+    if len(graph.owners(node)) != 1:
+        return "astray"
+    return "goal" if node.default_owner else "thing"
 
 
 def _arrows(graph: Graph, ids: dict[Node, str]) -> Iterator[str]:
-    """One for each pair. All point the same way, towards an owner, a whole or a superior."""
-    pairs: dict[tuple[Node, Node], list[str]] = defaultdict(list)
-    for edge in graph.edges:
-        pairs[(edge.end, edge.start) if edge.relation == "owns" else (edge.start, edge.end)].append(_label(edge))
-    for node in ids:
-        if node.kind == "goal" and not (graph.ownership(node) or graph.out(node, "part of")):
-            pairs |= {(node, owner): [""] for owner in graph.owners(node)}
-        if node is graph.role(ASSISTANT) and OWNER in graph.nodes and not graph.out(node, "reports to"):
-            pairs[node, graph.nodes[OWNER]].append("")
+    """Yield one arrow for each pair of boxes that are related. It is solid if one of its relations has no label."""
+    labels_by_pair = _arrow_labels(graph, list(ids))
     # Boxes are stacked in the order of their arrows. With the assistant's small one beside the busiest, the arrows
     # into that pass behind nothing.
-    busiest = max(ids, key=lambda node: len(graph.into(node, "reports to")), default=None)
-    first = (busiest, graph.role(ASSISTANT))
-    for (start, end), labels in sorted(pairs.items(), key=lambda pair: [pair[0][0] is not each for each in first]):
+    busiest = max(ids, key=lambda node: len(graph.edges_to(node, "reports to")), default=None)
+    assistant = graph.role(ASSISTANT)
+    for start, end in sorted(labels_by_pair, key=lambda pair: (pair[0] is not busiest, pair[0] is not assistant)):
         if start in ids and end in ids:
-            label = "<br>".join(filter(None, labels))
-            said = f'|"{label}"|' if label else ""
-            yield f"  {ids[start]} {'-->' if '' in labels else '-.->'}{said} {ids[end]}"
+            labels = labels_by_pair[start, end]
+            arrow = "-->" if "" in labels else "-.->"
+            if text := "<br>".join(filter(None, labels)):
+                arrow += f'|"{text}"|'
+            yield f"  {ids[start]} {arrow} {ids[end]}"
+
+
+def _arrow_labels(graph: Graph, boxed: list[Node]) -> dict[tuple[Node, Node], list[str]]:
+    """Return the labels of each arrow, by its ends. All point the same way: to an owner, a whole or a superior."""
+    labels = defaultdict(list)
+    for edge in graph.edges:
+        pair = (edge.end, edge.start) if edge.relation == "owns" else (edge.start, edge.end)
+        labels[pair].append(_label(edge))
+    # Two relations hold where no line says otherwise: a goal's default owner, and the assistant's superior.
+    for node in boxed:
+        if node.kind == "goal" and not (graph.ownership(node) or graph.edges_from(node, "part of")):
+            for owner in graph.owners(node):
+                labels[node, owner] = [""]
+        if node is graph.role(ASSISTANT) and OWNER in graph.nodes and not graph.edges_from(node, "reports to"):
+            labels[node, graph.nodes[OWNER]].append("")
+    return labels
 
 
 def _label(edge: Edge) -> str:
@@ -85,19 +135,9 @@ def _label(edge: Edge) -> str:
     return {"depends on": "needs", "links to": "see"}.get(edge.relation, "")
 
 
-def _is_drawn(graph: Graph, node: Node) -> bool:
-    return not node.done and (node.id == OWNER or node.kind != "person" or bool(graph.touching(node)))
-
-
-def _style(graph: Graph, node: Node) -> str:
-    if node.is_actor:
-        return "off" if node.off else "role" if node.kind == "role" else "person"
-    return "astray" if len(graph.owners(node)) != 1 else "goal" if node.keeper else "thing"
-
-
-def _text(name: str) -> str:
-    """Every sign becomes a numbered entity, so that a name is never markup, a directive or a formula."""
+def _escaped(name: str) -> str:
+    """Return a name wrapped, with each sign as a numbered entity, so that it is never markup, directive or formula."""
     lines = [re.sub("[$:]", "\\g<0>\u2060", line) for line in textwrap.wrap(one_line(name, 80), _WIDTH)]
     # Mermaid finds "direction LR" even between quotes, and a formula's "$$" or an icon's "fa:" even in entities.
     signs = re.compile(r"[^\w ,'()/?]|_|(?<=direction) ")
-    return "<br>".join(signs.sub(lambda found: f"#{ord(found[0])};", line) for line in lines)
+    return "<br>".join(signs.sub(lambda match: f"#{ord(match[0])};", line) for line in lines)

@@ -15,14 +15,16 @@ _LINK = re.compile(
     r"(?: \"[^\"]{0,200}\"| [^()\"]{1,200}\.md)? ?\)"
 )
 _CODE = r"`[^`]{1,999}`"
-_WHOLE = re.compile(rf'{_CODE}|{_LINK.pattern}|"[^"]{{1,200}}"|https?://[^\s,;)]+')
-_LEADING = re.compile(rf"{_CODE}|{_LINK.pattern}|\*\*[^*]+\*\*|__[^_]+__")
+_UNSPLITTABLE = re.compile(rf'{_CODE}|{_LINK.pattern}|"[^"]{{1,200}}"|https?://[^\s,;)]+')
+_MARKED_UP_NAME = re.compile(rf"{_CODE}|{_LINK.pattern}|\*\*[^*]+\*\*|__[^_]+__")
 DASH = r" (?:--?|[\u2013\u2014]) |\u2014"
 _REMARK = re.compile(rf"{DASH}|[:.](?: |$)| \(")
 
 
 @dataclass(frozen=True)
 class Name:
+    """A name as a line has it, before it is looked up."""
+
     text: str
     target: str = ""
     """Where it links to."""
@@ -36,69 +38,105 @@ class Name:
 
     @property
     def is_name(self) -> bool:
-        """As against a sentence."""
-        return (
-            bool(key(self.text))
-            and len(self.text) <= LONGEST
-            and (self.linked or len(self.text.split()) <= _MOST_WORDS)
-        )
+        """Whether it is short enough to be a name, and not a sentence."""
+        if not key(self.text) or len(self.text) > LONGEST:
+            return False
+        return self.linked or len(self.text.split()) <= _MOST_WORDS
 
 
 def key(text: str) -> str:
+    """Return the form in which names are compared: without case, separators, "@" or "the"."""
     folded = re.sub(r"[\s_-]+", " ", unicodedata.normalize("NFKC", text).casefold())
     return folded.strip().removeprefix("@").removeprefix("the ")
 
 
 def masked(text: str) -> str:
-    """Of the same length, with links, code and quotations filled in, so that no punctuation is found inside them."""
-    return _WHOLE.sub(lambda found: "\0" * len(found[0]), text)
+    """Return a text with its links, code and quotations overwritten by NULs, so that no punctuation is found in them.
+
+    It keeps its length, so a position in it is one in the original too.
+    """
+    return _UNSPLITTABLE.sub(lambda match: "\0" * len(match[0]), text)
 
 
-def cut(text: str, separator: str) -> list[str]:
-    ends = [0, *(at for found in re.finditer(separator, masked(text), re.I) for at in found.span()), len(text)]
-    return [part for start, end in zip(ends[::2], ends[1::2], strict=True) if (part := text[start:end].strip())]
+def split(text: str, separator: str) -> list[str]:
+    """Split a text at a pattern, but not inside a link, code or a quotation. Empty parts are left out."""
+    parts = []
+    start = 0
+    for match in re.finditer(separator, masked(text), re.I):
+        parts.append(text[start : match.start()].strip())
+        start = match.end()
+    parts.append(text[start:].strip())
+    return [part for part in parts if part]
+
+
+def first_part(text: str, separator: str) -> str:
+    parts = split(text, separator)
+    return parts[0] if parts else ""
 
 
 def listed(text: str) -> list[str]:
-    """Split at commas. "And" splits only where it ends such a list or joins two links, since names can hold it."""
+    """Return the items of a list with commas, without any remarks.
+
+    "And" splits only where it ends such a list or joins two links, since names can hold it.
+    """
     text = re.sub(r"^\[([^\[\]]*)\]$", r"\1", text.strip())
-    for found in reversed(list(re.finditer(r" ?\([^()]*\)", masked(text)))):
-        text = text[: found.start()] + text[found.end() :]
-    if remark := re.search(rf"{DASH}|\. ", flat := masked(text)):
+    text = _without_parentheses(text)
+    masked_text = masked(text)
+    if remark := re.search(rf"{DASH}|\. ", masked_text):
         text = text[: remark.start()]
-    parts = cut(text, r"[,;\u3001\uff0c] ?(?:and |or )?|(?<=\0) (?:and|or) | (?:and|or) (?=\0)")
-    is_closed = re.search(r", (?:and|or) ", flat)
-    return [*parts[:-1], *cut(parts[-1], " and ")] if parts[1:] and not is_closed else parts
+    items = split(text, r"[,;\u3001\uff0c] ?(?:and |or )?|(?<=\0) (?:and|or) | (?:and|or) (?=\0)")
+    has_serial_comma = re.search(r", (?:and|or) ", masked_text)
+    if len(items) > 1 and not has_serial_comma:
+        return [*items[:-1], *split(items[-1], " and ")]
+    return items
 
 
 def name(text: str) -> Name:
-    """What a phrase begins by naming, without the remark that may follow."""
+    """Return the name that a phrase begins with, without the remark that may follow."""
     text = text.strip()
-    if leading := _LEADING.match(re.sub(r"(?i)^the (?=[`\[*])", "", text)):
-        text = leading[0]
+    if marked_up := _MARKED_UP_NAME.match(re.sub(r"(?i)^the (?=[`\[*])", "", text)):
+        text = marked_up[0]
     elif remark := _REMARK.search(masked(text)):
         text = text[: remark.start()]
-    link = next(iter(links(text)), None)
-    return Name(bare(text), link.target if link else "", bool(link))
+    return whole_name(text)
+
+
+def whole_name(text: str) -> Name:
+    """Return all of a phrase as a name, which leads where its first link does."""
+    if own_links := links(text):
+        return Name(bare(text), own_links[0].target, linked=True)
+    return Name(bare(text))
 
 
 def links(text: str) -> list[Name]:
+    """Return the Markdown and wiki links in a text, but for any inside code."""
     return [
-        Name(bare(found[0]), _target(found), linked=True)
-        for found in re.finditer(f"{_CODE}|{_LINK.pattern}", text)
-        if not found[0].startswith("`")
+        Name(bare(match[0]), _target(match), linked=True)
+        for match in re.finditer(f"{_CODE}|{_LINK.pattern}", text)
+        if not match[0].startswith("`")
     ]
 
 
 def bare(text: str) -> str:
-    """Without its markup."""
-    text = _LINK.sub(lambda found: found["wiki"] or found["text"] or "", text)
+    """Return a text without its markup, and without quotes or punctuation around it."""
+    text = _LINK.sub(lambda link: link["wiki"] or link["text"] or "", text)
     text = re.sub(r"\\(?=[^\w\s])|\*\*|`|~~", "", text)
-    return one_line(re.sub(r"""^([*_"']+)(.*)\1$""", r"\2", text.strip(" .:;,")).strip(" .:;,"), 1_000)
+    text = re.sub(r"""^([*_"']+)(.*)\1$""", r"\2", text.strip(" .:;,"))
+    return one_line(text.strip(" .:;,"), 1_000)
 
 
-def _target(found: re.Match[str]) -> str:
-    if found["target"] is None or found[0].endswith('")'):
-        return (found["target"] or "").strip("<>")
+def _without_parentheses(text: str) -> str:
+    asides = list(re.finditer(r" ?\([^()]*\)", masked(text)))
+    for aside in reversed(asides):
+        text = text[: aside.start()] + text[aside.end() :]
+    return text
+
+
+def _target(link: re.Match[str]) -> str:
+    if link["target"] is None:
+        return ""
+    has_title = link[0].endswith('")')
+    if has_title:
+        return link["target"].strip("<>")
     # Markdown wants a space in a path to be escaped, and people leave it as it is.
-    return found.string[found.start("target") : found.end() - 1].strip("<> ")
+    return link.string[link.start("target") : link.end() - 1].strip("<> ")

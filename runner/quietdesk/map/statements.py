@@ -27,13 +27,13 @@ _KEYS = {
 _SPELLINGS = {spelling: key for key, spellings in _KEYS.items() for spelling in spellings}
 _CASELESS = re.IGNORECASE | re.ASCII
 """Otherwise a Turkish dotless i would match, and then be found in no spelling."""
-_ANY = "|".join(each.replace(" ", "[ _-]") for each in sorted(_SPELLINGS, key=len, reverse=True))
+_ANY_KEY = "|".join(spelling.replace(" ", "[ _-]") for spelling in sorted(_SPELLINGS, key=len, reverse=True))
 _KEY = re.compile(
-    rf"(?:^|[(;,.|] ?|{names.DASH}|(?<=\0) )[*_]{{0,2}}({_ANY})[*_]{{0,2}} ?[:\uff1a][*_]{{0,2}}", _CASELESS
+    rf"(?:^|[(;,.|] ?|{names.DASH}|(?<=\0) )[*_]{{0,2}}({_ANY_KEY})[*_]{{0,2}} ?[:\uff1a][*_]{{0,2}}", _CASELESS
 )
 _VERBS = "owns|own|owned by|responsible for|depends? on|relies on|blocked by|part of|reports? to|escalates? to"
 _SENTENCE = re.compile(rf"(?:(.{{1,400}}?) )??(?:is |are |am )?({_VERBS}) (.+)", _CASELESS)
-_LOOKS_LIKE = re.compile(
+_LOOKS_LIKE_STATEMENT = re.compile(
     r"\b(?:owns|(?:i|you|we) own|^own|owned by|responsible for|depends on|reports to|escalates? to)\b", re.I
 )
 _SECTIONS = {
@@ -45,17 +45,20 @@ _SECTIONS = {
 }
 _GOALS = re.compile(r"\b(?:goals?|priorities|objectives?|okrs?)\b")
 _NOT_GOALS = re.compile(r"\b(?:not|non|never|later|someday|done|watch|out of scope)\b")
-_BOX = re.compile(r"\[([ xX])\] ")
+_CHECKBOX = re.compile(r"\[([ xX])\] ")
 
 
 @dataclass(frozen=True)
 class MapStatement:
+    """What one line says of one subject under one key."""
+
     file: str
     line: int
     text: str
     key: str
     """One of the grammar's; or "is", "links to", "unread" (it only looks like a statement) or "refused"."""
     values: tuple[str, ...]
+    """For "is", the kind, and then a goal's or a task's whole text. For "refused", the reason."""
     subject: Name | None = None
     """None for the role or the note whose file it is."""
     loose: bool = False
@@ -63,171 +66,279 @@ class MapStatement:
     done: bool = False
 
 
+@dataclass(frozen=True)
+class _Scope:
+    """What the headings and bullets above a line make of it."""
+
+    subject: Name | None = None
+    """What the line's keys speak of, unless it names something itself."""
+    key: str = ""
+    """The key whose value the line is."""
+    kind: str = ""
+    """The kind of thing that the line names."""
+
+    @property
+    def lists_goals(self) -> bool:
+        return self.kind in ("goal", "task")
+
+
 def read(file: str, text: str, *, is_note: bool) -> list[MapStatement]:
-    return sorted(_File(file, text, is_note).statements(), key=lambda each: each.line)
+    """Return the statements in a file, in the order of its lines."""
+    return sorted(_FileParser(file, text, is_note).statements(), key=lambda statement: statement.line)
 
 
 def kind_of(heading: str) -> str:
-    """Of what is listed under a heading, or kept in a folder."""
-    said = names.key(names.bare(heading))
-    return next((kind for kind, form in _SECTIONS.items() if re.fullmatch(rf"(?:\w+ )?(?:{form})", said)), "")
+    """Return the kind of thing that is listed under a heading, or kept in a folder. It is empty if that names none."""
+    heading_key = names.key(names.bare(heading))
+    for kind, pattern in _SECTIONS.items():
+        if re.fullmatch(rf"(?:\w+ )?(?:{pattern})", heading_key):
+            return kind
+    return ""
 
 
-class _File:
+class _FileParser:
     def __init__(self, file: str, text: str, is_note: bool) -> None:
-        self._file, self._doc = file, "note" if is_note else PurePosixPath(file).stem.lower()
-        self._listing = cache(self._listed_under)
+        self._file = file
+        self._doc = "note" if is_note else PurePosixPath(file).stem.lower()
+        self._section = cache(self._read_section)
         self._outline = outline(file, _without_fences(text))
-        self._heads = {each.headings[-1] for each in self._outline.bullets if each.headings}
-        # A heading names a thing where a line directly under it says whose that thing is, or what matches it.
-        self._things = {
-            each.headings
-            for each in (*self._outline.bullets, *self._outline.prose)
-            if each.headings and self._doc not in ("note", "relationships") and not self._listing(each.headings)[1]
-            if (split := _split(each.text))[0] == "" and {"owner", "matches"} & {key for key, _ in split[1]}
-        }
+        self._list_headings = {bullet.headings[-1] for bullet in self._outline.bullets if bullet.headings}
+        lines = (*self._outline.bullets, *self._outline.prose)
+        self._thing_headings = {line.headings for line in lines if self._makes_heading_a_thing(line)}
 
     def statements(self) -> Iterator[MapStatement]:
         for bullet in self._outline.bullets:
-            under, kind = self._listing(bullet.headings)
-            yield from self._visit(bullet, self._heading(bullet), under, kind)
+            yield from self._bullet(bullet, replace(self._section(bullet.headings), subject=self._heading_name(bullet)))
+        yield from self._paragraphs_and_tables()
+        yield from self._titles()
+        yield from self._links()
+
+    def _makes_heading_a_thing(self, line: Bullet) -> bool:
+        """Return whether a line directly under a heading says whose that heading's thing is, or what matches it."""
+        if not line.headings or self._doc in ("note", "relationships") or self._section(line.headings).kind:
+            return False
+        head, pairs = _split_at_keys(line.text)
+        return not head and any(key in ("owner", "matches") for key, _ in pairs)
+
+    def _heading_name(self, line: Bullet) -> Name | None:
+        """Return the thing that the heading above a line names, if it names one."""
+        if line.headings not in self._thing_headings:
+            return None
+        return names.name(line.headings[-1][:LONGEST_LINE])
+
+    def _read_section(self, headings: tuple[str, ...]) -> _Scope:
+        """Return the key whose values the bullets under these headings are, or else the kind that they name."""
+        innermost = headings[-1] if headings else ""
+        key = _as_key(innermost)
+        if key and (key not in ("owner", "matches", "aliases") or ":" in innermost):
+            return _Scope(key=key)
+        if self._are_goal_headings(headings):
+            return _Scope(kind="goal")
+        if self._doc == "note":
+            return _Scope()
+        return _Scope(kind=kind_of(innermost))
+
+    def _are_goal_headings(self, headings: tuple[str, ...]) -> bool:
+        heading_keys = [names.key(names.bare(heading)) for heading in headings]
+        if any(map(_NOT_GOALS.search, heading_keys)):
+            return False
+        return self._doc == "goals" or (self._doc == "plan" and any(map(_GOALS.search, heading_keys)))
+
+    def _bullet(self, bullet: Bullet, scope: _Scope) -> Iterator[MapStatement]:
+        """Yield the statements of a bullet and of those under it."""
+        base = MapStatement(self._file, bullet.line, bullet.text, "unread", (), scope.subject)
+        checkbox = _CHECKBOX.match(bullet.text)
+        head, pairs = _split_at_keys(bullet.text[checkbox.end() :] if checkbox else bullet.text)
+        if len(bullet.text) > LONGEST_LINE and (pairs or scope.key or scope.kind):
+            yield replace(base, key="refused", values=(f"A map line holds up to {LONGEST_LINE:,} characters.",))
+            return
+        subject = scope.subject
+        if head:
+            subject = _head_name(head, scope)
+            yield from _head_statement(base, head, subject, scope, has_keys=bool(pairs))
+        yield from _key_statements(base, subject, pairs, has_children=bool(bullet.children))
+        child_scope = _child_scope(scope, subject, head, pairs)
+        for child in bullet.children:
+            yield from self._bullet(child, child_scope)
+
+    def _paragraphs_and_tables(self) -> Iterator[MapStatement]:
+        """Yield the statements outside lists. A table counts if a column after its first is headed by a key."""
         columns: list[str] = []
         for line in self._outline.prose:
-            cells = [each.strip() for each in line.text.strip("|").split("|")]
-            if not cells[1:]:
+            cells = [cell.strip() for cell in line.text.strip("|").split("|")]
+            if len(cells) == 1:
                 columns = []
             if columns and not re.fullmatch(r"[-:| ]+", line.text):
-                yield from self._row(line, columns, cells)
-            elif cells[1:] and any(map(_key, cells[1:])):
+                yield from self._table_row(line, columns, cells)
+            elif any(map(_as_key, cells[1:])):
                 columns = cells
-            elif not (_key(line.text) and line.text in self._heads):
-                yield from self._prose(line)
-        for title in self._outline.titles:
-            if any(value for _, value in _split(unmarked(title.text))[1]):
-                why = "The map takes nothing from a heading's own line. Put this in a bullet."
-                yield MapStatement(self._file, title.line, title.text, "refused", (why,))
-            elif _key(title.text) and not (title.text in self._heads and self._listing((title.text,))[0]):
-                yield MapStatement(self._file, title.line, title.text, "unread", ())
-        for each in (*self._outline.titles, *self._outline.prose, *self._walk()):
-            if "](" in each.text or "[[" in each.text:
-                yield MapStatement(self._file, each.line, each.text, "links to", (each.text,))
+            elif not (_as_key(line.text) and line.text in self._list_headings):
+                yield from self._paragraph_line(line)
 
-    def _prose(self, line: Bullet) -> Iterator[MapStatement]:
-        """A mark that Markdown does not know would hide the key that follows it."""
-        if len(line.text) <= LONGEST_LINE and _split(bare := unmarked(line.text))[1]:
-            line = replace(line, text=bare)
-        return self._visit(line, self._heading(line), "", "")
+    def _paragraph_line(self, line: Bullet) -> Iterator[MapStatement]:
+        if len(line.text) <= LONGEST_LINE:
+            # A bullet mark that Markdown does not know would hide the key that follows it.
+            text = unmarked(line.text)
+            _, pairs = _split_at_keys(text)
+            if pairs:
+                line = replace(line, text=text)
+        return self._bullet(line, _Scope(self._heading_name(line)))
 
-    def _walk(self) -> Iterator[Bullet]:
-        return (each for bullet in self._outline.bullets for each in bullet.walk())
-
-    def _heading(self, line: Bullet) -> Name | None:
-        return names.name(line.headings[-1][:LONGEST_LINE]) if line.headings in self._things else None
-
-    def _listed_under(self, headings: tuple[str, ...]) -> tuple[str, str]:
-        """The key whose values the bullets under these headings are, or else the kind of thing that they name."""
-        last, said = headings[-1] if headings else "", [names.key(names.bare(each)) for each in headings]
-        if (key := _key(last)) and (key not in ("owner", "matches", "aliases") or ":" in last):
-            return key, ""
-        wanted = self._doc == "goals" or (self._doc == "plan" and any(map(_GOALS.search, said)))
-        if wanted and not any(map(_NOT_GOALS.search, said)):
-            return "", "goal"
-        return "", "" if self._doc == "note" else kind_of(last)
-
-    def _visit(self, bullet: Bullet, subject: Name | None, under: str, kind: str) -> Iterator[MapStatement]:
-        said = MapStatement(self._file, bullet.line, bullet.text, "unread", (), subject)
-        box = _BOX.match(bullet.text)
-        head, pairs = _split(bullet.text[box.end() if box else 0 :])
-        if len(bullet.text) > LONGEST_LINE and (pairs or under or kind):
-            yield replace(said, key="refused", values=(f"A map line holds up to {LONGEST_LINE:,} characters.",))
-            return
-        inner, inner_under, inner_kind = subject, "", ""
-        if head:
-            within = subject if kind == "task" else None
-            inner = Name(_title(head), within=within) if kind in ("goal", "task") else names.name(head)
-            if under:
-                yield replace(said, key=under, values=(head,))
-            elif kind in ("goal", "task"):
-                done, inner_kind = bool(box and box[1] != " ") or head.startswith("~~"), "task"
-                yield replace(said, key="is", values=(kind, head), subject=inner, done=done)
-            elif not pairs and (hint := _sentence(said, head)):
-                yield hint
-            elif kind and inner.is_name:
-                yield replace(said, key="is", values=(kind,), subject=inner)
-        for key, value in pairs:
-            if value:
-                values = (value,) if key == "escalates to" else tuple(names.listed(value))
-                yield replace(said, key=key, values=values, subject=inner)
-            elif bullet.children:
-                inner_under = key
-            else:
-                yield replace(said, key="refused", values=("Nothing follows the colon.",))
-        if not head and pairs and pairs[-1][0] == "owns" and len(owned := names.listed(pairs[-1][1])) == 1:
-            inner = names.name(owned[0])
-        for child in bullet.children:
-            yield from self._visit(child, inner, inner_under, inner_kind)
-
-    def _row(self, line: Bullet, columns: list[str], cells: list[str]) -> Iterator[MapStatement]:
-        said = MapStatement(self._file, line.line, line.text, "is", (), names.name(cells[0][:LONGEST_LINE]))
-        if kind := kind_of(f"{columns[0]}s") or self._listing(line.headings)[1]:
-            yield replace(said, values=(kind,))
+    def _table_row(self, line: Bullet, columns: list[str], cells: list[str]) -> Iterator[MapStatement]:
+        base = MapStatement(self._file, line.line, line.text, "is", (), names.name(cells[0][:LONGEST_LINE]))
+        if kind := kind_of(f"{columns[0]}s") or self._section(line.headings).kind:
+            yield replace(base, values=(kind,))
         for column, cell in zip(columns[1:], cells[1:], strict=False):
-            if (key := _key(column)) and re.search(r"\w", cell := cell[:LONGEST_LINE]):
-                yield replace(said, key=key, values=(cell,) if key == "escalates to" else tuple(names.listed(cell)))
+            key = _as_key(column)
+            value = cell[:LONGEST_LINE]
+            if key and re.search(r"\w", value):
+                yield replace(base, key=key, values=_values(key, value))
+
+    def _titles(self) -> Iterator[MapStatement]:
+        """Yield a statement for each heading that looks like one, so that the owner hears that it is not read."""
+        for title in self._outline.titles:
+            _, pairs = _split_at_keys(unmarked(title.text))
+            if any(value for _, value in pairs):
+                reason = "The map takes nothing from a heading's own line. Put this in a bullet."
+                yield MapStatement(self._file, title.line, title.text, "refused", (reason,))
+            elif _as_key(title.text) and not (title.text in self._list_headings and self._section((title.text,)).key):
+                yield MapStatement(self._file, title.line, title.text, "unread", ())
+
+    def _links(self) -> Iterator[MapStatement]:
+        bullets = [bullet for top in self._outline.bullets for bullet in top.walk()]
+        for line in (*self._outline.titles, *self._outline.prose, *bullets):
+            if "](" in line.text or "[[" in line.text:
+                yield MapStatement(self._file, line.line, line.text, "links to", (line.text,))
 
 
-def _key(text: str) -> str:
-    return _SPELLINGS.get(names.key(names.bare(text[:100])).removeprefix("what "), "")
-
-
-def _split(text: str) -> tuple[str, list[tuple[str, str]]]:
-    """What comes before the first key, and each key with its value."""
+def _split_at_keys(text: str) -> tuple[str, list[tuple[str, str]]]:
+    """Return a line's head, which is what comes before its first key, and each key with its value."""
     text = text[: 2 * LONGEST_LINE]
-    found = list(_KEY.finditer(names.masked(text)))
-    starts = [*(each.start() for each in found), len(text)]
+    matches = list(_KEY.finditer(names.masked(text)))
+    starts = [*(match.start() for match in matches), len(text)]
     pairs = []
-    for each, end in zip(found, starts[1:], strict=True):
-        value = text[each.end() : end].strip(" .")
-        value = value.rpartition(")")[0] if value.count(")") > value.count("(") else value
-        pairs.append((_SPELLINGS[names.key(each[1])], value))
+    for match, end in zip(matches, starts[1:], strict=True):
+        value = text[match.end() : end].strip(" .")
+        if value.count(")") > value.count("("):  # The key stood in parentheses.
+            value = value.rpartition(")")[0]
+        pairs.append((_SPELLINGS[names.key(match[1])], value))
     return text[: starts[0]].strip(), pairs
 
 
-def _sentence(said: MapStatement, text: str) -> MapStatement | None:
-    """For a line with no key: a plain sentence that may be a statement, or a key that is misspelt."""
+def _as_key(text: str) -> str:
+    """Return the key that a whole text spells. It is empty if it spells none."""
+    return _SPELLINGS.get(names.key(names.bare(text[:100])).removeprefix("what "), "")
+
+
+def _values(key: str, text: str) -> tuple[str, ...]:
+    """Return the values that follow a key. An escalation path is one value, commas and all."""
+    if key == "escalates to":
+        return (text,)
+    return tuple(names.listed(text))
+
+
+def _head_name(head: str, scope: _Scope) -> Name:
+    if scope.kind == "task":
+        return Name(_goal_title(head), within=scope.subject)
+    if scope.kind == "goal":
+        return Name(_goal_title(head))
+    return names.name(head)
+
+
+def _goal_title(text: str) -> str:
+    """Return the name of a goal or a task, which is a sentence: its bold beginning, or all up to its full stop."""
+    bold = re.match(r"\*\*[^*]+\*\*", text)
+    title = bold[0] if bold else names.first_part(text, r"\. ")
+    return clip(names.bare(title), names.LONGEST_GOAL)
+
+
+def _head_statement(
+    base: MapStatement, head: str, name: Name, scope: _Scope, *, has_keys: bool
+) -> Iterator[MapStatement]:
+    """Yield the statement that the head of a line makes, if it makes one. `name` is what it names."""
+    if scope.key:
+        yield replace(base, key=scope.key, values=(head,))
+    elif scope.lists_goals:
+        done = base.text.startswith(("[x] ", "[X] ")) or head.startswith("~~")
+        yield replace(base, key="is", values=(scope.kind, head), subject=name, done=done)
+    elif not has_keys and (statement := _keyless_statement(base, head)):
+        yield statement
+    elif scope.kind and name.is_name:
+        yield replace(base, key="is", values=(scope.kind,), subject=name)
+
+
+def _key_statements(
+    base: MapStatement, subject: Name | None, pairs: list[tuple[str, str]], *, has_children: bool
+) -> Iterator[MapStatement]:
+    for key, value in pairs:
+        if value:
+            yield replace(base, key=key, values=_values(key, value), subject=subject)
+        elif not has_children:
+            yield replace(base, key="refused", values=("Nothing follows the colon.",))
+
+
+def _child_scope(scope: _Scope, subject: Name | None, head: str, pairs: list[tuple[str, str]]) -> _Scope:
+    """Return the scope of the bullets under a line.
+
+    They are the values of a key that has none, or the tasks of a goal. Under "Owns: Billing", they speak of Billing.
+    """
+    key = ""
+    for pair_key, value in pairs:
+        if not value:
+            key = pair_key
+    if head:
+        return _Scope(subject, key, "task" if scope.lists_goals else "")
+    if pairs and pairs[-1][0] == "owns":
+        owned = names.listed(pairs[-1][1])
+        if len(owned) == 1:
+            subject = names.name(owned[0])
+    return _Scope(subject, key)
+
+
+def _keyless_statement(base: MapStatement, text: str) -> MapStatement | None:
+    """Return what a line with no key is: a misspelt key, a plain sentence that may count, or a look-alike of one."""
     label, colon, _ = text.partition(":")
-    if colon and len(label) < 20 and (meant := _misspelt(names.key(names.bare(label)))):
-        fix = f'Did you mean "{meant.capitalize()}:"?'
-        return replace(said, key="refused", values=(f'"{names.bare(label)}" is not a word of the map. {fix}',))
-    flat = names.masked(text)
-    if (found := _SENTENCE.fullmatch(flat)) and not re.search(r"[:.,]", found[1] or ""):
-        who, key = text[: max(0, found.end(1))], _key(found[2]) or "owns"
-        value = text[found.start(3) :].strip(" .")
-        subject = said.subject if who.lower() in ("", "i", "you", "it") else Name(names.bare(who), *_linked(who))
-        if not who or _LOOKS_LIKE.search(flat):
-            values = (value,) if key == "escalates to" else tuple(names.listed(value))
-            return replace(said, key=key, values=values, subject=subject, loose=True)
-    return said if _LOOKS_LIKE.search(flat) else None
+    if colon and len(label) < 20 and (key := _misspelt_key(names.key(names.bare(label)))):
+        fix = f'Did you mean "{key.capitalize()}:"?'
+        return replace(base, key="refused", values=(f'"{names.bare(label)}" is not a word of the map. {fix}',))
+    if sentence := _plain_sentence(base, text):
+        return sentence
+    if _LOOKS_LIKE_STATEMENT.search(names.masked(text)):
+        return base
+    return None
 
 
-def _misspelt(label: str) -> str:
+def _plain_sentence(base: MapStatement, text: str) -> MapStatement | None:
+    """Return the statement in a sentence such as "Billing depends on the database", if it is one."""
+    masked_text = names.masked(text)
+    match = _SENTENCE.fullmatch(masked_text)
+    if not match or re.search(r"[:.,]", match[1] or ""):
+        return None
+    subject_text = text[: match.end(1)] if match[1] else ""
+    if subject_text and not _LOOKS_LIKE_STATEMENT.search(masked_text):
+        return None
+    subject = base.subject
+    if subject_text.lower() not in ("", "i", "you", "it"):
+        subject = names.whole_name(subject_text)
+    key = _as_key(match[2]) or "owns"
+    values = _values(key, text[match.start(3) :].strip(" ."))
+    return replace(base, key=key, values=values, subject=subject, loose=True)
+
+
+def _misspelt_key(label: str) -> str:
+    """Return the key that a label is a misspelling of. It is empty if there is none."""
     if label.startswith("report") and " " not in label:  # "Reports:" and "Reporters:" mean something else.
         return ""
-    swapped = [each for each in _SPELLINGS if sorted(each) == sorted(label) and each[0] == label[0]]
-    return next((_SPELLINGS[each] for each in swapped or get_close_matches(label, _SPELLINGS, 1, 0.8)), "")
-
-
-def _linked(text: str) -> tuple[str, bool]:
-    return next(((each.target, True) for each in names.links(text)), ("", False))
-
-
-def _title(text: str) -> str:
-    """A goal is a sentence, so its name is its bold beginning, or all up to the first full stop."""
-    bold = re.match(r"\*\*[^*]+\*\*", text)
-    return clip(names.bare(bold[0] if bold else next(iter(names.cut(text, r"\. ")), "")), names.LONGEST_GOAL)
+    for spelling, key in _SPELLINGS.items():
+        if sorted(spelling) == sorted(label) and spelling[0] == label[0]:
+            return key
+    nearest = get_close_matches(label, _SPELLINGS, 1, 0.8)
+    return _SPELLINGS[nearest[0]] if nearest else ""
 
 
 def _without_fences(text: str) -> str:
-    """Frontmatter's keys are read as any other lines."""
-    found = re.match(r"(?s)(---|\+\+\+)[ \t]*\n(.*?\n)\1[ \t]*(?=\n|$)", text)
-    return "\n" + re.sub(r"(?m)^(\w+) ?= ?", r"\1: ", found[2]) + text[found.end() :] if found else text
+    """Return a file with its frontmatter as plain "key: value" lines, which are then read as any others are."""
+    frontmatter = re.match(r"(?s)(---|\+\+\+)[ \t]*\n(.*?\n)\1[ \t]*(?=\n|$)", text)
+    if not frontmatter:
+        return text
+    return "\n" + re.sub(r"(?m)^(\w+) ?= ?", r"\1: ", frontmatter[2]) + text[frontmatter.end() :]

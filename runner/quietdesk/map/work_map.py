@@ -8,7 +8,7 @@ from quietdesk.base.errors import DeskError, Problem
 from quietdesk.desk.load import Desk
 from quietdesk.map import checks, descriptions, drawing, goals
 from quietdesk.map.builder import LineReading
-from quietdesk.map.graph import Graph
+from quietdesk.map.graph import Edge, Graph, Node
 from quietdesk.rules import verdict
 
 
@@ -18,15 +18,15 @@ class WorkMap:
     graph: Graph
     readings: Sequence[LineReading]
     faults: Sequence[Problem]
-    """Those of single lines and files."""
+    """The problems of single lines and files."""
 
     @property
     def problems(self) -> list[Problem]:
-        """All are warnings."""
+        """The problems of single lines, and then those of the map as a whole. All are warnings."""
         return list(dict.fromkeys([*self.faults, *checks.find(self.graph, self.desk)]))
 
     def around(self, role: str, text: str, room: int) -> str:
-        """Bullets on the part of the map around a task, in at most `room` characters. Empty if there is none."""
+        """Return bullets on the part of the map around a task, if there is any, in at most `room` characters."""
         return descriptions.around(self.seen_by(role).graph, role, text, room)
 
     def whose(self, name: str) -> str:
@@ -43,39 +43,61 @@ class WorkMap:
         return drawing.mermaid(self.graph)
 
     def seen_by(self, role: str) -> "WorkMap":
-        """Without what comes from files that the role's BOUNDARIES.md keeps from it."""
-        rules, graph = self.desk.roles[role].rules, self.graph
-        files = {each.file for each in graph.nodes.values()} | {each.file for each in graph.edges}
+        """Return the map without what comes from files that a role's BOUNDARIES.md keeps from it."""
+        rules = self.desk.roles[role].rules
+        files = {node.file for node in self.graph.nodes.values()} | {edge.file for edge in self.graph.edges}
         hidden = {file for file in files if file and verdict.for_path(rules, file)}
-        nodes = [node for node in graph.nodes.values() if node.file not in hidden]
-        return replace(self, graph=graph.only(nodes, (edge for edge in graph.edges if edge.file not in hidden)))
+        nodes = [node for node in self.graph.nodes.values() if node.file not in hidden]
+        edges = [edge for edge in self.graph.edges if edge.file not in hidden]
+        return replace(self, graph=self.graph.subgraph(nodes, edges))
 
     def at_work(self) -> "WorkMap":
-        """Without the coworkers that are off and that no line names."""
-        graph = self.graph
-        nodes = [node for node in graph.nodes.values() if not node.off or graph.touching(node)]
-        return replace(self, graph=graph.only(nodes, graph.edges))
+        """Return the map without the coworkers that are off and that no line names."""
+        nodes = [node for node in self.graph.nodes.values() if not node.off or self.graph.touching(node)]
+        return replace(self, graph=self.graph.subgraph(nodes, self.graph.edges))
 
     def near(self, name: str) -> "WorkMap":
-        """Only what has that name, and its neighbours."""
+        """Return the map of what has a name: it, its neighbours, what those are part of, and who owns them."""
         graph = self.graph
-        if not (found := graph.named(name)):
+        named = graph.named(name)
+        if not named:
             raise DeskError(descriptions.unknown(graph, name))
-        nodes = {other for node in found for edge in graph.touching(node) for other in (edge.start, edge.end)}
-        nodes |= {*found, *(whole for node in nodes for whole in graph.wholes(node))}
-        nodes |= {owner for node in nodes for owner in graph.owners(node)}
-        return replace(self, graph=graph.only((each for each in graph.nodes.values() if each in nodes), graph.edges))
+        kept = {neighbour for node in named for neighbour in graph.neighbourhood(node)}
+        kept |= {whole for node in kept for whole in graph.wholes(node)}
+        kept.update(named)
+        kept |= {owner for node in kept for owner in graph.owners(node)}
+        nodes = [node for node in graph.nodes.values() if node in kept]
+        return replace(self, graph=graph.subgraph(nodes, graph.edges))
 
     def data(self) -> dict[str, Any]:
-        keys = ("id", "name", "kind", "file", "line", "link", "aliases", "off", "done")
+        """Return the nodes and edges as `quietdesk map --json` prints them."""
         return {
-            "nodes": [
-                {key: getattr(node, key) for key in keys} | {"owners": [each.id for each in self.graph.owners(node)]}
-                for node in self.graph.nodes.values()
-            ],
-            "edges": [
-                {"from": edge.start.id, "relation": edge.relation, "to": edge.end.id, "file": edge.file}
-                | {"line": edge.line, "wait_seconds": edge.wait and round(edge.wait.total_seconds())}
-                for edge in self.graph.edges
-            ],
+            "nodes": [_node_json(self.graph, node) for node in self.graph.nodes.values()],
+            "edges": [_edge_json(edge) for edge in self.graph.edges],
         }
+
+
+def _node_json(graph: Graph, node: Node) -> dict[str, Any]:
+    return {
+        "id": node.id,
+        "name": node.name,
+        "kind": node.kind,
+        "file": node.file,
+        "line": node.line,
+        "link": node.link,
+        "aliases": node.aliases,
+        "off": node.off,
+        "done": node.done,
+        "owners": [owner.id for owner in graph.owners(node)],
+    }
+
+
+def _edge_json(edge: Edge) -> dict[str, Any]:
+    return {
+        "from": edge.start.id,
+        "relation": edge.relation,
+        "to": edge.end.id,
+        "file": edge.file,
+        "line": edge.line,
+        "wait_seconds": round(edge.wait.total_seconds()) if edge.wait else None,
+    }

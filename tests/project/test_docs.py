@@ -112,7 +112,7 @@ KINDS = (
     Kind("json", r'\{"mcpServers"', mcp_servers.PATH, lambda _, text: mcp_servers.parse(text).usable),
     Kind("json", r'\[\s*\{"name"', "assistant/SENSORS.json", sensors_took),
 )
-ELSEWHERE = {"json": r'\{"hooks"', "yaml": r" +\w+: \$\{\{ secrets"}
+ELSEWHERE = {"json": r'\{"hooks"', "yaml": r" +\w+: \$\{\{ secrets", "python": r"# services/|Service\("}
 """Not files of a desk. Each has a test of its own."""
 
 # No variable is set, so `check` reaches none of these.

@@ -1,4 +1,4 @@
-"""The events from today to some days ahead."""
+"""The sensor for the events from today to some days ahead."""
 
 import json
 from collections.abc import Iterator
@@ -8,10 +8,10 @@ from quietdesk.base.errors import ToolError
 from quietdesk.services.sensing.sensor import SensorRequest, SourceRecord
 
 
-def see(look: SensorRequest) -> Iterator[SourceRecord]:
-    today = look.context.now.astimezone(look.context.zone).date()
-    last = today + timedelta(days=look.options["calendar"])
-    reply = json.loads(look.call("calendar.events", {"start": today.isoformat(), "end": last.isoformat()}))
+def see(request: SensorRequest) -> Iterator[SourceRecord]:
+    today = request.context.now.astimezone(request.context.zone).date()
+    last = today + timedelta(days=request.options["calendar"])
+    reply = json.loads(request.call("calendar.events", {"start": today.isoformat(), "end": last.isoformat()}))
     if problems := reply.get("problems"):
         raise ToolError(" ".join(problems))
     for event in reply["events"]:

@@ -48,20 +48,13 @@ class CalendarTools:
             raise ToolError(f"There is no tool named {name}.")
         if not self._urls:
             raise ToolError("No calendar is set up. Set CALENDAR_URLS to ICS addresses, separated by spaces.")
-        first, last = day(arguments, "start"), day(arguments, "end")
+        first = day(arguments, "start")
+        last = day(arguments, "end")
         if not (0 <= (last - first).days < MOST_DAYS and first.year >= 1900 and last.year < 3000):
             raise ToolError(f"`end` must be on or after `start`, within {MOST_DAYS} days, in the years 1900 to 2999.")
         with ThreadPoolExecutor(len(self._urls)) as pool:
             calendars = list(pool.map(lambda position: self._read(position, first, last), range(len(self._urls))))
-        problems = [problem for calendar in calendars for problem in calendar["problems"]]
-        if not any("events" in calendar for calendar in calendars):
-            raise ToolError(" ".join(problems))
-        ordered = sorted((pair for calendar in calendars for pair in calendar.get("events", ())), key=lambda p: p[0])
-        events = [event for _, event in ordered]
-        reply = compact({"timezone": self._zone.key, "problems": problems or None, "events": events})
-        if len(reply) > MAX_REPLY:
-            raise ToolError(f"Those days hold {len(events)} events, too many for one reply. Ask for fewer days.")
-        return reply
+        return self._merged_reply(calendars)
 
     def target(self, name: str, arguments: Arguments) -> tuple[str, Arguments] | None:
         return None
@@ -72,7 +65,20 @@ class CalendarTools:
     def close(self) -> None:
         """No connection outlasts its call."""
 
+    def _merged_reply(self, calendars: list[dict[str, Any]]) -> str:
+        """Return the events of all the calendars in order, or raise ToolError if none could be read."""
+        problems = [problem for calendar in calendars for problem in calendar["problems"]]
+        if not any("events" in calendar for calendar in calendars):
+            raise ToolError(" ".join(problems))
+        timed_events = [pair for calendar in calendars for pair in calendar.get("events", ())]
+        events = [event for _, event in sorted(timed_events, key=lambda pair: pair[0])]
+        reply = compact({"timezone": self._zone.key, "problems": problems or None, "events": events})
+        if len(reply) > MAX_REPLY:
+            raise ToolError(f"Those days hold {len(events)} events, too many for one reply. Ask for fewer days.")
+        return reply
+
     def _read(self, position: int, first: date, last: date) -> dict[str, Any]:
+        """Return one calendar's "problems" and, if it could be read, its "events"."""
         attempt = Attempt(f"Calendar {position + 1}", self._timeout)
         try:
             return attempt.run(lambda: self._expand(attempt, self._download(attempt, position), first, last))
@@ -99,22 +105,22 @@ class CalendarTools:
         return reply.body
 
     def _expand(self, attempt: Attempt, ics: bytes, first: date, last: date) -> dict[str, Any]:
-        """In a process of its own, which can be stopped, and whose time zones reach no other calendar."""
+        """Run expand.py in a process of its own, which can be stopped, and whose time zones reach no other calendar."""
         request = [attempt.system, self._zone.key, first.isoformat(), last.isoformat()]
-        done = subprocess.run(
+        process = subprocess.run(
             [sys.executable, "-P", "-m", f"{__package__}.expand", *request],
             input=self._without_addresses(ics),
             env={"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
             capture_output=True,
             timeout=attempt.left(),
         )
-        if done.returncode:
+        if process.returncode:
             raise ToolError(f"{attempt.system} is not a valid ICS file, or is cut short.")
-        calendar: dict[str, Any] = json.loads(done.stdout)
+        calendar: dict[str, Any] = json.loads(process.stdout)
         return calendar
 
     def _without_addresses(self, ics: bytes) -> bytes:
-        """Unfolded too. Some feeds give their own address as their name, or in each event."""
+        """Return the file unfolded, with the secret addresses hidden. Some feeds give theirs as a name or in events."""
         ics = re.sub(rb"(?:\r?\n|\r)[ \t]", b"", ics)
         for url in self._urls:
             ics = ics.replace(url.split("://", 1)[-1].encode(), b"[hidden]")

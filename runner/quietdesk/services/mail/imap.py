@@ -25,14 +25,16 @@ class ImapRefused(ToolError):
 
 class ImapConnection(imaplib.IMAP4):
     def __init__(self, env: Mapping[str, str], attempt: Attempt) -> None:
-        user, password = env.get("MAIL_USER", "").strip(), env.get("MAIL_PASSWORD", "").strip()
+        user = env.get("MAIL_USER", "").strip()
+        password = env.get("MAIL_PASSWORD", "").strip()
         if not (user and password):
             raise ToolError("Mail is not set up. Set MAIL_USER to the address and MAIL_PASSWORD to an app password.")
         if _APP_PASSWORD.fullmatch(password):
             password = "".join(password.split())
-        host, port = _server(env.get("MAIL_HOST", "").strip() or "imap.gmail.com")
+        host, port = _host_and_port(env.get("MAIL_HOST", "").strip() or "imap.gmail.com")
         self._tls = tls(env.get("SSL_CERT_FILE"))
-        self.attempt, self._allowance = attempt, MAX_BYTES
+        self.attempt = attempt
+        self._bytes_left = MAX_BYTES
         try:
             super().__init__(host, port)
         except ssl.SSLCertVerificationError as error:
@@ -44,43 +46,45 @@ class ImapConnection(imaplib.IMAP4):
         try:
             self._sign_in(user, password)
             # Servers announce most of their extensions only after the sign-in.
-            self.extensions = {word.decode().upper() for word in self.ask("CAPABILITY", reply="CAPABILITY")}
+            self.extensions = {word.decode().upper() for word in self.command("CAPABILITY", reply="CAPABILITY")}
         except BaseException:
             self.shutdown()
             raise
 
     def resume(self, attempt: Attempt) -> bool:
-        """Take up another call, if the server has not hung up meanwhile."""
-        self.attempt, self._allowance = attempt, MAX_BYTES
+        """Prepare the connection for another call. Return False if the server has hung up meanwhile."""
+        self.attempt = attempt
+        self._bytes_left = MAX_BYTES
         try:
             attempt.watch(self.sock)
             self.sock.settimeout(min(5, attempt.left() / 2))
-            self.ask("NOOP")
+            self.command("NOOP")
             self.sock.settimeout(attempt.left())
         except (OSError, imaplib.IMAP4.error, ToolError):
             self.shutdown()
             return False
         return True
 
-    def ask(self, *words: str | bytes, reply: str = "", literal: bytes | None = None) -> list[Any]:
+    def command(self, *words: str | bytes, reply: str = "", literal: bytes | None = None) -> list[Any]:
         """Send a command, which `literal` ends, and return the values of the replies named `reply`."""
         self.attempt.left()
         self.untagged_responses.clear()
         self.literal = literal  # type: ignore[assignment]
         try:
-            status, said = self._simple_command(*words)
+            status, response = self._simple_command(*words)
         except imaplib.IMAP4.abort:
             raise NoAnswer("The mail server hung up.") from None
         except imaplib.IMAP4.error as error:
-            if "command error: BAD" not in str(error):
+            if "command error: BAD" not in str(error):  # imaplib has no exception of its own for that reply.
                 raise
-            status, said = "BAD", [str(error).encode()]
+            status = "BAD"
+            response = [str(error).encode()]
         if status != "OK":
-            raise ImapRefused(f"The mail server refused: {one_line(said[-1].decode(errors='replace'), 200)}")
-        return self.told(reply)
+            raise ImapRefused(f"The mail server refused: {one_line(response[-1].decode(errors='replace'), 200)}")
+        return self.last_values(reply)
 
-    def told(self, reply: str) -> list[Any]:
-        """The values in the last command's replies of one name: bytes, None for NIL, and lists of those."""
+    def last_values(self, reply: str) -> list[Any]:
+        """Return the values in the last command's replies of one name: bytes, None for NIL, and lists of those."""
         stack: list[list[Any]] = [[]]
         for token in _tokens(self.untagged_responses.get(reply, [])):
             if token == "(":
@@ -92,8 +96,9 @@ class ImapConnection(imaplib.IMAP4):
         return stack[0]
 
     def open_folder(self, name: bytes, writable: bool) -> None:
-        self.state, self.is_readonly = "AUTH", True  # Otherwise imaplib raises on a READ-ONLY reply.
-        self.ask("SELECT" if writable else "EXAMINE", name)
+        self.state = "AUTH"
+        self.is_readonly = True  # Otherwise imaplib raises on a READ-ONLY reply.
+        self.command("SELECT" if writable else "EXAMINE", name)
         self.state = "SELECTED"
 
     def shutdown(self) -> None:
@@ -103,17 +108,17 @@ class ImapConnection(imaplib.IMAP4):
             super().shutdown()
 
     def read(self, size: int) -> bytes:
-        self._spend(size)
+        self._count_bytes(size)
         return self._replies.read(size)
 
     def readline(self) -> bytes:
-        line = self._replies.readline(self._allowance + 1)
-        self._spend(len(line))
+        line = self._replies.readline(self._bytes_left + 1)
+        self._count_bytes(len(line))
         return line
 
-    def _spend(self, size: int) -> None:
-        self._allowance -= size
-        if self._allowance < 0:
+    def _count_bytes(self, size: int) -> None:
+        self._bytes_left -= size
+        if self._bytes_left < 0:
             raise NoAnswer(f"The mail server sent more than {MAX_BYTES // 10**6} MB. Ask for less.")
 
     def _create_socket(self, timeout: float | None) -> socket.socket:
@@ -135,19 +140,19 @@ class ImapConnection(imaplib.IMAP4):
         except imaplib.IMAP4.abort:
             raise NoAnswer("The mail server hung up during the sign-in.") from None
         except imaplib.IMAP4.error as error:
-            said = one_line(str(error).replace(password, "[password]"), 200)
+            response = one_line(str(error).replace(password, "[password]"), 200)
             raise ToolError(
-                f"The mail server refused the sign-in ({said}). Check MAIL_USER, and that MAIL_PASSWORD is an app "
+                f"The mail server refused the sign-in ({response}). Check MAIL_USER, and that MAIL_PASSWORD is an app "
                 "password rather than the account's own."
             ) from None
 
 
 def quoted(name: bytes) -> bytes:
-    """For names in modified UTF-7, which has no line breaks."""
+    """Return a name as an IMAP string. It must be in modified UTF-7, which has no line breaks."""
     return b'"%s"' % re.sub(rb'(["\\])', rb"\\\1", name)
 
 
-def _server(setting: str) -> tuple[str, int]:
+def _host_and_port(setting: str) -> tuple[str, int]:
     try:
         address = urlsplit(f"//{setting}")
         if address.hostname and address.netloc == setting and "@" not in setting:
@@ -158,15 +163,19 @@ def _server(setting: str) -> tuple[str, int]:
 
 
 def _tokens(replies: list[Any]) -> Iterator[str | bytes | None]:
-    """Parentheses come as str, so that no value is taken for one. imaplib pairs a literal with the text before it."""
+    """Yield the values in imaplib's replies. Parentheses come as str, so that no value is taken for one."""
     for reply in replies:
-        text, literal = (reply[0].rpartition(b"{")[0], reply[1]) if isinstance(reply, tuple) else (reply or b"", None)
-        for token in _TOKEN.findall(text):
-            if token in (b"(", b")"):
-                yield token.decode()
-            elif token.startswith(b'"'):
-                yield re.sub(rb"\\(.)", rb"\1", token[1:-1])
-            else:
-                yield None if token == b"NIL" else token
-        if literal is not None:
+        if isinstance(reply, tuple):  # imaplib pairs a literal with the text before it, which ends in its {size}.
+            text, literal = reply
+            yield from map(_token_value, _TOKEN.findall(text.rpartition(b"{")[0]))
             yield literal
+        elif reply:
+            yield from map(_token_value, _TOKEN.findall(reply))
+
+
+def _token_value(token: bytes) -> str | bytes | None:
+    if token in (b"(", b")"):
+        return token.decode()
+    if token.startswith(b'"'):
+        return re.sub(rb"\\(.)", rb"\1", token[1:-1])
+    return None if token == b"NIL" else token

@@ -2,6 +2,7 @@
 
 import copy
 import hashlib
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -29,34 +30,40 @@ _CHARSET_LABEL = re.compile(rb"""(?<==\?)[\w.:-]+(?=(?:\*[\w-]+)?\?[bq]\?)|(?<=\
 
 
 @dataclass(frozen=True)
-class Id:
-    """A move changes the first three. The time of arrival and the headers' digest then find the message."""
+class MailId:
+    """A message's id. A move changes the first three fields, and the last two then find the message."""
 
     folder: str
     validity: int
+    """The folder's UIDVALIDITY."""
     uid: int
     arrived: int
+    """When the server received it, in seconds."""
     digest: str
+    """Of the headers that identify it."""
 
     def __str__(self) -> str:
         return f"{self.folder}:{self.validity}:{self.uid}:{self.arrived:x}{self.digest}"
 
     @classmethod
-    def parse(cls, text: str) -> "Id":
-        found = re.fullmatch(r"(.+):([0-9]{1,10}):([1-9][0-9]{0,9}):([0-9a-f]{1,9})([0-9a-f]{8})", text)
-        if not found:
+    def parse(cls, text: str) -> "MailId":
+        match = re.fullmatch(r"(.+):([0-9]{1,10}):([1-9][0-9]{0,9}):([0-9a-f]{1,9})([0-9a-f]{8})", text)
+        if not match:
             raise ToolError("That is not a message's id. Copy the whole `id` from mail.search.")
-        return cls(found[1], int(found[2]), int(found[3]), int(found[4], 16), found[5])
+        folder, validity, uid, arrived, digest = match.groups()
+        return cls(folder, int(validity), int(uid), int(arrived, 16), digest)
 
 
 @dataclass(frozen=True)
 class MailPart:
+    """A text or an attachment of a message, as the server describes it."""
+
     section: str
     mime: Mime
     """Its headers only."""
     size: int
     is_literal: bool = False
-    """See `Message.literal`."""
+    """See `ListedMessage.literal`."""
 
     @property
     def is_text(self) -> bool:
@@ -64,38 +71,43 @@ class MailPart:
         return self.mime.get_content_type() in ("text/plain", "text/html") and not attached
 
     def decode(self, raw: bytes) -> str:
+        """Return the part's fetched content as readable text."""
         self.mime.set_payload(raw.decode("ascii", "surrogateescape"))
         data = self.mime.get_payload(decode=True)
         assert isinstance(data, bytes)
-        label, is_html = self.mime.get_content_charset(), self.mime.get_content_subtype() == "html"
+        label = self.mime.get_content_charset()
+        is_html = self.mime.get_content_subtype() == "html"
         if self.is_literal:
-            text = _decoded_literally(data, label)
-        else:
-            text = charsets.decode_document(data, label) if is_html else charsets.decode(data, label)
-            text = text.rstrip("\ufffd")  # Only the start of a long part is fetched, which can cut a character.
-        return _readable(text, is_html)
+            return _readable(_decoded_literally(data, label), is_html)
+        text = charsets.decode_document(data, label) if is_html else charsets.decode(data, label)
+        # Only the start of a long part is fetched, which can cut a character.
+        return _readable(text.rstrip("\ufffd"), is_html)
 
-    def listed(self) -> dict[str, Any]:
-        size = self.size * 57 // 78 if self.mime["Content-Transfer-Encoding"].lower() == "base64" else self.size
+    def as_attachment(self) -> dict[str, Any]:
+        """Return the name, type and size that mail.read shows."""
+        size = self.size
+        if self.mime["Content-Transfer-Encoding"].lower() == "base64":
+            size = size * 57 // 78  # A line of 78 characters holds 57 bytes.
         mime = self.mime if self.is_literal else _with_codec_names(self.mime)
-        name = one_line(MailAttachment(mime).filename, 120)
-        return {"name": name, "type": one_line(self.mime.get_content_type(), 80), "kb": -(-size // 1000)}
+        return {
+            "name": one_line(MailAttachment(mime).filename, 120),
+            "type": one_line(self.mime.get_content_type(), 80),
+            "kb": math.ceil(size / 1000),
+        }
 
 
 class ListedMessage:
+    """A message's headers, flags and structure, without its content."""
+
     def __init__(self, folder: str, validity: int, fetched: Fetched) -> None:
-        raw = next(value for name, value in fetched.items() if name.startswith("BODY[HEADER")) or b""
-        self._as_sent = MailMessage.from_bytes(raw)
+        raw_headers = next(value for name, value in fetched.items() if name.startswith("BODY[HEADER")) or b""
+        self._as_sent = MailMessage.from_bytes(raw_headers)
         self.flags: list[str] = [flag.decode(errors="replace") for flag in fetched["FLAGS"]]
         self.gmail_labels = [decode_name(label) for label in fetched.get("X-GM-LABELS") or ()]
         self.gmail_thread = int(fetched.get("X-GM-THRID") or 0)
         self.parts = list(_parts(fetched["BODYSTRUCTURE"], ""))
-        label = next((part.mime.get_content_charset() for part in self.parts if part.is_text), None)
-        in_utf8 = b"".join(_as_utf8(line, label) for line in raw.splitlines(keepends=True))
-        self.headers = MailMessage.from_bytes(_relabelled(in_utf8))
-        identity = [str(self._as_sent.obj[name]).split() for name in ("Message-ID", "Date", "From", "Subject")]
-        digest = hashlib.sha256(ascii(identity).encode()).hexdigest()[:8]
-        self.id = Id(folder, validity, int(fetched["UID"]), arrival(fetched), digest)
+        self.headers = _decoded_headers(raw_headers, self.parts)
+        self.id = MailId(folder, validity, int(fetched["UID"]), arrival(fetched), _headers_digest(self._as_sent))
 
     def literal(self) -> "ListedMessage":
         """Return the message decoded by the letter of its charset labels, which is how release 0.1.0 digested it."""
@@ -121,36 +133,53 @@ class ListedMessage:
         return [one_line(label, 60) for label in self.gmail_labels + keywords if not label.startswith("\\")]
 
     def people(self, header: str) -> list[EmailAddress]:
-        """`header` is from, to, cc or reply_to."""
+        """Return the addresses in a header: from, to, cc or reply_to."""
         try:
-            found = getattr(self.headers, f"{header}_values")
-        except Exception:  # As for the subject.
+            addresses = getattr(self.headers, f"{header}_values")
+        except Exception:  # One sender's broken encoding must not spoil a whole page of results.
             return []
-        return list(found) if isinstance(found, tuple) else [found] if found else []
+        if isinstance(addresses, tuple):
+            return list(addresses)
+        return [addresses] if addresses else []
 
-    def named(self, header: str, limit: int = 2000) -> str:
-        return one_line(", ".join(map(person, self.people(header))), limit)
+    def people_text(self, header: str, limit: int = 2000) -> str:
+        return one_line(", ".join(map(format_address, self.people(header))), limit)
 
     def message_ids(self, header: str) -> list[str]:
         return re.findall(r"<[!-;=?-~]{1,900}>", str(self.headers.obj[header] or ""))
 
 
-def person(address: EmailAddress) -> str:
-    """The name is kept short and plain, so that it can neither push the address out of sight nor pose as one."""
+def format_address(address: EmailAddress) -> str:
+    """Return "Name <address>". The name is short and plain, so it can neither hide the address nor pose as one."""
     name = one_line(re.sub("[<>]", "", address.name), 60)
-    return f"{name} <{address.email}>" if name and address.email else name or address.email
+    if name and address.email:
+        return f"{name} <{address.email}>"
+    return name or address.email
 
 
 def arrival(fetched: Fetched) -> int:
+    """Return when the server received a message, in seconds."""
     return max(0, int(parsedate_to_datetime(fetched["INTERNALDATE"].decode()).timestamp()))
 
 
 def decode_name(name: bytes) -> str:
-    """A folder's or a label's name. A keyword set by another program need not be valid modified UTF-7."""
+    """Return a folder's or a label's name. A keyword set by another program need not be valid modified UTF-7."""
     try:
         return utf7_decode(name) if re.fullmatch(rb"(?:[^&]|&[\w+,]*-)*", name) else name.decode()
     except ValueError:
         return name.decode(errors="replace")
+
+
+def _decoded_headers(raw_headers: bytes, parts: list[MailPart]) -> MailMessage:
+    body_label = next((part.mime.get_content_charset() for part in parts if part.is_text), None)
+    in_utf8 = b"".join(_as_utf8(line, body_label) for line in raw_headers.splitlines(keepends=True))
+    headers: MailMessage = MailMessage.from_bytes(_relabelled(in_utf8))
+    return headers
+
+
+def _headers_digest(message: MailMessage) -> str:
+    identity = [str(message.obj[name]).split() for name in ("Message-ID", "Date", "From", "Subject")]
+    return hashlib.sha256(ascii(identity).encode()).hexdigest()[:8]
 
 
 def _decoded_literally(data: bytes, label: str | None) -> str:
@@ -194,34 +223,58 @@ def _with_codec_names(mime: Mime) -> Mime:
 
 
 def _parts(structure: list[Any], section: str) -> Iterator[MailPart]:
-    """The leaves of a BODYSTRUCTURE (RFC 3501, 7.4.2), with one text out of each set of alternatives."""
+    """Yield the leaves of a BODYSTRUCTURE (RFC 3501, 7.4.2), with one text out of each set of alternatives."""
     children = list(takewhile(lambda item: isinstance(item, list), structure))
     if not children:
         if isinstance(structure[1], bytes):  # Otherwise it is a multipart without parts, which some servers list.
             yield _leaf(structure, section or "1")
         return
-    groups = [list(_parts(child, f"{section}.{n}".lstrip("."))) for n, child in enumerate(children, 1)]
-    # The last alternative is what the owner's mail program shows. A plain one is often only "view this online".
-    shown = next((group for group in reversed(groups) if any(part.is_text for part in group)), None)
-    alternatives = structure[len(children)].lower() == b"alternative"
+    groups = [list(_parts(child, f"{section}.{number}".lstrip("."))) for number, child in enumerate(children, 1)]
+    if structure[len(children)].lower() == b"alternative":
+        groups = _with_one_text(groups)
     for group in groups:
-        yield from (part for part in group if not (alternatives and part.is_text and group is not shown))
+        yield from group
+
+
+def _with_one_text(alternatives: list[list[MailPart]]) -> list[list[MailPart]]:
+    """Return the parts of each alternative, with texts only in the last one that has any.
+
+    That one is what the owner's mail program shows. A plain one is often only "view this online".
+    """
+    kept = []
+    has_text = False
+    for parts in reversed(alternatives):
+        kept.append([part for part in parts if not (has_text and part.is_text)])
+        has_text = has_text or any(part.is_text for part in parts)
+    return kept[::-1]
 
 
 def _leaf(structure: list[Any], section: str) -> MailPart:
-    kind = b"/".join(structure[:2]).lower()
-    at = 9 if kind.startswith(b"text/") else 11 if kind == b"message/rfc822" else 8
-    declared = len(structure) > at and isinstance(structure[at], list)
-    disposition: list[Any] = structure[at] if declared else [b"inline", None]
+    content_type = b"/".join(structure[:2]).lower()
+    disposition = _disposition(structure, content_type)
     mime = Mime()
-    mime["Content-Type"] = _header(kind, structure[2])
+    mime["Content-Type"] = _header(content_type, structure[2])
     mime["Content-Disposition"] = _header(disposition[0], disposition[1])
     mime["Content-Transfer-Encoding"] = _header(structure[5] or b"7bit", None)
     return MailPart(section, mime, int(structure[6]))
 
 
+def _disposition(structure: list[Any], content_type: bytes) -> list[Any]:
+    """Return a leaf's disposition and its parameters. Their position depends on the type."""
+    if content_type.startswith(b"text/"):
+        position = 9
+    elif content_type == b"message/rfc822":
+        position = 11
+    else:
+        position = 8
+    if len(structure) > position and isinstance(structure[position], list):
+        return list(structure[position])
+    return [b"inline", None]
+
+
 def _header(value: bytes, parameters: list[bytes] | None) -> str:
-    """Put together again, so that the standard library decodes charsets and file names."""
-    pairs = zip((parameters or [])[::2], (parameters or [])[1::2], strict=False)
+    """Put a header together again, so that the standard library decodes charsets and file names."""
+    parameters = parameters or []
+    pairs = zip(parameters[::2], parameters[1::2], strict=False)
     written = [b'%s="%s"' % (name, re.sub(rb'["\\]', b"", text or b"")) for name, text in pairs]
     return b"; ".join([value, *written]).decode(errors="replace")

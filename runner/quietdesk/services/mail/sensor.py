@@ -1,4 +1,4 @@
-"""The messages that a search finds."""
+"""The sensor for the messages that a search finds."""
 
 import json
 from dataclasses import replace
@@ -7,24 +7,26 @@ from typing import Any
 from quietdesk.services.sensing.sensor import SensorRequest, SourceRecord
 from quietdesk.services.toolbox import ToolReply
 
-_PAGE = 75
+_PAGE_SIZE = 75
 """Few enough to fit one reply, however long their headers are."""
 
 
-def see(look: SensorRequest) -> list[SourceRecord]:
+def see(request: SensorRequest) -> list[SourceRecord]:
     messages: dict[str, Any] = {}
     former: dict[str, Any] = {}
     page = 1
     while page:
-        text = ToolReply.of(look.call("mail.search", look.options["mail"] | {"limit": _PAGE, "page": page}))
+        arguments = request.options["mail"] | {"limit": _PAGE_SIZE, "page": page}
+        text = ToolReply.of(request.call("mail.search", arguments))
         reply = json.loads(text)
-        look.admit(reply["total"])
+        request.admit(reply["total"])
         messages |= {message["id"]: message for message in reply["messages"]}
         former |= {message["id"]: message for message in json.loads(text.former)["messages"]}
         page = reply.get("next_page")
-    return [replace(_thing(messages[name]), former=[_thing(former[name])]) for name in reversed(messages)]
+    return [replace(_record(messages[mail_id]), former=[_record(former[mail_id])]) for mail_id in reversed(messages)]
 
 
-def _thing(message: dict[str, Any]) -> SourceRecord:
-    fields = {key: value for key, value in message.items() if key != "starred"} | {"labels": message.get("labels", [])}
+def _record(message: dict[str, Any]) -> SourceRecord:
+    fields = {key: value for key, value in message.items() if key != "starred"}
+    fields.setdefault("labels", [])
     return SourceRecord(message["id"], f"{message['from']}: {message['subject'] or '(no subject)'}", fields)

@@ -11,7 +11,7 @@ from quietdesk.model.tools import Arguments, Tool
 from quietdesk.services.mail import reads, writes
 from quietdesk.services.mail.account import MailAccount
 from quietdesk.services.mail.imap import ImapConnection
-from quietdesk.services.mail.message import Id, person
+from quietdesk.services.mail.message import MailId, format_address
 from quietdesk.services.toolbox import OFFSET, PAGE, TIMEOUT, boolean, calendar_day, integer, string, tool
 
 Operation = Callable[[MailAccount, Arguments], str]
@@ -62,7 +62,7 @@ TOOLS = [
         writes=True,
     ),
 ]
-_WRITES = {each.name for each in TOOLS if not each.read_only}
+_WRITES = {declared.name for declared in TOOLS if not declared.read_only}
 
 
 class MailTools:
@@ -71,7 +71,7 @@ class MailTools:
         self._timeout = timeout
         self._lock = threading.Lock()
         self._idle: list[ImapConnection] = []
-        """Kept between calls, since providers throttle an account that signs in for every message."""
+        """Connections are kept between calls, since providers throttle an account that signs in for every message."""
         self._operations: dict[str, Operation] = {
             "mail.search": reads.search,
             "mail.read": reads.read,
@@ -93,13 +93,13 @@ class MailTools:
         return ("mail.read", {"id": arguments["id"]}) if name in _WRITES else None
 
     def describe(self, name: str, arguments: Arguments) -> str:
-        """One line on the message that a write acts on; for a draft, on whom it goes to. Asks the server."""
+        """Ask the server for one line on the message that a write acts on or, for a draft, on whom it goes to."""
         if name not in _WRITES:
             return ""
-        return self._perform(_describe_draft if name == "mail.draft_reply" else _describe, arguments)
+        return self._perform(_describe_draft if name == "mail.draft_reply" else _describe_message, arguments)
 
     def close(self) -> None:
-        while connection := self._take():
+        while connection := self._take_idle_connection():
             with contextlib.suppress(OSError):
                 connection.sock.settimeout(1)
                 connection.send(b"bye LOGOUT\r\n")
@@ -109,7 +109,7 @@ class MailTools:
         attempt = Attempt("The mail server", self._timeout)
 
         def work() -> str:
-            connection = self._take()
+            connection = self._take_idle_connection()
             if not (connection and connection.resume(attempt)):
                 connection = ImapConnection(self._env, attempt)
             try:
@@ -123,16 +123,16 @@ class MailTools:
 
         return attempt.run(work)
 
-    def _take(self) -> ImapConnection | None:
+    def _take_idle_connection(self) -> ImapConnection | None:
         with self._lock:
             return self._idle.pop() if self._idle else None
 
 
-def _describe(account: MailAccount, arguments: Arguments) -> str:
-    message = account.locate(Id.parse(arguments["id"]))
-    return f"{message.named('from') or 'Unknown sender'}: {message.subject or '(no subject)'}"
+def _describe_message(account: MailAccount, arguments: Arguments) -> str:
+    message = account.locate(MailId.parse(arguments["id"]))
+    return f"{message.people_text('from') or 'Unknown sender'}: {message.subject or '(no subject)'}"
 
 
 def _describe_draft(account: MailAccount, arguments: Arguments) -> str:
-    message = account.locate(Id.parse(arguments["id"]))
-    return f"To {', '.join(map(person, writes.recipients(message)))}: {writes.reply_subject(message)}"
+    message = account.locate(MailId.parse(arguments["id"]))
+    return f"To {', '.join(map(format_address, writes.recipients(message)))}: {writes.reply_subject(message)}"

@@ -14,7 +14,7 @@ from quietdesk.base.text import one_line
 from quietdesk.model.tools import Arguments
 from quietdesk.services.mail.account import Folder, MailAccount
 from quietdesk.services.mail.imap import ImapRefused, quoted
-from quietdesk.services.mail.message import Id, ListedMessage, person
+from quietdesk.services.mail.message import ListedMessage, MailId, format_address
 
 _RESERVED = re.compile(r"[\\$^\[].*|inbox|trash|bin|spam|junk|deleted|sent|drafts?|starred|important|unread", re.I)
 """Labels with which a server or a mail program would delete, hide or move a message."""
@@ -23,41 +23,45 @@ _MOST_RECIPIENTS = 5
 
 
 def label(account: MailAccount, arguments: Arguments) -> str:
-    name, remove = one_line(arguments["label"]), arguments.get("remove", False)
+    name = one_line(arguments["label"])
     if not name or _RESERVED.fullmatch(name):
         raise ToolError(f"{name!r} is reserved by mail systems. Choose another label.")
-    message = _for_change(account, arguments)
+    message = _open_for_change(account, arguments)
     if account.is_gmail:
-        item, value = "X-GM-LABELS", quoted(utf7_encode(name))
+        item = "X-GM-LABELS"
+        value = quoted(utf7_encode(name))
     else:
         name = re.sub(r'[ (){%*"\\\]]', "_", name)  # A keyword is an atom, which cannot hold these.
-        item, value = "FLAGS", utf7_encode(name)
-        kept = account.imap.told("PERMANENTFLAGS")
-        if kept and not {b"\\*", value} & set(kept[0]):
+        item = "FLAGS"
+        value = utf7_encode(name)
+        permanent_flags = account.imap.last_values("PERMANENTFLAGS")
+        if permanent_flags and not {b"\\*", value} & set(permanent_flags[0]):
             raise ToolError("This mail server does not keep labels.")
+    sign, verb = ("-", "Removed") if arguments.get("remove") else ("+", "Added")
     account.imap.attempt.sending()
-    account.imap.ask("UID", "STORE", str(message.id.uid), f"{'-' if remove else '+'}{item}", b"(%s)" % value)
-    return f"{'Removed' if remove else 'Added'} the label {name}."
+    account.imap.command("UID", "STORE", str(message.id.uid), sign + item, b"(%s)" % value)
+    return f"{verb} the label {name}."
 
 
 def archive(account: MailAccount, arguments: Arguments) -> str:
-    imap, destination = account.imap, _special(account, "archive", "All Mail" if account.is_gmail else "Archive")
-    message = _for_change(account, arguments)
+    imap = account.imap
+    destination = _special_folder(account, "archive", "All Mail" if account.is_gmail else "Archive")
+    message = _open_for_change(account, arguments)
     uid = str(message.id.uid)
     if account.is_gmail:
         imap.attempt.sending()
-        imap.ask("UID", "STORE", uid, "-X-GM-LABELS", "(\\Inbox)")
+        imap.command("UID", "STORE", uid, "-X-GM-LABELS", "(\\Inbox)")
     elif message.id.folder == destination.name:
         return f"It was in {destination.name} already."
     elif "MOVE" in imap.extensions:
         imap.attempt.sending()
-        imap.ask("UID", "MOVE", uid, destination.wire)
+        imap.command("UID", "MOVE", uid, destination.wire_name)
     elif "UIDPLUS" in imap.extensions:
         imap.attempt.sending()
-        imap.ask("UID", "COPY", uid, destination.wire)
+        imap.command("UID", "COPY", uid, destination.wire_name)
         try:
-            imap.ask("UID", "STORE", uid, "+FLAGS.SILENT", "(\\Deleted)")
-            imap.ask("UID", "EXPUNGE", uid)
+            imap.command("UID", "STORE", uid, "+FLAGS.SILENT", "(\\Deleted)")
+            imap.command("UID", "EXPUNGE", uid)
         except ImapRefused as error:
             raise OutcomeUnknown(f"It was copied to {destination.name}, but the original remains. {error}") from None
     else:
@@ -66,28 +70,36 @@ def archive(account: MailAccount, arguments: Arguments) -> str:
 
 
 def draft_reply(account: MailAccount, arguments: Arguments, owner: str) -> str:
-    drafts = _special(account, "drafts", "Drafts")
-    original = account.locate(Id.parse(arguments["id"]))
+    drafts = _special_folder(account, "drafts", "Drafts")
+    original = account.locate(MailId.parse(arguments["id"]))
     to = recipients(original)
-    draft = MIMEText(re.sub(r"\r\n?|\n", "\r\n", arguments["body"]), "plain", "utf-8")
+    draft = _compose_reply(original, to, owner, arguments["body"])
+    account.imap.attempt.sending()
+    account.imap.command("APPEND", drafts.wire_name, "(\\Draft \\Seen)", literal=draft)
+    return f"Saved a draft to {', '.join(map(format_address, to))} in {drafts.name}. It has not been sent."
+
+
+def _compose_reply(original: ListedMessage, to: list[EmailAddress], owner: str, body: str) -> bytes:
+    draft = MIMEText(re.sub(r"\r\n?|\n", "\r\n", body), "plain", "utf-8")
+    domain = "quietdesk.invalid"
     if _ADDRESS.fullmatch(owner):
         draft["From"] = owner
+        domain = owner.partition("@")[2]
     draft["To"] = ", ".join(formataddr((one_line(address.name, 60), address.email)) for address in to)
     # The older header API writes text as it is. The newer one decodes it first, which can yield a line break.
     draft["Subject"] = Header(reply_subject(original), header_name="Subject")  # type: ignore[assignment]
     draft["Date"] = formatdate(usegmt=True)
-    draft["Message-ID"] = make_msgid(domain=owner.partition("@")[2] if draft["From"] else "quietdesk.invalid")
-    if own := original.message_ids("Message-ID")[:1]:
+    draft["Message-ID"] = make_msgid(domain=domain)
+    if original_ids := original.message_ids("Message-ID"):
         earlier = original.message_ids("References") or original.message_ids("In-Reply-To")[:1]
-        draft["In-Reply-To"] = own[0]
-        draft["References"] = "\r\n ".join(earlier[:1] + earlier[1:][-20:] + own)
-    raw = draft.as_bytes(policy=compat32.clone(linesep="\r\n", max_line_length=998))
-    account.imap.attempt.sending()
-    account.imap.ask("APPEND", drafts.wire, "(\\Draft \\Seen)", literal=raw)
-    return f"Saved a draft to {', '.join(map(person, to))} in {drafts.name}. It has not been sent."
+        first_and_latest = earlier[:1] + earlier[1:][-20:]
+        draft["In-Reply-To"] = original_ids[0]
+        draft["References"] = "\r\n ".join([*first_and_latest, original_ids[0]])
+    return draft.as_bytes(policy=compat32.clone(linesep="\r\n", max_line_length=998))
 
 
 def recipients(original: ListedMessage) -> list[EmailAddress]:
+    """Return whom a reply goes to: the message's Reply-To, or else its sender."""
     for header in ("reply_to", "from"):
         if usable := [address for address in original.people(header) if _ADDRESS.fullmatch(address.email)]:
             return usable[:_MOST_RECIPIENTS]
@@ -95,12 +107,14 @@ def recipients(original: ListedMessage) -> list[EmailAddress]:
 
 
 def reply_subject(original: ListedMessage) -> str:
-    return original.subject if original.subject.lower().startswith("re:") else f"Re: {original.subject}".strip()
+    if original.subject.lower().startswith("re:"):
+        return original.subject
+    return f"Re: {original.subject}".strip()
 
 
-def _for_change(account: MailAccount, arguments: Arguments) -> ListedMessage:
-    """The message, with its folder open for writing."""
-    message = account.locate(Id.parse(arguments["id"]))
+def _open_for_change(account: MailAccount, arguments: Arguments) -> ListedMessage:
+    """Return the message, with its folder open for writing."""
+    message = account.locate(MailId.parse(arguments["id"]))
     # Gmail hides the open folder's own label, and ignores its removal. All Mail has no label of its own.
     if account.is_gmail and "archive" in account.special:
         in_all_mail = account.find(message.id, account.special["archive"])
@@ -108,14 +122,14 @@ def _for_change(account: MailAccount, arguments: Arguments) -> ListedMessage:
             raise ToolError("That message is in Spam or Trash, where it is left alone.")
         message = in_all_mail
     account.open(account.folder(message.id.folder), writable=True)
-    if account.imap.told("UIDVALIDITY") != [b"%d" % message.id.validity]:
+    if account.imap.last_values("UIDVALIDITY") != [b"%d" % message.id.validity]:
         raise ToolError(f"The server has just renumbered {message.id.folder}. Try again.")
     if "READ-ONLY" in account.imap.untagged_responses:
         raise ToolError(f"The folder {message.id.folder} is read-only.")
     return message
 
 
-def _special(account: MailAccount, use: str, name: str) -> Folder:
+def _special_folder(account: MailAccount, use: str, name: str) -> Folder:
     if use not in account.special:
         fix = 'Tick its "Show in IMAP" under Settings, Labels.' if account.is_gmail else "Create one of that name."
         raise ToolError(f"The mailbox shows no {name} folder. {fix}")

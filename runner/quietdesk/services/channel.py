@@ -17,7 +17,7 @@ UNREADABLE = "[a kind of message that cannot be read here]"
 
 
 class ChannelError(DeskError):
-    """Its text never holds a token, and it is raised without the original error attached."""
+    """A channel's failure. Its text never holds a token, and it is raised without the original error attached."""
 
     def __init__(self, cause: str, fix: str = "", *, lasting: bool = False, wait: float = 0) -> None:
         super().__init__(cause, fix)
@@ -37,6 +37,8 @@ class ChannelUnavailable(DeskError):
 
 @dataclass(frozen=True)
 class MessageBatch:
+    """What one poll brought."""
+
     messages: Sequence[IncomingMessage] = ()
     """Oldest first, and only from those who are allowed."""
     cursor: str | None = None
@@ -48,35 +50,35 @@ class MessageBatch:
 
 
 class Channel(Protocol):
-    """Every method that reaches the service raises ChannelError, and none sleeps or retries a send."""
+    """A place to chat. Every method that reaches the service raises ChannelError, and none sleeps or retries a send."""
 
     name: str
     keeps: timedelta | None
     """How long the service holds a message that nobody collects. None is for ever."""
 
     def poll(self, cursor: str, now: datetime, wait: float = 0) -> MessageBatch:
-        """What has come, consuming nothing. With `wait`, it returns when something comes or after that many seconds.
+        """Return the messages that have come, consuming none. If there are none, wait up to `wait` seconds for one.
 
         `cursor` is empty the first time. Messages may be given again; the caller knows them by their keys.
         """
 
     def confirm(self, batch: MessageBatch) -> None:
-        """The batch is stored, so the service may forget it, and the sender may be shown that it was seen."""
+        """Tell the service that the batch is stored, so that it may forget it and show the sender that it was seen."""
 
     def fetch(self, attachment: Attachment) -> bytes:
-        """Refuses one that is larger than MAX_ATTACHMENT."""
+        """Return an attachment's content. Refuse one that is larger than MAX_ATTACHMENT."""
 
     def split(self, markdown: str) -> list[Part]:
-        """At least one part, the same ones each time, with no text lost."""
+        """Return a text as at least one part, the same ones each time, with nothing lost."""
 
     def send(self, address: Address, part: Part) -> str:
-        """Returns the message's id. Nothing that it sends comes back from `poll`."""
+        """Send one part, and return the message's id. Nothing that is sent comes back from `poll`."""
 
     def send_voice(self, address: Address, opus: bytes) -> None:
-        """Does nothing where there are no voice notes."""
+        """Send a voice note, or do nothing where there are none."""
 
     def typing(self, address: Address) -> None:
-        """Shows for five seconds that an answer is coming, where that can be shown."""
+        """Show for five seconds that an answer is coming, where that can be shown."""
 
     def close(self) -> None: ...
 
@@ -88,12 +90,12 @@ LOOK_BACK = timedelta(hours=1)
 def watch(
     look: Callable[[datetime], MessageBatch], now: datetime, wait: float, gap: float, closed: threading.Event
 ) -> MessageBatch:
-    """Look at once, then every `gap` seconds until there is something to store or `wait` is over."""
+    """Call `look` at once, then every `gap` seconds until there is something to store or `wait` is over."""
     start = time.monotonic()
     batch = look(now)
     while batch.cursor is None:
-        left = start + wait - time.monotonic()
-        if closed.wait(min(gap, left)) or left <= gap:
+        seconds_left = start + wait - time.monotonic()
+        if closed.wait(min(gap, seconds_left)) or seconds_left <= gap:
             break
         batch = look(now + timedelta(seconds=time.monotonic() - start))
     return batch

@@ -15,28 +15,34 @@ _ID_FIELD = re.compile(r"(?i:(^|_)(id|identifier|key|number))$|[a-z]I[dD]$|^(iss
 
 @dataclass(frozen=True)
 class ToolReading:
+    """A read that a run made, with its reply."""
+
     tool: str
     arguments: Arguments
     reply: str
 
     def witness(self, about: str = "") -> TargetSnapshot:
+        """Return a snapshot of the whole reply, or of what it says of the thing whose id is `about`."""
         return TargetSnapshot(tool=self.tool, arguments=self.arguments, about=about, digest=digest(self.reply, about))
 
 
 def among(readings: Sequence[ToolReading], tool: str, arguments: Arguments) -> TargetSnapshot | None:
-    """Where a system cannot name a write's target: the run's latest read that showed one of the write's ids."""
+    """Return a snapshot from the run's latest read that showed one of a write's ids.
+
+    This is for a system that cannot name the write's target itself.
+    """
     system = tool.split(".")[:2]
-    ids = [text for key, value in arguments.items() if _ID_FIELD.search(key) for text in texts(value)]
-    ids += [each.partition(":")[2] for each in ids if each.startswith("id:")]
-    for about in (each for each in ids if re.fullmatch(r"\w[\w.:#/-]{0,199}", each) and re.search(r"\d", each)):
+    for target_id in _ids_in(arguments):
         for reading in reversed(readings):
-            if reading.tool.split(".")[:2] == system and _part(reading.reply, about):
-                return reading.witness(about)
+            if reading.tool.split(".")[:2] == system and _part_about(reading.reply, target_id):
+                return reading.witness(target_id)
     return None
 
 
 def digest(reply: str, about: str) -> str:
-    return hashlib.sha256((_part(reply, about) if about else reply).encode(errors="replace")).hexdigest()[:32]
+    """Return a digest of a reply or, given an id in `about`, of what the reply says of that thing."""
+    text = _part_about(reply, about) if about else reply
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:32]
 
 
 def is_unchanged(seen: TargetSnapshot, reply: str) -> bool:
@@ -44,20 +50,31 @@ def is_unchanged(seen: TargetSnapshot, reply: str) -> bool:
     return seen.digest in (digest(reply, seen.about), digest(ToolReply.of(reply).former, seen.about))
 
 
-def _part(reply: str, about: str) -> str:
-    """What the reply says of one thing: the objects with that id or, in plain text, the lines that name it."""
+def _ids_in(arguments: Arguments) -> list[str]:
+    """Return the values among a write's arguments that look like ids."""
+    values = [text for key, value in arguments.items() if _ID_FIELD.search(key) for text in texts(value)]
+    values += [value.removeprefix("id:") for value in values if value.startswith("id:")]
+    return [value for value in values if re.fullmatch(r"\w[\w.:#/-]{0,199}", value) and re.search(r"\d", value)]
+
+
+def _part_about(reply: str, target_id: str) -> str:
+    """Return what a reply says of one thing: the objects with its id or, in plain text, the lines that name it."""
     if isinstance(reply, ToolReply) and reply.records:
-        return _part(reply.former, about) + _part(reply.records, about)
+        return _part_about(reply.former, target_id) + _part_about(reply.records, target_id)
     try:
-        found = [json.dumps(each, sort_keys=True) for each in _objects(json.loads(reply), about)]
+        parts = [json.dumps(record, sort_keys=True) for record in _objects_with_id(json.loads(reply), target_id)]
     except (ValueError, RecursionError):
-        found = [line for line in reply.split("\n") if re.search(rf"(?<![\w-]){re.escape(about)}(?![\w-])", line)]
-    return "\n".join(sorted(found))
+        mention = re.compile(rf"(?<![\w-]){re.escape(target_id)}(?![\w-])")
+        parts = [line for line in reply.split("\n") if mention.search(line)]
+    return "\n".join(sorted(parts))
 
 
-def _objects(value: object, about: str) -> Iterator[object]:
-    if isinstance(value, dict) and any(_ID_FIELD.search(key) and str(each) == about for key, each in value.items()):
-        yield value
-    elif isinstance(value, dict | list):
-        for each in value.values() if isinstance(value, dict) else value:
-            yield from _objects(each, about)
+def _objects_with_id(node: object, target_id: str) -> Iterator[object]:
+    if isinstance(node, dict):
+        if any(_ID_FIELD.search(key) and str(value) == target_id for key, value in node.items()):
+            yield node
+            return
+        node = list(node.values())
+    if isinstance(node, list):
+        for child in node:
+            yield from _objects_with_id(child, target_id)

@@ -64,19 +64,19 @@ class Toolbox(Protocol):
     """One outside system. It connects on first use, may be called from several threads, and never repeats a call."""
 
     def tools(self) -> list[Tool]:
-        """Raises ToolError if the system cannot say."""
+        """Return every tool that the system has, or raise ToolError if it cannot say."""
 
     def call(self, name: str, arguments: Arguments) -> str:
         """Perform `name`, whose arguments fit its schema. Whether it is allowed is the caller's business."""
 
     def target(self, name: str, arguments: Arguments) -> tuple[str, Arguments] | None:
-        """The read that shows what this write would act on, if the toolbox knows of one.
+        """Return the read that shows what this write would act on, if the toolbox knows of one.
 
         That read's reply must stay the same for as long as the target does.
         """
 
     def describe(self, name: str, arguments: Arguments) -> str:
-        """What this write would act on, in a line for the owner; empty if the toolbox cannot say.
+        """Return what this write would act on, in a line for the owner, or "" if the toolbox cannot say.
 
         Raises ToolError for a write that is sure to be refused, so that it is never queued.
         """
@@ -90,6 +90,7 @@ EXCERPT = 40_000
 
 
 def tool(name: str, description: str, required: Schema, optional: Schema, *, writes: bool = False) -> Tool:
+    """Declare a tool. `required` and `optional` give the schema of each argument, by name."""
     schema = {
         "type": "object",
         "properties": required | optional,
@@ -120,6 +121,7 @@ PAGE = integer("The `next_page` of the previous reply. Default 1.")
 
 
 def day(arguments: Arguments, name: str) -> date:
+    """Return the date in an argument whose schema is `calendar_day`."""
     try:
         return date.fromisoformat(arguments[name])
     except ValueError:
@@ -127,19 +129,21 @@ def day(arguments: Arguments, name: str) -> date:
 
 
 def compact(reply: Mapping[str, Any]) -> str:
+    """Return a reply as JSON, with no spaces and without the fields that are None."""
     return json.dumps(filled(reply), ensure_ascii=False, separators=(",", ":"))
 
 
 def filled(fields: Mapping[str, Any]) -> dict[str, Any]:
-    """Without the fields that are None."""
+    """Return the fields that are not None."""
     return {name: value for name, value in fields.items() if value is not None}
 
 
 def excerpt(text: str, arguments: Arguments) -> str:
-    """The part of `text` that `offset` asks for, and how to get the next."""
+    """Return the part of `text` that the argument `offset` asks for, and how to get the next part."""
     start = int(arguments.get("offset", 0))
     if start and start >= len(text):
         raise ToolError(f"The text has only {len(text)} characters. Use a smaller `offset`.")
     end = start + EXCERPT
-    more = f"\n\n[{len(text) - end} more characters; next_offset: {end}]" if end < len(text) else ""
-    return text[start:end] + more
+    if end >= len(text):
+        return text[start:]
+    return f"{text[start:end]}\n\n[{len(text) - end} more characters; next_offset: {end}]"

@@ -49,19 +49,20 @@ class McpTransport(Protocol):
     def open(self) -> AbstractAsyncContextManager[Streams]: ...
 
     def explain(self) -> str:
-        """What else is known about a failure, in sentences."""
+        """Return what else is known about a failure, in sentences."""
 
 
-def client(wire: McpTransport) -> Client:
-    """Results go unchecked: a write whose reply strays from its schema has still happened."""
+def client(transport: McpTransport) -> Client:
+    """Return the SDK's client. It checks no result: a write whose reply strays from its schema has still happened."""
     info = types.Implementation(name="quietdesk", version="1")
-    return Client(wire.open(), client_info=info, cache=None, validate_tool_results=False)
+    return Client(transport.open(), client_info=info, cache=None, validate_tool_results=False)
 
 
 class McpConnection:
-    def __init__(self, wire: McpTransport) -> None:
-        self.wire = wire
+    def __init__(self, transport: McpTransport) -> None:
+        self.transport = transport
         self.opening = McpAttempt()
+        """How far connecting and listing the tools got."""
         self._ready: Future[tuple[Client, dict[str, types.Tool]]] = Future()
         self._ended: Future[None] = Future()
         self._stopping = asyncio.Event()
@@ -73,20 +74,22 @@ class McpConnection:
         return self._ended.done()
 
     def tools(self, deadline: float) -> dict[str, types.Tool]:
-        return self._ready.result(_left(deadline))[1]
+        """Wait until the connection is ready, and return the server's tools by name."""
+        _, tools = self._ready.result(_seconds_until(deadline))
+        return tools
 
     def call(self, name: str, arguments: Arguments, attempt: McpAttempt, deadline: float) -> types.CallToolResult:
-        session = self._ready.result(_left(deadline))[0].session
+        connected, _ = self._ready.result(_seconds_until(deadline))
 
         async def send() -> types.CallToolResult:
             ATTEMPT.set(attempt)
             # The session sends once. The client above it would send again on some replies.
-            return await session.call_tool(name, arguments)
+            return await connected.session.call_tool(name, arguments)
 
         reply = asyncio.run_coroutine_threadsafe(send(), self._loop)
         attempt.sent = True
-        either: list[Future[Any]] = [reply, self._ended]
-        wait(either, _left(deadline), FIRST_COMPLETED)
+        reply_or_end: list[Future[Any]] = [reply, self._ended]
+        wait(reply_or_end, _seconds_until(deadline), FIRST_COMPLETED)
         if reply.done() and not reply.cancelled():
             return reply.result()
         if self.ended:
@@ -99,13 +102,13 @@ class McpConnection:
             self._loop.call_soon_threadsafe(self._stopping.set)
 
     def join(self, deadline: float) -> None:
-        wait([self._ended], _left(deadline))
+        wait([self._ended], _seconds_until(deadline))
 
     def _run(self) -> None:
         failure: Exception = ConnectionError("The connection was closed")
         try:
             with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
-                runner.run(self._live())
+                runner.run(self._run_until_stopped())
         except Exception as error:
             failure = error
         finally:
@@ -113,7 +116,7 @@ class McpConnection:
             if not self._ready.done():
                 self._ready.set_exception(failure)
 
-    async def _live(self) -> None:
+    async def _run_until_stopped(self) -> None:
         async with anyio.create_task_group() as group:
             group.start_soon(self._connect)
             await self._stopping.wait()
@@ -121,14 +124,15 @@ class McpConnection:
 
     async def _connect(self) -> None:
         ATTEMPT.set(self.opening)
-        async with client(self.wire) as connected:
-            self._ready.set_result((connected, await _listing(connected)))
+        async with client(self.transport) as connected:
+            self._ready.set_result((connected, await _list_tools(connected)))
             await anyio.sleep_forever()
 
 
-async def _listing(connected: Client) -> dict[str, types.Tool]:
+async def _list_tools(connected: Client) -> dict[str, types.Tool]:
     tools: dict[str, types.Tool] = {}
-    cursor, size = None, 0
+    cursor = None
+    size = 0
     for _ in range(_MAX_PAGES):
         # An empty cursor is a cursor. But some servers end on one, and then refuse it or begin again.
         try:
@@ -137,15 +141,16 @@ async def _listing(connected: Client) -> dict[str, types.Tool]:
             if cursor == "" and error.code == types.INVALID_PARAMS:
                 return tools
             raise
-        found = {tool.name: tool for tool in page.tools}
-        if page.next_cursor is None or (cursor == "" and found.keys() <= tools.keys()):
-            return tools | found
-        tools |= found
-        cursor, size = page.next_cursor, size + len(page.model_dump_json())
+        on_page = {tool.name: tool for tool in page.tools}
+        if page.next_cursor is None or (cursor == "" and on_page.keys() <= tools.keys()):
+            return tools | on_page
+        tools |= on_page
+        cursor = page.next_cursor
+        size += len(page.model_dump_json())
         if size > _MAX_LISTING:
             break
     raise ValueError("Its list of tools does not end")
 
 
-def _left(deadline: float) -> float:
+def _seconds_until(deadline: float) -> float:
     return max(0.0, deadline - time.monotonic())

@@ -10,9 +10,9 @@ from quietdesk.model.tools import Server
 from quietdesk.services.mcp.connection import ATTEMPT, MAX_MESSAGE, TOO_LONG, Streams
 
 
-class Http:
+class HttpTransport:
     dead = False
-    """Only a request can tell."""
+    """Only a request can tell whether the server is still there."""
 
     def __init__(self, server: Server, auth: httpx2.Auth | None) -> None:
         self._server = server
@@ -27,7 +27,7 @@ class Http:
         headers["Accept-Encoding"] = "identity"
         # The caller's deadline bounds everything else.
         timeout = httpx2.Timeout(None, connect=15)
-        hooks: dict[str, list[Callable[..., object]]] = {"request": [_forget], "response": [_watch]}
+        hooks: dict[str, list[Callable[..., object]]] = {"request": [_clear_status], "response": [_note_status_and_cap]}
         async with (
             httpx2.AsyncClient(headers=headers, auth=self._auth, timeout=timeout, event_hooks=hooks) as client,
             streamable_http_client(
@@ -37,23 +37,23 @@ class Http:
             yield streams
 
 
-async def _forget(request: httpx2.Request) -> None:
-    """The SDK repeats a request that got a 401, with a fresh token. That refusal says nothing of the repeat."""
+async def _clear_status(request: httpx2.Request) -> None:
+    """Forget the last status. The SDK repeats a request that got a 401, and that refusal says nothing of the repeat."""
     if request.method == "POST" and (attempt := ATTEMPT.get(None)):
         attempt.status = None
 
 
-async def _watch(response: httpx2.Response) -> None:
-    """Notes the status, which the SDK's errors leave out, and caps the body, which the SDK would read whole."""
+async def _note_status_and_cap(response: httpx2.Response) -> None:
+    """Note the status, which the SDK's errors leave out, and cap the body, which the SDK would read whole."""
     if response.request.method == "POST" and (attempt := ATTEMPT.get(None)):
         attempt.status = response.status_code
     if response.headers.get("Content-Encoding", "identity").lower() != "identity":
         raise httpx2.DecodingError("It compressed its reply unasked, so the reply's size cannot be bounded.")
     assert isinstance(response.stream, httpx2.AsyncByteStream)
-    response.stream = _Capped(response.stream)
+    response.stream = _CappedStream(response.stream)
 
 
-class _Capped(httpx2.AsyncByteStream):
+class _CappedStream(httpx2.AsyncByteStream):
     def __init__(self, stream: httpx2.AsyncByteStream) -> None:
         self._stream = stream
 

@@ -12,7 +12,8 @@ from quietdesk.services.toolbox import MAX_REPLY, ToolReply
 _TOO_LONG = "\n\n[The structured content is too long to show. Ask for less, or a page at a time.]"
 
 
-def of(result: types.CallToolResult) -> str:
+def as_text(result: types.CallToolResult) -> str:
+    """Return a result's text. It is a ToolReply if the structured content says more than the content blocks."""
     texts = [_block_text(block) for block in result.content]
     text = "\n".join(texts)
     if result.structured_content is None:

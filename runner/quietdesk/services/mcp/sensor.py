@@ -1,4 +1,4 @@
-"""A read of an MCP server, page after page."""
+"""The sensor that calls one of an MCP server's reads, page after page."""
 
 import json
 import re
@@ -23,107 +23,147 @@ _END_PASSAGES = 10
 """How many passages at each end of a text, where news appears, stand for a record that no passage names."""
 
 
-def see(look: SensorRequest) -> Iterable[SourceRecord]:
-    tool = f"mcp.{look.options['mcp']}.{look.options['tool']}"
-    summary = look.options.get("summarise", "identity")
-    path = look.options.get("items") or (None if summary in ("identity", "count", "first") else summary)
-    asked: list[Arguments] = []
-    found: list[Any] = []
-    described: list[SourceRecord] = []
-    extra: list[SourceRecord] = []
-    arguments: Arguments | None = look.filled(look.options.get("args", {}))
-    while arguments is not None:
-        if arguments in asked:
-            raise ToolError(f"{tool} leads back to a page that it already gave.")
-        asked.append(arguments)
-        answer = ToolReply.of(look.call(tool, arguments))
-        text, structured = (answer.former, json.loads(answer.records)) if answer.records else (answer, None)
-        if structured is not None and _lists_the_items(structured, text, path, look):
-            reply = structured
-            described = described or _items_of_text(text, look)
-        else:
-            reply = records.decoded(text)
-            if reply is None and (path or found):
-                raise ToolError(f"{tool} answered with text where JSON was expected.")
-            if reply is None:
-                passages = list(records.passages(text, look))
-                return [*_summarised(passages, summary), *_beside(passages, structured, summary, look)]
-            if not records.has_list(reply, path):
-                extra = _beside(_items_of_text(text, look), structured, summary, look)
-        page = records.listed(reply, path)
-        if summary == "first":
-            return _in_place_of(described, records.things(page[:1], look), summary)
-        found += page
-        look.admit(len(found))
-        more = paging.following(reply)
-        arguments = _next(look, tool, arguments, more, len(page)) if more else None
-    return [*_in_place_of(described, records.things(found, look), summary), *extra]
+def see(request: SensorRequest) -> list[SourceRecord]:
+    return _Reading(request).read()
 
 
-def _lists_the_items(structured: Any, text: str, path: str | None, look: SensorRequest) -> bool:
-    """Return whether the items are in a reply's structured content, and not in its text."""
-    in_text = None
-    with suppress(ToolError):  # Text that only begins like JSON.
-        in_text = records.decoded(text)
-    if records.has_list(in_text, path):
-        return False
-    if path or (in_text is None and "id" in look.options):
-        return True
-    if not records.has_list(structured, None):
-        return False
-    # An empty list beside several lines of text is more likely one of warnings than of the items.
-    return bool(records.listed(structured, None)) or len(text.strip().splitlines()) <= 1
+class _Reading:
+    """One reading of a sensor. A reply has a text, and perhaps structured content. The items may be in either."""
+
+    def __init__(self, request: SensorRequest) -> None:
+        self._request = request
+        self._options = request.options
+        self._tool = f"mcp.{self._options['mcp']}.{self._options['tool']}"
+        self._summary = self._options.get("summarise", "identity")
+        self._path: str | None = self._options.get("items")
+        if not self._path and self._summary not in ("identity", "count", "first"):
+            self._path = self._summary
+        self._asked: list[Arguments] = []
+        self._records: list[Any] = []
+        """Those of the pages so far."""
+        self._text_items: list[SourceRecord] = []
+        """Where the items are in the structured content: those that the text alone would give."""
+        self._extra_items: list[SourceRecord] = []
+        """Where the text is one record: the structured content, as one more item."""
+
+    def read(self) -> list[SourceRecord]:
+        arguments: Arguments | None = self._request.filled(self._options.get("args", {}))
+        while arguments is not None:
+            text, structured = self._call(arguments)
+            document = self._document_with_items(text, structured)
+            if document is None:
+                return self._plain_text_items(text, structured)
+            page = records.listed(document, self._path)
+            if self._summary == "first":
+                return self._items(page[:1], self._text_items)
+            self._records += page
+            self._request.admit(len(self._records))
+            arguments = self._next_arguments(arguments, document, len(page))
+        return self._items(self._records, self._text_items) + self._extra_items
+
+    def _call(self, arguments: Arguments) -> tuple[str, Any]:
+        """Return one page's text, and its structured content or None."""
+        if arguments in self._asked:
+            raise ToolError(f"{self._tool} leads back to a page that it already gave.")
+        self._asked.append(arguments)
+        reply = ToolReply.of(self._request.call(self._tool, arguments))
+        if reply.records:
+            return reply.former, json.loads(reply.records)
+        return reply, None
+
+    def _document_with_items(self, text: str, structured: Any) -> Any:
+        """Return the JSON that holds a page's items, or None for plain text. Keep what the reply's other half says."""
+        if structured is not None and self._items_are_in(structured, text):
+            if not self._text_items:
+                self._text_items = self._items_of_text(text)
+            return structured
+        document = records.decoded(text)
+        if document is not None and not records.has_list(document, self._path):
+            self._extra_items = self._structured_as_item(structured, self._items_of_text(text))
+        return document
+
+    def _items_are_in(self, structured: Any, text: str) -> bool:
+        """Return whether the items are in a reply's structured content, and not in its text."""
+        in_text = None
+        with suppress(ToolError):  # Text that only begins like JSON.
+            in_text = records.decoded(text)
+        if records.has_list(in_text, self._path):
+            return False
+        if self._path or (in_text is None and "id" in self._options):
+            return True
+        if not records.has_list(structured, None):
+            return False
+        # An empty list beside several lines of text is more likely one of warnings than of the items.
+        return bool(records.listed(structured, None)) or len(text.strip().splitlines()) <= 1
+
+    def _plain_text_items(self, text: str, structured: Any) -> list[SourceRecord]:
+        if self._path or self._records:
+            raise ToolError(f"{self._tool} answered with text where JSON was expected.")
+        passages = list(records.passages(text, self._request))
+        return self._summarised(passages) + self._structured_as_item(structured, passages)
+
+    def _items_of_text(self, text: str) -> list[SourceRecord]:
+        """Return the items that the text alone would give."""
+        try:
+            document = records.decoded(text)
+            if document is None:
+                return list(records.passages(text, self._request))
+            return list(records.things([document], self._request))
+        except ToolError:
+            return []
+
+    def _structured_as_item(self, structured: Any, text_items: list[SourceRecord]) -> list[SourceRecord]:
+        """Return structured content that is not a list as one more item, so that a change to it is noticed."""
+        if structured is None or self._summary != "identity" or "id" in self._options:
+            return []
+        if text_items and "watch" in self._options:
+            return []
+        return self._items([structured], text_items)
+
+    def _items(self, decoded_records: list[Any], text_items: list[SourceRecord]) -> list[SourceRecord]:
+        """Return records as summarised items, each with the text's items that release 0.1.0 saw instead of it."""
+        items = self._summarised(list(records.things(decoded_records, self._request)))
+        if not text_items:
+            return items
+        passages = self._summarised(text_items)
+        by_word = defaultdict(list)
+        for passage in passages:
+            for word in set(_WORD.findall(passage.text or "")):
+                by_word[word].append(passage)
+        ends = passages[:_END_PASSAGES] + passages[_END_PASSAGES:][-_END_PASSAGES:]
+        return [replace(item, former=by_word.get(item.id or "", ends)) for item in items]
+
+    def _summarised(self, items: list[SourceRecord]) -> list[SourceRecord]:
+        if self._summary == "count":
+            total = len({item.id or position for position, item in enumerate(items)})
+            return [SourceRecord("count", f"Count: {total}", {"count": total})]
+        if self._summary == "first":
+            return items[:1]
+        return items
+
+    def _next_arguments(self, arguments: Arguments, document: Any, page_size: int) -> Arguments | None:
+        """Return the arguments that ask for what comes after this page, or None if nothing more is wanted."""
+        next_page = paging.following(document)
+        if not next_page:
+            return None
+        _, tool = self._request.context.tool_router.find(self._tool)
+        parameters: Mapping[str, Any] = tool.schema.get("properties", {})
+        if next_page.cursor and (name := _parameter_among(_CURSORS, parameters)):
+            return arguments | {name: next_page.cursor}
+        if page_size and (name := _parameter_among(("page",), parameters)):
+            return arguments | {name: arguments.get(name, 1) + 1}
+        if page_size and (name := _parameter_among(("offset", "startat"), parameters)):
+            return arguments | {name: arguments.get(name, 0) + page_size}
+        if name := _parameter_among(_SIZES, parameters):
+            if name in self._options.get("args", {}):
+                return None  # The owner asked for just so many.
+            if name not in arguments:
+                return arguments | {name: parameters[name].get("maximum", MAX_ITEMS + 1)}
+        fix = 'Narrow "args", or set a limit there.'
+        raise ToolError(f"{self._tool} has more items, and no evident way to ask for them. {fix}")
 
 
-def _items_of_text(text: str, look: SensorRequest) -> list[SourceRecord]:
-    """Return the items that the text alone would give."""
-    try:
-        reply = records.decoded(text)
-        return list(records.passages(text, look) if reply is None else records.things([reply], look))
-    except ToolError:
-        return []
-
-
-def _beside(described: list[SourceRecord], structured: Any, summary: str, look: SensorRequest) -> list[SourceRecord]:
-    """Return structured content that is not a list as one more item, so that a change to it is noticed."""
-    if structured is None or summary != "identity" or "id" in look.options or (described and "watch" in look.options):
-        return []
-    return _in_place_of(described, records.things([structured], look), summary)
-
-
-def _in_place_of(described: list[SourceRecord], things: Iterable[SourceRecord], summary: str) -> list[SourceRecord]:
-    """Summarise `things`, and give each the items of the text that release 0.1.0 saw instead of it."""
-    things = _summarised(list(things), summary)
-    if not described:
-        return things
-    described = _summarised(described, summary)
-    by_word = defaultdict(list)
-    for passage in described:
-        for word in set(_WORD.findall(passage.text or "")):
-            by_word[word].append(passage)
-    ends = described[:_END_PASSAGES] + described[_END_PASSAGES:][-_END_PASSAGES:]
-    return [replace(thing, former=by_word.get(thing.id or "", ends)) for thing in things]
-
-
-def _next(look: SensorRequest, tool: str, arguments: Arguments, more: paging.Next, size: int) -> Arguments | None:
-    properties: Mapping[str, Any] = look.context.tool_router.find(tool)[1].schema.get("properties", {})
-    takes = {folded(name): name for name in properties}
-    if more.cursor and (name := next((takes[each] for each in _CURSORS if each in takes), None)):
-        return arguments | {name: more.cursor}
-    if size and (name := takes.get("page")):
-        return arguments | {name: arguments.get(name, 1) + 1}
-    if size and (name := takes.get("offset") or takes.get("startat")):
-        return arguments | {name: arguments.get(name, 0) + size}
-    if name := next((takes[each] for each in _SIZES if each in takes), None):
-        if name in look.options.get("args", {}):
-            return None  # The owner asked for just so many.
-        if name not in arguments:
-            return arguments | {name: properties[name].get("maximum", MAX_ITEMS + 1)}
-    raise ToolError(f'{tool} has more items, and no evident way to ask for them. Narrow "args", or set a limit there.')
-
-
-def _summarised(things: list[SourceRecord], summary: str) -> list[SourceRecord]:
-    if summary == "count":
-        total = len({thing.id or at for at, thing in enumerate(things)})
-        return [SourceRecord("count", f"Count: {total}", {"count": total})]
-    return things[:1] if summary == "first" else things
+def _parameter_among(folded_names: Iterable[str], parameters: Iterable[str]) -> str | None:
+    """Return the first of these names that the tool takes, as the tool spells it."""
+    spellings = {folded(name): name for name in parameters}
+    return next((spellings[name] for name in folded_names if name in spellings), None)

@@ -22,8 +22,8 @@ from quietdesk.base.secrets import Secrets
 from quietdesk.base.text import one_line
 from quietdesk.model.tools import Server, Tool
 from quietdesk.services.mcp.connection import McpAttempt, client
-from quietdesk.services.mcp.faults import fault, innermost
-from quietdesk.services.mcp.http_transport import Http
+from quietdesk.services.mcp.faults import innermost, to_tool_error
+from quietdesk.services.mcp.http_transport import HttpTransport
 from quietdesk.services.mcp.server_entry import expanded, has_own_key
 from quietdesk.services.mcp.token_store import authorizer
 from quietdesk.services.mcp.tools import McpTools
@@ -34,7 +34,7 @@ from quietdesk.services.toolbox import TIMEOUT
 def connect(
     server: Server, env: Mapping[str, str], vault: Vault, show_url: Callable[[str], None], timeout: float = 300
 ) -> list[Tool]:
-    """Puts a new sign-in in the vault, then proves it by listing the tools.
+    """Put a new sign-in in the vault, and return the server's tools as proof that it works.
 
     `show_url` is called on another thread, with a loopback address that leads to the server's sign-in page.
     """
@@ -48,7 +48,7 @@ def connect(
         filled = expanded(server, env)
         record = anyio.run(_sign_in, filled, show_url, timeout)
     except Exception as error:
-        raise _explained(server, innermost(error), secrets, timeout) from None
+        raise _to_desk_error(server, innermost(error), secrets, timeout) from None
     vault.put(server.name, filled.url, record)
     try:
         with closing(McpTools(server, env, vault, secrets, min(TIMEOUT, deadline - time.monotonic()))) as toolbox:
@@ -71,10 +71,10 @@ async def _sign_in(server: Server, show_url: Callable[[str], None], timeout: flo
 
 
 async def _challenge(server: Server, auth: UserAuth) -> Challenge | None:
-    """How the server turns a stranger away, which says where to sign in. Some let anyone list their tools."""
+    """Return how the server refuses a client with no sign-in, which says where to get one. Some refuse nobody."""
     try:
-        async with client(Http(server, auth)) as stranger:
-            await stranger.list_tools()
+        async with client(HttpTransport(server, auth)) as anonymous:
+            await anonymous.list_tools()
     except Exception as error:
         refusal = innermost(error)
         if not isinstance(refusal, AuthorizationRequiredError):
@@ -83,8 +83,9 @@ async def _challenge(server: Server, auth: UserAuth) -> Challenge | None:
     return None
 
 
-def _explained(server: Server, error: BaseException, secrets: Secrets, timeout: float) -> DeskError:
-    subject, again = f"The sign-in to {server.name}", f"Run `quietdesk connect {server.name}` again."
+def _to_desk_error(server: Server, error: BaseException, secrets: Secrets, timeout: float) -> DeskError:
+    subject = f"The sign-in to {server.name}"
+    again = f"Run `quietdesk connect {server.name}` again."
     if isinstance(error, TimeoutError):
         return DeskError(f"{subject} was not finished within {timeout:g} seconds.", again)
     if isinstance(error, PreRegistrationRequiredError):
@@ -94,4 +95,4 @@ def _explained(server: Server, error: BaseException, secrets: Secrets, timeout: 
         return DeskError(f"{subject} was declined.", again)
     if isinstance(error, OAuthError):
         return DeskError(f"{subject} failed: {one_line(str(error)).rstrip('.')}.", "Check its url in mcp.json.")
-    return DeskError(str(fault(server, error, McpAttempt(), secrets)))
+    return DeskError(str(to_tool_error(server, error, McpAttempt(), secrets)))

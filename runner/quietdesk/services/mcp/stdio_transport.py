@@ -1,6 +1,7 @@
 """The transport to an MCP server that is a program.
 
-The SDK's own buffers a line of any length, needs a file for stderr, and leaves the children of a server that exits.
+The SDK's own transport buffers a line of any length, needs a file for stderr, and leaves behind the children of a
+server that exits.
 """
 
 import shutil
@@ -28,7 +29,7 @@ _KEPT_ERRORS = 32_000
 _PIPE_CLOSED = (anyio.BrokenResourceError, anyio.ClosedResourceError, OSError)
 
 
-class Stdio:
+class StdioTransport:
     def __init__(self, server: Server, env: Mapping[str, str], secrets: Secrets) -> None:
         self._server = server
         self._secrets = secrets
@@ -41,18 +42,18 @@ class Stdio:
     def explain(self) -> str:
         if self._overflowed:
             return TOO_LONG
-        said = child.last_words(self._errors.decode(errors="replace"), self._secrets)
-        return f"It last printed:\n{said}" if said else ""
+        last_output = child.last_words(self._errors.decode(errors="replace"), self._secrets)
+        return f"It last printed:\n{last_output}" if last_output else ""
 
     @asynccontextmanager
     async def open(self) -> AsyncIterator[Streams]:
-        arrivals, incoming = anyio.create_memory_object_stream[SessionMessage | Exception]()
-        outgoing, departures = anyio.create_memory_object_stream[SessionMessage]()
+        to_client, incoming = anyio.create_memory_object_stream[SessionMessage | Exception]()
+        outgoing, from_client = anyio.create_memory_object_stream[SessionMessage]()
         with (
-            arrivals,
+            to_client,
             incoming,
             outgoing,
-            departures,
+            from_client,
             tempfile.TemporaryDirectory(prefix="quietdesk-tool-", ignore_cleanup_errors=True) as folder,
         ):
             command = self._command()
@@ -63,8 +64,8 @@ class Stdio:
                 async with anyio.create_task_group() as group:
                     drained = anyio.Event()
                     group.start_soon(self._keep_errors, process.stderr, drained)
-                    group.start_soon(self._read, process.stdout, arrivals, drained)
-                    group.start_soon(_write, departures, process.stdin)
+                    group.start_soon(self._read, process.stdout, to_client, drained)
+                    group.start_soon(_write, from_client, process.stdin)
                     yield incoming, outgoing
                     group.cancel_scope.cancel()
             finally:
@@ -85,7 +86,7 @@ class Stdio:
     async def _read(
         self,
         stdout: ByteReceiveStream,
-        arrivals: MemoryObjectSendStream[SessionMessage | Exception],
+        to_client: MemoryObjectSendStream[SessionMessage | Exception],
         drained: anyio.Event,
     ) -> None:
         lines = BufferedByteReceiveStream(stdout)
@@ -94,20 +95,20 @@ class Stdio:
                 line = await lines.receive_until(b"\n", MAX_MESSAGE)
                 with suppress(ValueError):  # Some servers print a banner among their messages.
                     message = jsonrpc_message_adapter.validate_json(line.decode(errors="replace"), by_name=False)
-                    await arrivals.send(SessionMessage(message))
+                    await to_client.send(SessionMessage(message))
         except anyio.DelimiterNotFound:
             self.dead = self._overflowed = True
         except (anyio.IncompleteRead, *_PIPE_CLOSED):
             self.dead = True
             with anyio.move_on_after(_GRACE):
                 await drained.wait()
-        arrivals.close()
+        to_client.close()
 
 
-async def _write(departures: MemoryObjectReceiveStream[SessionMessage], stdin: ByteSendStream) -> None:
-    async for each in departures:
-        with suppress(*_PIPE_CLOSED):  # The reader reports the death, once it has the reason.
-            await stdin.send(each.message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n")
+async def _write(from_client: MemoryObjectReceiveStream[SessionMessage], stdin: ByteSendStream) -> None:
+    async for outgoing in from_client:
+        with suppress(*_PIPE_CLOSED):  # The reader reports the exit, once it has the reason.
+            await stdin.send(outgoing.message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n")
 
 
 async def _stop(process: Process, stdin: ByteSendStream) -> None:

@@ -9,7 +9,7 @@ from quietdesk.services.mcp.vault import Vault
 
 
 def authorizer(server: Server, store: OAuthStore) -> UserAuth:
-    """It has no authorization handler, so it refreshes tokens but never starts a sign-in."""
+    """Return a server's OAuth client. With no authorization handler, it refreshes tokens but starts no sign-in."""
     try:
         return OAuthApp("Quietdesk", store=store).auth(server.url, user_id="owner")
     except OAuthError:
@@ -27,29 +27,32 @@ class VaultStore:
         self._server = server
         self._vault = vault
         self._secrets = secrets
-        self._register(self._held())
+        self._mark_secret(self._record())
 
     async def get(self, key: StoreKey, /) -> str | None:
-        value = self._held() if key.kind == "tokens" else None
-        self._register(value)
+        value = self._record() if key.kind == "tokens" else None
+        self._mark_secret(value)
         return value
 
     async def compare_and_set(self, key: StoreKey, expected: str | None, value: str | None, ttl: int | None, /) -> bool:
         if key.kind != "tokens" or value is None:
             raise ValueError("Only `quietdesk connect` starts or ends a sign-in.")
-        self._register(value)
+        self._mark_secret(value)
         refreshed = _tokens(value) != _tokens(expected)
         return self._vault.swap(self._server.name, self._server.url, expected, value, lasting=refreshed)
 
-    def _held(self) -> str | None:
+    def _record(self) -> str | None:
         return self._vault.get(self._server.name, self._server.url)
 
-    def _register(self, value: str | None) -> None:
-        if tokens := _tokens(value):
-            client_secret = tokens.client.client_secret if tokens.client else None
-            for each in (tokens.access_token, tokens.refresh_token, tokens.extra.get("id_token"), client_secret):
-                if isinstance(each, str):
-                    self._secrets.add(f"{self._server.name} sign-in", each)
+    def _mark_secret(self, value: str | None) -> None:
+        """Have every token of a record redacted from now on."""
+        tokens = _tokens(value)
+        if not tokens:
+            return
+        client_secret = tokens.client.client_secret if tokens.client else None
+        for secret in (tokens.access_token, tokens.refresh_token, tokens.extra.get("id_token"), client_secret):
+            if isinstance(secret, str):
+                self._secrets.add(f"{self._server.name} sign-in", secret)
 
 
 def _tokens(value: str | None) -> Tokens | None:

@@ -12,16 +12,16 @@ from quietdesk.base.text import clip
 from quietdesk.model.tools import Arguments, Server, Tool
 from quietdesk.services.mcp import reply
 from quietdesk.services.mcp.connection import McpAttempt, McpConnection, McpTransport
-from quietdesk.services.mcp.faults import fault
-from quietdesk.services.mcp.http_transport import Http
+from quietdesk.services.mcp.faults import to_tool_error
+from quietdesk.services.mcp.http_transport import HttpTransport
 from quietdesk.services.mcp.server_entry import expanded, has_own_key
-from quietdesk.services.mcp.stdio_transport import Stdio
+from quietdesk.services.mcp.stdio_transport import StdioTransport
 from quietdesk.services.mcp.token_store import VaultStore, authorizer
 from quietdesk.services.mcp.vault import Vault
 from quietdesk.services.toolbox import TIMEOUT
 
-_CLOSING = 35.0
-"""Seconds. A refresh that is under way may take 30, and its tokens are the only ones that still work."""
+_CLOSING_SECONDS = 35.0
+"""A refresh that is under way may take 30, and its tokens are the only ones that still work."""
 
 
 class McpTools:
@@ -37,12 +37,12 @@ class McpTools:
         self._lock = threading.Lock()
         self._current: McpConnection | None = None
         self._users: Counter[McpConnection] = Counter()
-        """Every link that may still be running, and how many calls are on it."""
+        """Every connection that may still be running, and how many calls are on it."""
 
     def tools(self) -> list[Tool]:
         deadline = time.monotonic() + self._timeout
-        with self._link() as link, self._explained(link, link.opening):
-            listed = link.tools(deadline)
+        with self._connection() as connection, self._explaining_errors(connection, connection.opening):
+            listed = connection.tools(deadline)
         return [
             Tool(
                 self._prefix + tool.name,
@@ -55,17 +55,18 @@ class McpTools:
 
     def call(self, name: str, arguments: Arguments) -> str:
         deadline = time.monotonic() + self._timeout
-        tool, attempt = name.removeprefix(self._prefix), McpAttempt()
-        with self._link() as link:
-            with self._explained(link, link.opening):
-                listed = link.tools(deadline)
+        tool = name.removeprefix(self._prefix)
+        attempt = McpAttempt()
+        with self._connection() as connection:
+            with self._explaining_errors(connection, connection.opening):
+                listed = connection.tools(deadline)
             if tool not in listed:
                 raise ToolError(f"The MCP server {self._server.name} has no tool {tool}.")
-            with self._explained(link, attempt):
-                result = link.call(tool, arguments, attempt, deadline)
+            with self._explaining_errors(connection, attempt):
+                result = connection.call(tool, arguments, attempt, deadline)
         if result.is_error:
-            raise ToolError(f"{name} failed: {clip(self._secrets.redact(reply.of(result)), 2000)}")
-        return reply.of(result)
+            raise ToolError(f"{name} failed: {clip(self._secrets.redact(reply.as_text(result)), 2000)}")
+        return reply.as_text(result)
 
     def target(self, name: str, arguments: Arguments) -> None:
         return None
@@ -74,50 +75,57 @@ class McpTools:
         return ""
 
     def close(self) -> None:
-        """Once this returns, the vault has every token that was issued."""
+        """Stop every connection. Once this returns, the vault has every token that was issued."""
         with self._lock:
-            links, self._current = list(self._users), None
-        for link in links:
-            link.stop()
-        deadline = time.monotonic() + _CLOSING
-        for link in links:
-            link.join(deadline)
+            connections = list(self._users)
+            self._current = None
+        for connection in connections:
+            connection.stop()
+        deadline = time.monotonic() + _CLOSING_SECONDS
+        for connection in connections:
+            connection.join(deadline)
 
     @contextmanager
-    def _link(self) -> Iterator[McpConnection]:
-        """The current link. One that has been replaced stops when its last call is over."""
+    def _connection(self) -> Iterator[McpConnection]:
+        """Yield the current connection, which is made afresh if there is none that still works."""
         with self._lock:
-            link = self._current
-            if link is None or link.ended or link.wire.dead:
-                link = self._current = McpConnection(self._wire())
-            self._users[link] += 1
+            connection = self._current
+            if connection is None or connection.ended or connection.transport.dead:
+                connection = McpConnection(self._transport())
+                self._current = connection
+            self._users[connection] += 1
         try:
-            yield link
+            yield connection
         finally:
             with self._lock:
-                self._users[link] -= 1
-                for each in [each for each, users in self._users.items() if not users and each is not self._current]:
-                    each.stop()
-                    if each.ended:
-                        del self._users[each]
+                self._users[connection] -= 1
+                self._stop_replaced_connections()
+
+    def _stop_replaced_connections(self) -> None:
+        """Stop each connection that has been replaced and whose last call is over. The caller holds the lock."""
+        for connection, users in list(self._users.items()):
+            if not users and connection is not self._current:
+                connection.stop()
+                if connection.ended:
+                    del self._users[connection]
 
     @contextmanager
-    def _explained(self, link: McpConnection, attempt: McpAttempt) -> Iterator[None]:
-        """After any fault the next call connects afresh, since the server may be stuck or have lost the session."""
+    def _explaining_errors(self, connection: McpConnection, attempt: McpAttempt) -> Iterator[None]:
+        """Raise any failure as a ToolError, and drop the connection: the server may be stuck or have lost it."""
         try:
             yield
         except Exception as error:
             with self._lock:
-                if self._current is link:
+                if self._current is connection:
                     self._current = None
             if isinstance(error, TimeoutError):
                 error = TimeoutError(f"It did not reply within {self._timeout:g} seconds")
-            raise fault(self._server, error, attempt, self._secrets, link.wire.explain()) from None
+            raise to_tool_error(self._server, error, attempt, self._secrets, connection.transport.explain()) from None
 
-    def _wire(self) -> McpTransport:
+    def _transport(self) -> McpTransport:
         server = expanded(self._server, self._env)
         if server.command:
-            return Stdio(server, self._env, self._secrets)
+            return StdioTransport(server, self._env, self._secrets)
         if has_own_key(server):
-            return Http(server, None)
-        return Http(server, authorizer(server, VaultStore(server, self._vault, self._secrets)))
+            return HttpTransport(server, None)
+        return HttpTransport(server, authorizer(server, VaultStore(server, self._vault, self._secrets)))

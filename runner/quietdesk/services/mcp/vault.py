@@ -18,11 +18,13 @@ class _Entry:
     url: str
     value: str
     signed_in: int
+    """When the owner signed in, in nanoseconds."""
     saved: int
+    """When the value was last refreshed."""
 
     @property
-    def age(self) -> tuple[int, int]:
-        """The owner's latest sign-in outranks any refresh of an earlier one, however late that comes back."""
+    def recency(self) -> tuple[int, int]:
+        """A sort key. The owner's latest sign-in outranks any refresh of an earlier one, however late that comes."""
         return self.signed_in, self.saved
 
 
@@ -31,52 +33,54 @@ def new_secret() -> str:
 
 
 class Vault:
-    """One value for each server. The secret is needed only once a value is read or written."""
+    """The sign-in of each server. The secret is needed only once a value is read or written."""
 
     def __init__(self, secret: str, sealed: Mapping[str, str]) -> None:
         self._secret = secret.strip()
         self._sealed = dict(sealed)
-        self._open: dict[str, _Entry] = {}
+        self._unsealed: dict[str, _Entry] = {}
         self._lock = threading.Lock()
         self.changed: dict[str, str] = {}
         """Sealed values, by server name, that the ledger does not have yet."""
 
     def get(self, name: str, url: str) -> str | None:
-        """None also if the server has moved, so that its tokens never go to another address."""
+        """Return a server's sign-in, or None. One for another URL counts as none, so that tokens never go there."""
         with self._lock:
-            entry = self._held(name)
+            entry = self._entry(name)
         return entry.value if entry and entry.url == url else None
 
     def put(self, name: str, url: str, value: str) -> None:
         """Store a new sign-in. It replaces any other, even one under a secret that is lost."""
         with self._lock:
             old = self._unseal(name, self._sealed.get(name, ""))
-            now = _after(old.signed_in if old else 0)
-            self._keep(_Entry(name, url, value, now, now))
+            now = _now_or_after(old.signed_in if old else 0)
+            self._store(_Entry(name, url, value, now, now))
 
     def swap(self, name: str, url: str, expected: str | None, value: str, *, lasting: bool) -> bool:
         """Replace the value of a sign-in if it is still `expected`. Only a lasting one reaches `changed`."""
         with self._lock:
-            entry = self._held(name)
+            entry = self._entry(name)
             if not entry or (entry.url, entry.value) != (url, expected):
                 return False
             if lasting:
-                self._keep(replace(entry, value=value, saved=_after(entry.saved)))
+                self._store(replace(entry, value=value, saved=_now_or_after(entry.saved)))
             else:
-                self._open[name] = replace(entry, value=value)
+                self._unsealed[name] = replace(entry, value=value)
             return True
 
     def newer(self, name: str, candidate: str) -> bool:
-        """Whether `candidate` was sealed under this secret, for this name, and after the value held. Never raises."""
+        """Return whether `candidate` was sealed under this secret, for this name, after the value held. Never raise."""
         with self._lock:
-            offered, held = self._unseal(name, candidate), self._unseal(name, self._sealed.get(name, ""))
-        return offered is not None and (held is None or offered.age > held.age)
+            offered = self._unseal(name, candidate)
+            held = self._unseal(name, self._sealed.get(name, ""))
+        return offered is not None and (held is None or offered.recency > held.recency)
 
     def require_secret(self) -> None:
+        """Raise ToolError unless the secret is set, and is a valid key."""
         self._cipher()
 
-    def _held(self, name: str) -> _Entry | None:
-        if name in self._sealed and name not in self._open:
+    def _entry(self, name: str) -> _Entry | None:
+        if name in self._sealed and name not in self._unsealed:
             self.require_secret()
             entry = self._unseal(name, self._sealed[name])
             if not entry:
@@ -84,13 +88,14 @@ class Vault:
                     f"{VAULT_KEY} does not open the sign-in to {name}. "
                     f"Set it to the value that it had then, or run `quietdesk connect {name}` again."
                 )
-            self._open[name] = entry
-        return self._open.get(name)
+            self._unsealed[name] = entry
+        return self._unsealed.get(name)
 
-    def _keep(self, entry: _Entry) -> None:
+    def _store(self, entry: _Entry) -> None:
         sealed = self._cipher().encrypt(json.dumps(asdict(entry)).encode()).decode()
-        self._open[entry.name] = entry
-        self._sealed[entry.name] = self.changed[entry.name] = sealed
+        self._unsealed[entry.name] = entry
+        self._sealed[entry.name] = sealed
+        self.changed[entry.name] = sealed
 
     def _unseal(self, name: str, sealed: str) -> _Entry | None:
         try:
@@ -103,12 +108,13 @@ class Vault:
         try:
             return Fernet(self._secret)
         except ValueError:
+            fault = "not a valid key" if self._secret else "not set"
             raise ToolError(
-                f"{VAULT_KEY} is {'not a valid key' if self._secret else 'not set'}, and sign-ins are kept under it. "
+                f"{VAULT_KEY} is {fault}, and sign-ins are kept under it. "
                 "Set it, as a repository secret or in the environment, to the key that `quietdesk connect` made."
             ) from None
 
 
-def _after(stamp: int) -> int:
-    """Now, unless this machine's clock is behind that of the one which wrote `stamp`."""
+def _now_or_after(stamp: int) -> int:
+    """Return the time in nanoseconds, or just after `stamp` if this clock is behind the one that wrote it."""
     return max(time.time_ns(), stamp + 1)

@@ -4,7 +4,7 @@ from quietdesk.base.errors import ToolError
 from quietdesk.base.text import one_line
 from quietdesk.model.sensors import Item, Sensor
 from quietdesk.services import table
-from quietdesk.services.sensing.items import itemised
+from quietdesk.services.sensing.items import to_items
 from quietdesk.services.sensing.sensor import SensorContext, SensorRequest
 from quietdesk.services.toolbox import TIMEOUT
 
@@ -16,8 +16,8 @@ def read(sensor: Sensor, context: SensorContext, timeout: float = TIMEOUT) -> li
         spec = table.SENSOR_KINDS[sensor.kind]
         see = table.load(spec.see)
         if spec.reads_desk:  # The desk's files belong to the caller's thread.
-            return itemised(see(request), request)
-        return request.within("The source", lambda: itemised(see(request), request))
+            return to_items(see(request), request)
+        return request.within("The source", lambda: to_items(see(request), request))
     except ToolError as error:
         raise ToolError(one_line(context.secrets.redact(str(error)), 1500)) from None
     except Exception as error:  # Only the type is named: a library's message can quote an address or a key.

@@ -17,7 +17,7 @@ _VOLATILE = re.compile(
 )
 _QUERY = re.compile(r"""(https?://[^\s?"'<>()]{1,2000})\?([^\s"'<>()]*)""")
 _SIGNATURE = re.compile(r"(?:^|[&;])(?:x-amz-|x-goog-)?(?:signature|sig|token|jwt|hmac|hm|expires)=", re.IGNORECASE)
-_OF_A_SIGNATURE = re.compile(
+_SIGNATURE_PARAMETER = re.compile(
     r"(amp;)?(x-(amz|goog)-[\w-]+|signature|sig|token|jwt|hmac|hm|expires?|exp?|is|policy|key-pair-id|s[etvpr]|sk\w+)=",
     re.IGNORECASE,
 )
@@ -25,33 +25,41 @@ _OF_A_SIGNATURE = re.compile(
 
 @lru_cache(maxsize=4096)
 def folded(name: str) -> str:
-    """`updated_at` and `updatedAt` are one name."""
+    """Return a field's name in the form that is compared, in which `updated_at` and `updatedAt` are the same."""
     return re.sub(r"[_\s-]", "", name).casefold()
 
 
 def is_volatile(name: str) -> bool:
+    """Return whether a field of this name changes when nothing has happened, as a view count does."""
     return bool(_VOLATILE.fullmatch(folded(name)))
 
 
 def digest(value: Any, ignore: Collection[str] = ()) -> str:
-    """`ignore` has folded names, which match at any depth, and folded dotted paths."""
+    """Return a JSON value's digest. `ignore` has folded names, which match at any depth, and folded dotted paths."""
     return hashlib.sha256(_canonical(value, ignore, "").encode()).hexdigest()[:16]
 
 
-def _canonical(value: Any, ignore: Collection[str], path: str) -> str:
+def _canonical(value: Any, ignore: Collection[str], prefix: str) -> str:
+    """Return a value as sorted JSON, without the fields that do not count. `prefix` is its dotted path."""
     if isinstance(value, dict):
-        parts = (
-            f"{json.dumps(key)}:{_canonical(each, ignore, f'{path}{folded(key)}.')}"
-            for key, each in value.items()
-            if not (is_volatile(key) or folded(key) in ignore or path + folded(key) in ignore)
-        )
-        return f"{{{','.join(sorted(parts))}}}"
+        fields = []
+        for key, child in value.items():
+            path = prefix + folded(key)
+            if not (is_volatile(key) or folded(key) in ignore or path in ignore):
+                fields.append(json.dumps(key) + ":" + _canonical(child, ignore, f"{path}."))
+        return "{" + ",".join(sorted(fields)) + "}"
     if isinstance(value, list):
-        return f"[{','.join(sorted(_canonical(each, ignore, path) for each in value))}]"
-    return json.dumps(_QUERY.sub(_unsigned, value) if isinstance(value, str) else value)
+        children = [_canonical(child, ignore, prefix) for child in value]
+        return "[" + ",".join(sorted(children)) + "]"
+    if isinstance(value, str):
+        return json.dumps(_QUERY.sub(_without_signature, value))
+    return json.dumps(value)
 
 
-def _unsigned(address: re.Match[str]) -> str:
-    if not _SIGNATURE.search(address[2]):
-        return address[0]
-    return f"{address[1]}?{'&'.join(part for part in address[2].split('&') if not _OF_A_SIGNATURE.match(part))}"
+def _without_signature(url: re.Match[str]) -> str:
+    """Return a signed URL without the parameters that differ each time it is signed."""
+    address, query = url.groups()
+    if not _SIGNATURE.search(query):
+        return url[0]
+    kept = [parameter for parameter in query.split("&") if not _SIGNATURE_PARAMETER.match(parameter)]
+    return f"{address}?{'&'.join(kept)}"

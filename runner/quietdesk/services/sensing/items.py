@@ -1,4 +1,4 @@
-"""From what a source gives to items: redacted, digested, cut to size, and each with an id of its own."""
+"""Turns what a source gives into items: redacted, digested, cut to size, and each with an id of its own."""
 
 import hashlib
 import json
@@ -15,66 +15,103 @@ from quietdesk.services.sensing.sensor import SensorRequest, SourceRecord
 _LONGEST_ID = 180
 
 
-def itemised(things: Iterable[SourceRecord], look: SensorRequest) -> list[Item]:
-    redact = look.context.secrets.redact
-    ignore = set(map(folded, look.options.get("ignore", ())))
-    watch = [folded(name).split(".") for name in look.options.get("watch", ())]
+def to_items(records: Iterable[SourceRecord], request: SensorRequest) -> list[Item]:
+    builder = _ItemBuilder(request)
     items: dict[tuple[str, str], Item] = {}
-    matched = not watch
-
-    def id_and_digest(thing: SourceRecord) -> tuple[str, str]:
-        name = digest(thing.fields, ignore) if thing.id is None else _id(redact(thing.id))
-        return name, digest(_watched(thing.fields, watch), ignore)
-
-    for thing in things:
-        look.left()
-        matched = matched or bool(_watched(thing.fields, watch))
-        name, mark = id_and_digest(thing)
-        former = dict(id_and_digest(old) for old in thing.former if (old.id, old.fields) != (thing.id, thing.fields))
-        text = clip(printable(redact(_shown(thing.fields) if thing.text is None else thing.text)), MAX_TEXT)
-        # An item can come twice when its source changes between two pages.
-        title = one_line(redact(thing.title), 200) or name
-        items[name, mark] = Item(id=name, digest=mark, title=title, text=text, former=former)
-        look.admit(len(items))
-    if items and not matched:
+    any_watched = False
+    for record in records:
+        request.left()
+        any_watched = any_watched or builder.has_watched_field(record)
+        item = builder.item(record)
+        items[item.id, item.digest] = item  # An item can come twice when its source changes between two pages.
+        request.admit(len(items))
+    if items and not any_watched:
         raise ToolError('No item has any of the fields in "watch", so no change would be noticed. Check the spelling.')
-    uses = Counter(name for name, _ in items)
-    return [
-        item if uses[item.id] == 1 else item.model_copy(update={"id": f"{item.id}~{item.digest}"})
-        for item in items.values()
-    ]
+    return _with_distinct_ids(list(items.values()))
 
 
-def _watched(fields: Any, watch: list[list[str]]) -> Any:
-    if not (watch and isinstance(fields, dict)):
-        return fields
-    # Under its position, a field counts even if its name is a volatile one.
-    return {str(at): found for at, steps in enumerate(watch) if (found := _reach(fields, steps))}
+class _ItemBuilder:
+    """Makes items as one sensor's "watch" and "ignore" options say."""
+
+    def __init__(self, request: SensorRequest) -> None:
+        self._redact = request.context.secrets.redact
+        self._ignore = set(map(folded, request.options.get("ignore", ())))
+        self._watch = [folded(name).split(".") for name in request.options.get("watch", ())]
+
+    def has_watched_field(self, record: SourceRecord) -> bool:
+        """Return whether a change to the record could be noticed. Without "watch", any could."""
+        return not self._watch or bool(self._watched_fields(record))
+
+    def item(self, record: SourceRecord) -> Item:
+        item_id = self._id(record)
+        former = {}
+        for old in record.former:
+            if (old.id, old.fields) != (record.id, record.fields):
+                former[self._id(old)] = self._digest(old)
+        text = _fields_as_text(record.fields) if record.text is None else record.text
+        return Item(
+            id=item_id,
+            digest=self._digest(record),
+            title=one_line(self._redact(record.title), 200) or item_id,
+            text=clip(printable(self._redact(text)), MAX_TEXT),
+            former=former,
+        )
+
+    def _id(self, record: SourceRecord) -> str:
+        if record.id is None:
+            return digest(record.fields, self._ignore)
+        name = self._redact(record.id)
+        if len(name) <= _LONGEST_ID and name.isprintable():
+            return name
+        return f"{one_line(name, _LONGEST_ID - 17)}~{hashlib.sha256(ascii(name).encode()).hexdigest()[:16]}"
+
+    def _digest(self, record: SourceRecord) -> str:
+        return digest(self._watched_fields(record), self._ignore)
+
+    def _watched_fields(self, record: SourceRecord) -> Any:
+        if not (self._watch and isinstance(record.fields, dict)):
+            return record.fields
+        watched = {}
+        for position, path in enumerate(self._watch):
+            if values := _values_at(record.fields, path):
+                watched[str(position)] = values  # Under its position, a field counts even if its name is volatile.
+        return watched
 
 
-def _reach(value: Any, steps: list[str]) -> list[Any]:
-    if not steps:
-        return [value]
-    if isinstance(value, list):
-        return [found for each in value for found in _reach(each, steps)]
-    if isinstance(value, dict):
-        return [found for key, each in value.items() if folded(key) == steps[0] for found in _reach(each, steps[1:])]
-    return []
+def _values_at(node: Any, path: list[str]) -> list[Any]:
+    """Return the values at a path of folded names, going into every element of any list on the way."""
+    if not path:
+        return [node]
+    values = []
+    if isinstance(node, list):
+        for child in node:
+            values += _values_at(child, path)
+    elif isinstance(node, dict):
+        for key, child in node.items():
+            if folded(key) == path[0]:
+                values += _values_at(child, path[1:])
+    return values
 
 
-def _id(name: str) -> str:
-    if len(name) <= _LONGEST_ID and name.isprintable():
-        return name
-    return f"{one_line(name, _LONGEST_ID - 17)}~{hashlib.sha256(ascii(name).encode()).hexdigest()[:16]}"
+def _with_distinct_ids(items: list[Item]) -> list[Item]:
+    """Return the items, with the digest added to any id that several of them share."""
+    uses = Counter(item.id for item in items)
+    distinct = []
+    for item in items:
+        if uses[item.id] == 1:
+            distinct.append(item)
+        else:
+            distinct.append(item.model_copy(update={"id": f"{item.id}~{item.digest}"}))
+    return distinct
 
 
-def _shown(fields: Any) -> str:
-    """A field a line, the long ones last, so that a cut takes only from those."""
+def _fields_as_text(fields: Any) -> str:
+    """Return a line for each field, the long ones last, so that a cut takes only from those."""
     if not isinstance(fields, dict):
-        return _text(fields)
-    lines = [f"{key}: {_text(value)}" for key, value in fields.items() if value not in (None, "", [], {})]
+        return _as_text(fields)
+    lines = [f"{key}: {_as_text(value)}" for key, value in fields.items() if value not in (None, "", [], {})]
     return "\n".join(sorted(lines, key=lambda line: max(len(line), 200)))
 
 
-def _text(value: Any) -> str:
+def _as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

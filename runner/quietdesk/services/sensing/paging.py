@@ -12,29 +12,57 @@ _DEPTH = 4
 
 
 @dataclass(frozen=True)
-class Next:
+class NextPage:
+    """How to ask for the next page. A reply that only says there is more gives neither a cursor nor an address."""
+
     cursor: str | None
     is_token: bool
     """Whether the cursor is called a page token."""
     address: str | None
 
 
-def following(reply: Any) -> Next | None:
-    """None on the last page."""
-    facts = _facts(reply, _DEPTH)
-    more = next((facts[name] for name in _MORE if isinstance(facts.get(name), bool)), None)
-    # A bare `cursor` can be the present page's, so it counts only where more is promised.
-    name = next((name for name in (*_CURSORS, *(["cursor"] if more else [])) if facts.get(name)), "")
-    addresses = (facts.get(name) for name in _ADDRESSES)
-    address = next((each for each in addresses if isinstance(each, str) and each.startswith(("http", "/", "?"))), None)
-    if more is False or not (more or name or address):
+def following(reply: Any) -> NextPage | None:
+    """Return what a decoded reply says of the next page, or None if it is the last."""
+    fields = _scalar_fields(reply, _DEPTH)
+    has_more = _has_more(fields)
+    if has_more is False:
         return None
-    return Next(str(facts[name]) if name else None, "token" in name, address)
+    address = _next_address(fields)
+    # A bare `cursor` can be the present page's, so it counts only where more is promised.
+    cursor_names = (*_CURSORS, "cursor") if has_more else _CURSORS
+    for name in cursor_names:
+        if fields.get(name):
+            return NextPage(str(fields[name]), is_token="token" in name, address=address)
+    if has_more or address:
+        return NextPage(None, is_token=False, address=address)
+    return None
 
 
-def _facts(reply: Any, depth: int) -> dict[str, Any]:
-    """The plain values outside any list, where an outer one hides an inner one."""
+def _has_more(fields: dict[str, Any]) -> bool | None:
+    """Return whether the reply says that there is more, or None if it does not say."""
+    for name in _MORE:
+        value = fields.get(name)
+        if isinstance(value, bool):
+            return value
+    return None
+
+
+def _next_address(fields: dict[str, Any]) -> str | None:
+    for name in _ADDRESSES:
+        value = fields.get(name)
+        if isinstance(value, str) and value.startswith(("http", "/", "?")):
+            return value
+    return None
+
+
+def _scalar_fields(reply: Any, depth: int) -> dict[str, Any]:
+    """Return the plain values outside any list, by folded name. An outer one hides an inner one."""
     if not (isinstance(reply, dict) and depth):
         return {}
-    inner = {name: fact for value in reply.values() for name, fact in _facts(value, depth - 1).items()}
-    return inner | {folded(key): value for key, value in reply.items() if not isinstance(value, dict | list)}
+    fields: dict[str, Any] = {}
+    for value in reply.values():
+        fields |= _scalar_fields(value, depth - 1)
+    for key, value in reply.items():
+        if not isinstance(value, dict | list):
+            fields[folded(key)] = value
+    return fields

@@ -14,28 +14,23 @@ from quietdesk.services.sensing.sensor import SensorRequest, SourceRecord
 _IDS = ("id", "identifier", "uuid", "guid", "gid", "key", "number", "sha", "ts")
 _WEAK_IDS = ("slug", "url", "link", "path", "name")
 _TITLES = ("title", "subject", "summary", "name", "content", "text", "message")
-_BIRTHS = ("createdat", "created", "createdtime", "addedat", "publishedat", "published")
+_CREATION_TIMES = ("createdat", "created", "createdtime", "addedat", "publishedat", "published")
 _LISTS = re.compile(r"items|results?|data|nodes|edges|records|entries|values?|issues|tasks|messages|events|hits")
 _ABOUT_THE_LIST = re.compile(
     r".*(page|cursor|token|count|total).*|(has|next|prev|start|max).*|limit|offset|size|paging|pagination|links"
     r"|(response)?meta(data)?|ok|success|object|kind|errors?|warnings?|@odata.*"
 )
-_SPACE = re.compile(r"\s*")
+_NOT_SPACE = re.compile(r"\S")
 
 
 def decoded(text: str) -> Any:
-    """JSON, or a list of the JSON objects that follow each other. None for plain text."""
-    decoder, text = json.JSONDecoder(), text.strip()
-    values, at = [], 0
-    try:
-        while text.startswith(("{", "["), at):
-            value, end = decoder.raw_decode(text, at)
-            values.append(value)
-            at = gap.end() if (gap := _SPACE.match(text, end)) else end
-    except ValueError:
-        pass
-    if values and at == len(text):
-        return values[0] if len(values) == 1 else values
+    """Return a reply's JSON, as a list if several values follow each other, or None for plain text."""
+    text = text.strip()
+    values = _json_values(text)
+    if len(values) == 1:
+        return values[0]
+    if values:
+        return values
     if re.match(r'(\[\s*)?\{\s*"', text):
         raise ToolError("The reply is JSON that is broken or cut short.")
     if re.match(r"<!doctype html|<html", text, re.IGNORECASE):
@@ -43,97 +38,164 @@ def decoded(text: str) -> Any:
     return None
 
 
+def _json_values(text: str) -> list[Any]:
+    """Return the objects and lists that a text consists of, or none if it holds anything else."""
+    decoder = json.JSONDecoder()
+    values = []
+    position = 0
+    while start := _NOT_SPACE.search(text, position):
+        if start[0] not in "{[":
+            return []
+        try:
+            value, position = decoder.raw_decode(text, start.start())
+        except ValueError:
+            return []
+        values.append(value)
+    return values
+
+
 def listed(reply: Any, path: str | None) -> list[Any]:
-    """The records at `path`, or else in the evident list. A reply that has no such list is one record."""
-    if isinstance(reply, dict) and _id(reply, _IDS) is None:
-        said = reply.get("error") or reply.get("errors")
-        if said or reply.get("ok") is False or reply.get("success") is False:
-            raise ToolError(f"The source answered with an error: {said or reply.get('message') or 'no cause given'}")
+    """Return the records at `path`, or else in the evident list. A reply that has no such list is one record."""
+    _raise_if_error(reply)
     if path is None:
-        found = _evident(reply)
-        return [reply] if found is None else found
-    if (found := pick(reply, path)) is None:
-        has = f" Its fields are: {one_line(', '.join(reply))}." if isinstance(reply, dict) else ""
-        raise ToolError(f'The reply has nothing at "{path}".{has}')
-    return found if isinstance(found, list) else [found]
+        records = _evident_list(reply)
+        return [reply] if records is None else records
+    value = pick(reply, path)
+    if value is None:
+        hint = f" Its fields are: {one_line(', '.join(reply))}." if isinstance(reply, dict) else ""
+        raise ToolError(f'The reply has nothing at "{path}".{hint}')
+    return value if isinstance(value, list) else [value]
+
+
+def _raise_if_error(reply: Any) -> None:
+    """Raise ToolError for a reply that reports an error. One with an id is a record, whatever its fields say."""
+    if not isinstance(reply, dict) or _has_id(reply):
+        return
+    error = reply.get("error") or reply.get("errors")
+    if error or reply.get("ok") is False or reply.get("success") is False:
+        raise ToolError(f"The source answered with an error: {error or reply.get('message') or 'no cause given'}")
 
 
 def has_list(reply: Any, path: str | None) -> bool:
     """Return whether a decoded reply has anything at `path` or, without one, an evident list."""
-    return reply is not None and (pick(reply, path) if path else _evident(reply)) is not None
+    if reply is None:
+        return False
+    if path:
+        return pick(reply, path) is not None
+    return _evident_list(reply) is not None
 
 
 def pick(value: Any, path: str) -> Any:
+    """Return what is at a dotted path or a JMESPath expression, or None."""
     if not DOTTED_PATH.fullmatch(path):
         import jmespath
 
         return jmespath.search(path, value)
     for step in path.split("."):
-        if isinstance(value, list) and step.isdecimal():
-            value = value[int(step)] if int(step) < len(value) else None
-        elif isinstance(value, list) and step == "length":
-            value = len(value)
-        else:
-            value = value.get(step) if isinstance(value, dict) else None
+        value = _child(value, step)
     return value
 
 
-def things(records: list[Any], look: SensorRequest) -> Iterator[SourceRecord]:
-    look.admit(len(records))
-    births = [_first(record, _BIRTHS) for record in records]
-    if all(isinstance(each, str) for each in births) or all(isinstance(each, int | float) for each in births):
-        records = [record for _, record in sorted(zip(births, records, strict=True), key=lambda pair: pair[0])]
-    path = look.options.get("id")
-    for record in records:
-        name = pick(record, path) if path else _id(record, (*_IDS, *_WEAK_IDS))
-        if path and name in (None, ""):
-            raise ToolError(f'An item has no "{path}". Set "id" to a field that every item has.')
-        title = _first(record, _TITLES) if isinstance(record, dict) else record
-        yield SourceRecord(None if name is None else str(name), "" if title is None else str(title), record)
+def _child(value: Any, step: str) -> Any:
+    if isinstance(value, dict):
+        return value.get(step)
+    if isinstance(value, list) and step == "length":
+        return len(value)
+    if isinstance(value, list) and step.isdecimal() and int(step) < len(value):
+        return value[int(step)]
+    return None
 
 
-def passages(text: str, look: SensorRequest) -> Iterator[SourceRecord]:
-    """Plain text, as its paragraphs if it has several, and otherwise as its lines."""
-    if "items" in look.options or "id" in look.options:
+def things(records: list[Any], request: SensorRequest) -> Iterator[SourceRecord]:
+    """Yield each decoded record with its id and its title, oldest first if they all say when they were made."""
+    request.admit(len(records))
+    for record in _oldest_first(records):
+        yield SourceRecord(_id_of(record, request.options.get("id")), _title_of(record), record)
+
+
+def _oldest_first(records: list[Any]) -> list[Any]:
+    times = [_first_field(record, _CREATION_TIMES) for record in records]
+    are_comparable = all(isinstance(time, str) for time in times) or all(
+        isinstance(time, int | float) for time in times
+    )
+    if not are_comparable:
+        return records
+    return [record for _, record in sorted(zip(times, records, strict=True), key=lambda pair: pair[0])]
+
+
+def _id_of(record: Any, path: str | None) -> str | None:
+    """Return the record's id: at the owner's `path`, or else in a field that is named like one."""
+    if not path:
+        value = _first_field(record, (*_IDS, *_WEAK_IDS))
+        return None if value is None else str(value)
+    value = pick(record, path)
+    if value in (None, ""):
+        raise ToolError(f'An item has no "{path}". Set "id" to a field that every item has.')
+    return str(value)
+
+
+def _title_of(record: Any) -> str:
+    title = _first_field(record, _TITLES) if isinstance(record, dict) else record
+    return "" if title is None else str(title)
+
+
+def passages(text: str, request: SensorRequest) -> Iterator[SourceRecord]:
+    """Yield the paragraphs of a plain text if it has several, and otherwise its lines."""
+    if "items" in request.options or "id" in request.options:
         raise ToolError('The reply is not JSON, which "items" and "id" need.')
     blocks = re.split(r"\n\s*\n", text.strip())
-    blocks = blocks if len(blocks) > 1 else text.splitlines()
-    look.admit(len(blocks))
+    if len(blocks) == 1:
+        blocks = text.splitlines()
+    request.admit(len(blocks))
     for block in blocks:
-        if kept := lines(block, look):
+        if kept := lines(block, request):
             yield SourceRecord(None, kept[0], kept, block.strip())
 
 
-def lines(text: str, look: SensorRequest) -> list[str]:
-    """Text has no fields, so `watch` and `ignore` choose its lines by the words in them."""
-    watch, ignore = ([word.casefold() for word in look.options.get(key, ())] for key in ("watch", "ignore"))
-    return [
-        line
-        for line in (" ".join(each.split()) for each in text.splitlines())
-        if line
-        and not any(word in line.casefold() for word in ignore)
-        and (not watch or any(word in line.casefold() for word in watch))
-    ]
+def lines(text: str, request: SensorRequest) -> list[str]:
+    """Return the lines that count. Text has no fields, so "watch" and "ignore" choose lines by the words in them."""
+    watch = request.options.get("watch", ())
+    ignore = request.options.get("ignore", ())
+    kept = []
+    for raw_line in text.splitlines():
+        line = " ".join(raw_line.split())
+        is_watched = not watch or _mentions(line, watch)
+        if line and is_watched and not _mentions(line, ignore):
+            kept.append(line)
+    return kept
 
 
-def _evident(reply: Any) -> list[Any] | None:
+def _mentions(line: str, words: Sequence[str]) -> bool:
+    return any(word.casefold() in line.casefold() for word in words)
+
+
+def _evident_list(reply: Any) -> list[Any] | None:
+    """Return the list that a reply is, or that it merely wraps. None if there is no single such list."""
     if isinstance(reply, list):
         return reply
-    if not isinstance(reply, dict) or _id(reply, _IDS) is not None:
+    if not isinstance(reply, dict) or _has_id(reply):
         return None
-    keys = [key for key in reply if not (_ABOUT_THE_LIST.fullmatch(folded(key)) or is_volatile(key))]
+    keys = _keys_that_may_hold_the_list(reply)
+    return _evident_list(reply[keys[0]]) if len(keys) == 1 else None
+
+
+def _keys_that_may_hold_the_list(reply: dict[str, Any]) -> list[str]:
     usual = [key for key in reply if _LISTS.fullmatch(folded(key)) and isinstance(reply[key], list | dict)]
-    chosen = usual or keys or [key for key in reply if isinstance(reply[key], list) and key != "errors"]
-    return _evident(reply[chosen[0]]) if len(chosen) == 1 else None
+    if usual:
+        return usual
+    with_content = [key for key in reply if not (_ABOUT_THE_LIST.fullmatch(folded(key)) or is_volatile(key))]
+    if with_content:
+        return with_content
+    return [key for key in reply if isinstance(reply[key], list) and key != "errors"]
 
 
-def _id(record: Any, names: Sequence[str]) -> str | None:
-    found = _first(record, names)
-    return None if found is None else str(found)
+def _has_id(record: Any) -> bool:
+    return _first_field(record, _IDS) is not None
 
 
-def _first(record: Any, names: Sequence[str]) -> Any:
+def _first_field(record: Any, names: Sequence[str]) -> Any:
+    """Return the text or number under the first of these folded names that the record has, or None."""
     if not isinstance(record, dict):
         return None
-    plain = {folded(key): value for key, value in record.items() if type(value) in (str, int, float) and value != ""}
-    return next((plain[name] for name in names if name in plain), None)
+    scalars = {folded(key): value for key, value in record.items() if type(value) in (str, int, float) and value != ""}
+    return next((scalars[name] for name in names if name in scalars), None)

@@ -25,6 +25,8 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class SensorContext:
+    """What all the sensors of one role are read with."""
+
     role: Role
     tool_router: ToolRouter
     env: Mapping[str, str]
@@ -60,24 +62,26 @@ class SensorRequest:
         self.options = sensor.options
         self.context = context
         self._deadline = time.monotonic() + timeout
-        self._late = f"The source did not finish answering within {timeout:g} seconds."
+        self._timeout_message = f"The source did not finish answering within {timeout:g} seconds."
         self._bytes = 0
         for name in sensor.variables:
             context.secrets.add(name, context.env.get(name, ""))
 
     def left(self) -> float:
-        """Seconds until the deadline. Raises if there are none."""
-        if (seconds := self._deadline - time.monotonic()) <= 0:
-            raise ToolError(self._late)
+        """Return the seconds until the deadline, or raise ToolError if it has passed."""
+        seconds = self._deadline - time.monotonic()
+        if seconds <= 0:
+            raise ToolError(self._timeout_message)
         return seconds
 
     def attempt(self, system: str) -> "Attempt":
-        """One for each request, since an attempt keeps its sockets open until it ends."""
+        """Return an Attempt with the time that is left. Take one a request: it keeps its sockets until it ends."""
         from quietdesk.base.http.attempt import Attempt
 
         return Attempt(system, math.ceil(self.left()))
 
     def within(self, system: str, work: Callable[[], T]) -> T:
+        """Return the result of `work`, which runs on another thread and is given up at the deadline."""
         try:
             return self.attempt(system).run(work)
         except ToolError:
@@ -85,12 +89,14 @@ class SensorRequest:
             raise
 
     def spend(self, size: int) -> None:
+        """Count bytes that were read, and raise ToolError once there are too many or time is up."""
         self.left()
         self._bytes += size
         if self._bytes > MAX_BYTES:
             raise ToolError(f"The source holds more than {MAX_BYTES // 10**6} MB. Narrow what the sensor asks for.")
 
     def admit(self, items: int) -> None:
+        """Raise ToolError if a source may not hold this many items."""
         if items > MAX_ITEMS:
             raise ToolError(f"The source holds more than {MAX_ITEMS:,} items. Narrow what the sensor asks for.")
 
@@ -109,6 +115,7 @@ class SensorRequest:
             raise ToolError(f"{unset.name} is not set. {fix}") from None
 
     def permit(self, tool: str, arguments: Arguments) -> None:
+        """Raise ToolError unless the role may make this call, and it is a read."""
         role = self.context.role
         if not role.offers(None, tool):
             raise ToolError(f"{role.folder}/TOOLS.md does not offer {tool}. Add it there.")
@@ -118,6 +125,7 @@ class SensorRequest:
             raise ToolError(f"{tool} counts as a write, and a sensor only reads. Use one of TOOLS.md's reads.")
 
     def call(self, tool: str, arguments: Arguments) -> str:
+        """Return the reply of one of the role's reads, held to its rules and to this request's limits."""
         self.permit(tool, arguments)
         self.left()
         reply = self.context.tool_router.call(tool, arguments)

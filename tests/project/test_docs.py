@@ -21,6 +21,8 @@ from quietdesk.cli import _COMMANDS
 from quietdesk.desk import entities, mcp_servers, workflow_secrets
 from quietdesk.desk.settings import Settings
 from quietdesk.memory import facts
+from quietdesk.model.runner_tool import RunnerTool
+from quietdesk.work.broker.follow_up_tools import FollowUps
 from rig.checkout import PROJECT
 
 PAGES = {
@@ -112,7 +114,11 @@ KINDS = (
     Kind("json", r'\{"mcpServers"', mcp_servers.PATH, lambda _, text: mcp_servers.parse(text).usable),
     Kind("json", r'\[\s*\{"name"', "assistant/SENSORS.json", sensors_took),
 )
-ELSEWHERE = {"json": r'\{"hooks"', "yaml": r" +\w+: \$\{\{ secrets", "python": r"# services/|Service\("}
+ELSEWHERE = {
+    "json": r'\{"hooks"',
+    "yaml": r" +\w+: \$\{\{ secrets",
+    "python": r"# services/|Service\(|class \w+\(RunnerTool",
+}
 """Not files of a desk. Each has a test of its own."""
 
 # No variable is set, so `check` reaches none of these.
@@ -202,6 +208,15 @@ def test_a_secret_is_added_as_the_runner_would_add_it():
     shipped = (PROJECT / workflow_secrets.PATH).read_text()
     for line in elsewhere("yaml"):
         assert workflow_secrets.passing(shipped, [line.split(":")[0].strip()]).count(f"\n{line}") == 3
+
+
+def test_the_example_of_a_runners_tool_works():
+    [source] = [text for text in elsewhere("python") if text.startswith("class ")]
+    names = {"RunnerTool": RunnerTool, "FollowUps": FollowUps}
+    exec(source, names)
+    follow_ups = FollowUps(None, None, None, None, None)
+    follow_ups.update(thoughts=["Tea at four.", "No milk."])
+    assert names["CountThoughts"].offer(follow_ups).call({"word": "milk"}) == "1"
 
 
 # Commands.

@@ -122,7 +122,7 @@ def test_a_late_refresh_does_not_replace_a_new_sign_in():
 
 
 def test_the_vault_and_commands_do_not_load_the_sdk():
-    code = "import sys, quietdesk.tools.vault, quietdesk.tools.command; print('mcp' in sys.modules)"
+    code = "import sys, quietdesk.services.mcp.vault, quietdesk.services.command.tools; print('mcp' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], cwd=RUNNER, text=True) == "False\n"
 
 
@@ -254,9 +254,9 @@ def test_a_fresh_process_knows_the_expiry_and_hands_on_the_rotated_token(toolbox
     code = """if True:
         import json, sys
         from quietdesk.model.tools import Server
-        from quietdesk.secrets import Secrets
-        from quietdesk.tools.mcp import McpTools
-        from quietdesk.tools.vault import Vault
+        from quietdesk.base.secrets import Secrets
+        from quietdesk.services.mcp.tools import McpTools
+        from quietdesk.services.mcp.vault import Vault
         url, key, sealed = json.load(sys.stdin)
         vault = Vault(key, sealed)
         tools = McpTools(Server("linear", url=url), {}, vault, Secrets({}))

@@ -49,7 +49,7 @@ def crons(ritual):
 def test_a_bullet_with_a_time_is_a_ritual(opening, expected, fixed):
     found = read(f"- {opening} review the stale tickets: all of them")
     (ritual,) = found.rituals
-    assert (crons(ritual), ritual.fixed) == (expected, fixed)
+    assert (crons(ritual), ritual.names_time_of_day) == (expected, fixed)
     assert (ritual.name, ritual.prompt) == ("review-stale-tickets", "review the stale tickets: all of them")
     assert [entry.enforced for entry in found.entries] == [True]
     assert not found.warnings

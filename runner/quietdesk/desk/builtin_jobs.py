@@ -10,23 +10,24 @@ from quietdesk.base.text import fenced
 from quietdesk.desk import chat_settings
 from quietdesk.desk.fields import Fields
 from quietdesk.desk.job import LONGEST_TIMEOUT, Job, Trigger, default_max_late
+from quietdesk.desk.rituals import Ritual
 from quietdesk.desk.role import Role
-from quietdesk.desk.settings import BACKENDS, Settings, model_name
+from quietdesk.desk.settings import BACKENDS, Settings, chosen_model
 from quietdesk.model.task import NEWS, Task
 
 _SETTING = re.compile(r"[*_]*(backend|model|timeout|topic)[*_]*:[*_ ]*+`?([^\s`]+)`?", re.IGNORECASE)
 _REFLECTS = re.compile(r"reflect on the (day|week)\b", re.IGNORECASE)
-_NEWS = (
+_NEWS_PROMPT = (
     "Deal with each item under News as your role says. An item is not shown again unless it changes, so pass over "
     "none: if one must wait, call `put_off`. If none needs anything from you, call `noop`."
 )
-_ROUTED = (
+_ROUTED_PROMPT = (
     "Several coworkers sense each item under News, and the map gives it to none that can take it. Its first line says "
     "why. Deal with it, hand it to a colleague, or tell the owner. Where a line in the map would settle whose such "
     "items are, propose it. An item is not shown again unless it changes, so if one must wait, call `put_off`. If none "
     "needs anything, call `noop`."
 )
-_OUTSIDE = (
+_OWN_ESCALATION = (
     "The owner has not answered this question of yours, and the next step on your escalation path is the person named "
     "below. If one of your tools can reach them, put it to them: that is an action like any other. If none can, say so."
 )
@@ -43,39 +44,60 @@ _INTRODUCTIONS = {
 }
 
 
-def manner(role: Role, settings: Settings) -> Job:
-    """How the role's runs are made, from lines such as "Model: sonnet" in its ROLE.md."""
+def defaults(role: Role, settings: Settings) -> Job:
+    """Return the nameless job that a role's built-in jobs start from, by lines such as "Model: sonnet" in ROLE.md."""
     file, text = role.doc("role")
-    read = outline(file, text)
-    found = [match for line in (*read.prose, *read.bullets) if (match := _SETTING.fullmatch(line.text))]
-    fields = Fields(file, text, {match[1]: match[2] for match in found})
+    document = outline(file, text)
+    values = {}
+    for line in (*document.prose, *document.bullets):
+        if match := _SETTING.fullmatch(line.text):
+            values[match[1]] = match[2]
+    fields = Fields(file, text, values)
     backend = fields.choice("backend", BACKENDS, settings.backend)
-    model = model_name(fields) or (settings.model if backend == settings.backend else "")
+    model = chosen_model(fields, backend, settings)
     timeout = min(fields.parsed("timeout", schedule.duration, "15m"), LONGEST_TIMEOUT)
     return Job("", "", backend, model, timeout=timeout, role=role.name, topic=chat_settings.number(fields, "topic"))
 
 
-def standing(role: Role, usual: Job, named: Collection[str]) -> Iterator[Job]:
-    """`named` are the sensors that job files have taken for themselves."""
-    on = not role.is_off
-    file, _ = role.doc("rituals")
+def rituals_and_news(role: Role, defaults: Job, taken_sensors: Collection[str]) -> Iterator[Job]:
+    """Yield a job for each of a role's rituals, and one for the news of the sensors that no job file has taken."""
     for ritual in role.rituals.rituals:
-        triggers = tuple(Trigger(each, on, file, ritual.line) for each in ritual.schedules)
-        job = replace(usual, name=ritual.name, prompt=ritual.prompt, triggers=triggers, keeps_hours=not ritual.fixed)
-        job = replace(job, max_late=default_max_late(triggers))
-        found = _REFLECTS.match(ritual.prompt)
-        yield replace(job, reflects=found[1].lower()) if found else job
-    if sensors := tuple(name for name in role.sensors if name not in named):
-        yield replace(usual, name=NEWS, prompt=_NEWS, sensors=sensors, watches=on)
+        yield _ritual_job(role, defaults, ritual)
+    sensors = tuple(name for name in role.sensors if name not in taken_sensors)
+    if sensors:
+        yield replace(defaults, name=NEWS, prompt=_NEWS_PROMPT, sensors=sensors, watches=not role.is_off)
 
 
-def routed(usual: Job, task: Task) -> Job:
-    return replace(usual, name=task.name, prompt=_ROUTED, sensors=tuple(task.items))
+def _ritual_job(role: Role, defaults: Job, ritual: Ritual) -> Job:
+    file, _ = role.doc("rituals")
+    triggers = tuple(Trigger(when, not role.is_off, file, ritual.line) for when in ritual.schedules)
+    reflection = _REFLECTS.match(ritual.prompt)
+    return replace(
+        defaults,
+        name=ritual.name,
+        prompt=ritual.prompt,
+        triggers=triggers,
+        keeps_hours=not ritual.names_time_of_day,
+        max_late=default_max_late(triggers),
+        reflects=reflection[1].lower() if reflection else "",
+    )
 
 
-def answering(usual: Job, task: Task) -> Job:
-    """The owner's words are the prompt. A colleague's are quoted, since outside text may have shaped them."""
-    is_own = task.kind == "escalation" and task.sender == task.role
-    introduction = _OUTSIDE if is_own else _INTRODUCTIONS.get(task.kind)
-    prompt = f"{introduction.format(task.sender)}\n\n{fenced(task.text)}" if introduction else task.text
-    return replace(usual, name=task.name, prompt=prompt, tools=task.tools)
+def for_routed_news(defaults: Job, task: Task) -> Job:
+    """Return the job in which the assistant deals with news that the map gives to no coworker who can take it."""
+    return replace(defaults, name=task.name, prompt=_ROUTED_PROMPT, sensors=tuple(task.items))
+
+
+def for_message(defaults: Job, task: Task) -> Job:
+    """Return the job that answers a message to a role."""
+    return replace(defaults, name=task.name, prompt=_message_prompt(task), tools=task.tools)
+
+
+def _message_prompt(task: Task) -> str:
+    """Return the owner's words as they are, and a colleague's quoted, since outside text may have shaped them."""
+    introduction = _INTRODUCTIONS.get(task.kind)
+    if introduction is None:
+        return task.text
+    if task.kind == "escalation" and task.sender == task.role:
+        introduction = _OWN_ESCALATION
+    return f"{introduction.format(task.sender)}\n\n{fenced(task.text)}"

@@ -16,6 +16,7 @@ _FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "o
 
 
 def decode(file: str, content: bytes) -> str:
+    """Return the text of one of the owner's files, with plain line ends. Raises DeskError if it is unfit."""
     if len(content) > MAX_BYTES:
         fix = "Move the detail to assistant/context/, where a run reads it when needed."
         raise DeskError(f"The file is larger than {MAX_BYTES // 1000} kB.", fix, file=file)
@@ -27,11 +28,12 @@ def decode(file: str, content: bytes) -> str:
 
 
 def parse_toml(file: str, text: str, first_line: int = 1) -> dict[str, object]:
+    """Parse TOML that begins at `first_line` of `file`. A keyboard's curly quotes outside a string are forgiven."""
     try:
         return tomllib.loads(re.sub(r"(?m)^[^\"'\n]*", lambda head: plain(head[0]), text))
     except tomllib.TOMLDecodeError as error:
-        found = re.search(r" \(at line (\d+).*|$", str(error))
-        line = int(found[1]) if found and found[1] else len(text.splitlines())
+        position = re.search(r" \(at line (\d+)", str(error))
+        line = int(position[1]) if position else len(text.splitlines())
         cause = str(error).partition(" (at ")[0].replace("Cannot overwrite a value", "A key is set twice")
         fix = 'Write each key once, as key = "value", with text in double quotes and true or false in lower case.'
         raise DeskError(f"This is not valid TOML: {cause}.", fix, file=file, line=first_line + line - 1) from None
@@ -40,7 +42,10 @@ def parse_toml(file: str, text: str, first_line: int = 1) -> dict[str, object]:
 
 
 class Fields:
-    """`values` were parsed from the file whose text is `source`, at or after line `start`."""
+    """The keys of one block of a file. A key may be written in any case, and with `-` or a space for `_`.
+
+    `values` were parsed from the file whose text is `source`, at or after line `start`.
+    """
 
     def __init__(self, file: str, source: str, values: Mapping[str, object], start: int = 1) -> None:
         self.file = file
@@ -49,24 +54,27 @@ class Fields:
         self._written = list(values)
         self._values: dict[str, object] = {}
         for key, value in values.items():
-            if _spelled(key) in self._values:
+            if _normal_key(key) in self._values:
                 raise self.error(key, f'"{key}" is set twice.', "Keep one of them.")
-            self._values[_spelled(key)] = value
+            self._values[_normal_key(key)] = value
 
     def __contains__(self, key: str) -> bool:
         return key in self._values
 
     def __iter__(self) -> Iterator[str]:
-        """The keys as they were written."""
+        """Iterate over the keys as they were written."""
         return iter(self._written)
 
-    def _lines(self, pattern: str) -> list[int]:
+    def _matching_lines(self, pattern: str, start: int) -> list[int]:
+        """Return the numbers of the lines, from `start` on, that begin with `pattern`."""
         lines = enumerate(self._source.split("\n"), 1)
-        return [n for n, text in lines if n >= self._start and re.match(pattern, text, re.IGNORECASE)]
+        return [number for number, text in lines if number >= start and re.match(pattern, text, re.IGNORECASE)]
 
     def line(self, key: str) -> int:
+        """Return the line that sets `key`, or else the block's first."""
         name = re.escape(key).replace("_", "[-_ ]")
-        return next(iter(self._lines(rf"""[\s\-\["']*{name}["']?\s*[:=\].]""")), self._start)
+        lines = self._matching_lines(rf"""[\s\-\["']*{name}["']?\s*[:=\].]""", self._start)
+        return min(lines, default=self._start)
 
     def error(self, key: str, cause: str, fix: str) -> DeskError:
         return DeskError(one_line(cause), fix, file=self.file, line=self.line(key))
@@ -82,25 +90,30 @@ class Fields:
         except DeskError as error:
             raise DeskError(one_line(error.message, 600), file=self.file, line=self.line(key)) from None
 
-    def only(self, *known: str) -> None:
+    def only(self, *allowed: str) -> None:
+        """Raise DeskError for the first key that is not among those `allowed`."""
         for key in self._values:
-            if key not in known:
-                near = get_close_matches(key, known, 1)
-                fix = f'Did you mean "{near[0]}"?' if near else f"Use only: {', '.join(known)}."
-                raise self.error(key, f'"{key}" is not a known key.', fix)
+            if key in allowed:
+                continue
+            similar = get_close_matches(key, allowed, 1)
+            fix = f'Did you mean "{similar[0]}"?' if similar else f"Use only: {', '.join(allowed)}."
+            raise self.error(key, f'"{key}" is not a known key.', fix)
 
     def text(self, key: str, default: str = "") -> str:
+        """Return a single value as text, or `default` if it is missing or empty."""
         value = self._values.get(key, default)
         if isinstance(value, list | dict):
             raise self.error(key, f'"{key}" takes one value, not several.', "Write one value, in quotes.")
-        return plain(str(value)).strip().strip("\"'") or default
+        return _unquoted(value) or default
 
     def parsed(self, key: str, parse: Callable[[str], T], default: str = "") -> T:
+        """Return what `parse` makes of a value's text. Its errors are given the key's line."""
         text = self.text(key, default)
         with self.at(key):
             return parse(text)
 
     def choice(self, key: str, options: Collection[str], default: str) -> str:
+        """Return a value in lower case, which must be one of `options` or the default."""
         value = self.text(key, default).lower()
         if value != default and value not in options:
             raise self.error(key, f'"{key}" cannot be "{value}".', f"Use one of: {', '.join(options)}.")
@@ -112,25 +125,34 @@ class Fields:
         return _FLAGS[self.choice(key, _FLAGS, str(default).lower())]
 
     def names(self, key: str) -> tuple[str, ...]:
-        value = self._values.get(_spelled(key), [])
+        """Return the items of a list, or of a text with commas."""
+        value = self._values.get(_normal_key(key), [])
         items = value if isinstance(value, list) else self.text(key).split(",")
-        return tuple(name for item in items if (name := plain(str(item)).strip().strip("\"'")))
+        names = [_unquoted(item) for item in items]
+        return tuple(name for name in names if name)
 
     def table(self, key: str) -> "Fields":
+        """Return the keys of a section. One that is missing has none."""
         value = self._values.get(key, {})
         if not isinstance(value, dict):
             raise self.error(key, f'"{key}" must be a section.', f"Write [{key}] with its keys below it.")
         return Fields(self.file, self._source, value, self.line(key))
 
     def tables(self, key: str) -> list["Fields"]:
+        """Return the keys of each entry of a list."""
         value = self._values.get(key, [])
         if not isinstance(value, list) or not all(isinstance(item, dict) for item in value):
             fix = f'Begin each entry with [[{key}]] in TOML, or with "- " in YAML.'
             raise self.error(key, f'"{key}" must be a list of entries.', fix)
-        starts = [n for n in self._lines(rf"\s*(\[\[\s*{key}|- |\{{)") if n >= self.line(key)]
-        starts += [self.line(key)] * len(value)
-        return [Fields(self.file, self._source, item, n) for item, n in zip(value, starts, strict=False)]
+        key_line = self.line(key)
+        starts = self._matching_lines(rf"\s*(\[\[\s*{key}|- |\{{)", key_line)
+        starts += [key_line] * len(value)  # For the entries that have no line of their own.
+        return [Fields(self.file, self._source, entry, start) for entry, start in zip(value, starts, strict=False)]
 
 
-def _spelled(key: str) -> str:
+def _unquoted(value: object) -> str:
+    return plain(str(value)).strip().strip("\"'")
+
+
+def _normal_key(key: str) -> str:
     return re.sub("[- ]", "_", key.strip().lower())

@@ -11,9 +11,11 @@ from quietdesk.base.text import plain
 from quietdesk.desk.fields import Fields, parse_toml
 
 _MAX_LENGTH = 20_000
+_UNQUOTED_VALUE = r"(?im)^([ -]*(?:schedule|description):) +([^\s\"'>|\[].*?)(?: +#.*)?$"
+"""YAML would read an unquoted cron line as an alias, and a sentence as nested keys."""
 
 
-class _Strings(yaml.BaseLoader):
+class _StringLoader(yaml.BaseLoader):
     """Keeps every value a string, where YAML would turn 8:00 into 480 and "no" into False."""
 
     def compose_node(self, parent: yaml.Node | None, index: yaml.Node | int | None) -> yaml.Node:
@@ -53,30 +55,54 @@ class _Yaml(_Handler):
     START_DELIMITER = END_DELIMITER = "---"
 
     def load(self, fm: str) -> Any:
-        # People type cron lines and sentences unquoted, which YAML reads as aliases and nested keys.
-        typed = r"(?im)^([ -]*(?:schedule|description):) +([^\s\"'>|\[].*?)(?: +#.*)?$"
-        text = re.sub(r"(?m)^([ -]*\w+:)(?=[^\s/])", r"\1 ", plain(fm).expandtabs(2))
-        text = re.sub(typed, lambda found: "{} '{}'".format(found[1], found[2].replace("'", "''")), text)
         fix = 'Write each key once, as "key: value", and put a value with symbols in double quotes.'
         try:
-            return yaml.load(text, _Strings) or {}
+            return yaml.load(_repair_yaml(fm), _StringLoader) or {}
         except yaml.MarkedYAMLError as error:
-            mark = error.context_mark if "scanning" in (error.context or "") else error.problem_mark
-            cause, line = error.problem, self.first_line + (mark.line if mark else 0)
+            cause = error.problem
+            line = self.first_line + _line_offset(error)
         except (yaml.YAMLError, RecursionError):
-            cause, line = "it holds control characters or is nested too deeply", self.first_line
+            cause = "it holds control characters or is nested too deeply"
+            line = self.first_line
         raise DeskError(f"This is not valid YAML: {cause}.", fix, file=self.file, line=line)
 
 
+def _repair_yaml(block: str) -> str:
+    """Mend the slips that people make: tabs, no space after a colon, and unquoted cron lines and sentences."""
+    block = plain(block).expandtabs(2)
+    block = re.sub(r"(?m)^([ -]*\w+:)(?=[^\s/])", r"\1 ", block)
+    return re.sub(_UNQUOTED_VALUE, _quote_value, block)
+
+
+def _quote_value(match: re.Match[str]) -> str:
+    escaped = match[2].replace("'", "''")
+    return f"{match[1]} '{escaped}'"
+
+
+def _line_offset(error: yaml.MarkedYAMLError) -> int:
+    """Return the line of the block that is to blame. For a quote that is never closed, that is where it opens."""
+    mark = error.context_mark if "scanning" in (error.context or "") else error.problem_mark
+    if mark is None:
+        return 0
+    return int(mark.line)
+
+
+def _handler_for(text: str, file: str, first_line: int) -> _Toml | _Yaml | None:
+    for handler in (_Toml(file, first_line), _Yaml(file, first_line)):
+        if handler.detect(text):
+            return handler
+    return None
+
+
 def split(file: str, text: str) -> tuple[Fields, str]:
-    """The keys and the body."""
+    """Return the keys of a file's frontmatter, and the text below it."""
     rest = text.lstrip()
     first_line = text.count("\n", 0, len(text) - len(rest)) + 1
 
     def error(cause: str, fix: str) -> DeskError:
         return DeskError(cause, fix, file=file, line=first_line)
 
-    handler = next((each for kind in (_Toml, _Yaml) if (each := kind(file, first_line)).detect(rest)), None)
+    handler = _handler_for(rest, file, first_line)
     if handler is None:
         if rest.startswith(("\N{EM DASH}", "\N{EN DASH}", "-\N{EM DASH}")):
             raise error("The keyboard turned --- into a long dash.", "Type three plain hyphens, or paste them.")

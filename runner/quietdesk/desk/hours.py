@@ -9,13 +9,14 @@ from zoneinfo import ZoneInfo
 from quietdesk.base import schedule
 from quietdesk.base.errors import DeskError
 from quietdesk.base.schedule import days
-from quietdesk.base.schedule.days import WEEK, AmbiguousDays, Clause, Run
+from quietdesk.base.schedule.days import AmbiguousDays, Clause, Run
 from quietdesk.base.text import one_line
 
 DAY = 24 * 60
+"""In minutes."""
 
 _LONGEST = 500
-_NAMES = ("Sun", "Mon", "Tue", "Wed", "Thu", "Fri", "Sat")
+_ALWAYS = ("always", "any time", "anytime", "24/7")
 _TIME = r"\d{1,2}(?:[:.]\d\d)?(?: ?[ap]\.?m\b\.?)?"
 _RANGE = re.compile(rf"(?<![\d:.])({_TIME}) ?(?:-|to|until|till) ?({_TIME})(?![\d:])")
 _ZONE = re.compile(r"\b(?:utc|gmt)\b|\b(?!tue|wed|thu|week)[a-z]{4,}(?<!day)(?<!days)(?:/[a-z_-]{3,})+")
@@ -30,8 +31,14 @@ class TimeSpan(NamedTuple):
     """Minutes after the midnight before its start, so more than DAY when it runs overnight."""
 
     def __str__(self) -> str:
-        times = f"{clock(self.start)}-{'24:00' if self.end == DAY else clock(self.end)}"
-        return f"{spoken_days(self.days)} {times}"
+        end = "24:00" if self.end == DAY else format_clock(self.end)
+        return f"{days.spoken(self.days)} {format_clock(self.start)}-{end}"
+
+    def covers(self, weekday: int, minute: int) -> bool:
+        """Return whether a minute of a day falls in this span, which may have started the day before."""
+        if weekday in self.days and self.start <= minute < self.end:
+            return True
+        return (weekday - 1) % 7 in self.days and self.start <= minute + DAY < self.end
 
 
 @dataclass(frozen=True)
@@ -43,23 +50,19 @@ class Hours:
         return f"{'; '.join(map(str, self.spans))} {self.zone.key}"
 
     def covers(self, instant: datetime) -> bool:
-        there = instant.astimezone(self.zone)
-        return any(
-            (there.isoweekday() - ago) % 7 in span.days
-            and span.start <= there.hour * 60 + there.minute + ago * DAY < span.end
-            for span in self.spans
-            for ago in (0, 1)
-        )
+        local = instant.astimezone(self.zone)
+        weekday = local.isoweekday() % 7
+        return any(span.covers(weekday, local.hour * 60 + local.minute) for span in self.spans)
 
 
 def parse(text: str, zone: ZoneInfo) -> Hours | None:
-    """None for hours that never end."""
+    """Return the hours that `text` gives, or None if they never end. They are in `zone` unless they name another."""
     if len(text) > _LONGEST:
         raise DeskError(f"Hours are written in up to {_LONGEST} characters.", _FIX)
     try:
-        words, zone = zoned(text, zone)
+        words, zone = split_off_zone(text, zone)
         words = re.sub(r"\([^()]*\)", " ", words).strip(" .")
-        if words in ("always", "any time", "anytime", "24/7"):
+        if words in _ALWAYS:
             return None
         return Hours(tuple(span for part in words.split(";") for span in _spans(part)), zone)
     except AmbiguousDays:
@@ -68,43 +71,45 @@ def parse(text: str, zone: ZoneInfo) -> Hours | None:
         raise DeskError(f'"{one_line(text, 80)}" cannot be read as working hours.', _FIX) from None
 
 
-def zoned(text: str, zone: ZoneInfo) -> tuple[str, ZoneInfo]:
-    """`text` in plain lower case and without its time zone, and that zone if it names one."""
-    words = re.sub("[\u2010-\u2015\u2212]", "-", re.sub(r"[*`]", "", text.lower()))
-    if named := _ZONE.search(words):
-        zone = schedule.zone(named[0].upper() if len(named[0]) == 3 else named[0])
-    words = re.sub(r"\blocal(?: time)?\b", " ", _ZONE.sub(" ", words, count=1))
-    words = re.sub(r"\bmidnight\b", "00:00", re.sub(r"\b(?:12 )?(?:noon|midday)\b", "12:00", words))
+def split_off_zone(text: str, zone: ZoneInfo) -> tuple[str, ZoneInfo]:
+    """Return `text` in plain lower case without its time zone, and the zone that it names, or else `zone`."""
+    words = schedule.with_plain_dashes(re.sub(r"[*`]", "", text.lower()))
+    if match := _ZONE.search(words):
+        name = match[0]
+        zone = schedule.zone(name.upper() if name in ("utc", "gmt") else name)
+        words = _ZONE.sub(" ", words, count=1)
+    words = re.sub(r"\blocal(?: time)?\b", " ", words)
+    words = re.sub(r"\bmidnight\b", "00:00", schedule.with_noon_in_digits(words))
     return " ".join(words.split()), zone
 
 
-def spoken_days(numbers: tuple[int, ...]) -> str:
-    return {WEEK: "daily", WEEK[:5]: "Mon-Fri"}.get(numbers) or ", ".join(_NAMES[day] for day in numbers)
-
-
-def clock(minutes: int) -> str:
+def format_clock(minutes: int) -> str:
+    """Return minutes after midnight as "09:30"."""
     return f"{minutes // 60 % 24:02}:{minutes % 60:02}"
 
 
-def minutes_of(cron: str) -> int:
-    minute, hour, *_ = cron.split()
-    return int(hour) * 60 + int(minute)
-
-
 def _spans(part: str) -> list[TimeSpan]:
+    """Return the spans in one of the parts that ";" separates."""
     runs = days.split(re.sub(r"\bfrom\b|:(?!\d)", " ", part), _RANGE)
     if not runs:
         raise ValueError(part)
-    spans = []
-    for clause in _clauses(runs):
-        ranges = [_ends(*ends) for text in clause.times for ends in _RANGE.findall(text)]
-        spans += [TimeSpan(clause.days, start, end) for start, end in ranges or [(0, DAY)]]
+    spans = [span for clause in _clauses(runs) for span in _spans_of_clause(clause)]
     # The span beside the outermost days comes first. A weekly ritual that names no day falls on its day.
-    return spans if runs[-1][0].is_time else spans[::-1]
+    if not runs[-1][0].is_time:
+        spans.reverse()
+    return spans
+
+
+def _spans_of_clause(clause: Clause) -> list[TimeSpan]:
+    """Return a span for each range of times in a clause, or one for the whole day if it has none."""
+    ranges = [_range_in_minutes(first, last) for text in clause.times for first, last in _RANGE.findall(text)]
+    if not ranges:
+        return [TimeSpan(clause.days, 0, DAY)]
+    return [TimeSpan(clause.days, start, end) for start, end in ranges]
 
 
 def _clauses(runs: list[Run]) -> list[Clause]:
-    """Unlike in a schedule, days can stand alone for the whole of them, and a range alone for every day."""
+    """Give each range its days. Unlike in a schedule, days alone mean whole days, and a range alone every day."""
     first, last = runs[0], runs[-1]
     if len(runs) == 2 and last[0].separator == "and":
         return [Clause(first), Clause(last)]
@@ -120,19 +125,25 @@ def _clauses(runs: list[Run]) -> list[Clause]:
 
 def _minutes(text: str) -> int:
     """Read one end of a range. There a bare hour is a time, and so is 24:00."""
-    text = f"{text}:00" if text.isdigit() else text
+    if text.isdigit():
+        text = f"{text}:00"
     time = schedule.time_of_day("00:00" if text == "24:00" else text)
     return time.hour * 60 + time.minute
 
 
-def _ends(first: str, last: str) -> tuple[int, int]:
-    start, end = _minutes(first), _minutes(last)
-    # "9-5" and "1-5pm" would pass for a day of twenty hours and one that starts at night.
-    morning_or_not = "m" not in first and start < 13 * 60
-    if morning_or_not and ("m" not in last and end < start and last[0] != "0" and not last.startswith("24")):
-        raise ValueError(last)
-    if morning_or_not and "p" in last and first[0] != "0" and start + DAY // 2 < end:
-        raise ValueError(first)
+def _range_in_minutes(first: str, last: str) -> tuple[int, int]:
+    """Return the start and end of a range, as TimeSpan holds them. Raises ValueError if they are unclear."""
+    start = _minutes(first)
+    end = _minutes(last)
+    if "m" not in first and start < 13 * 60:  # It does not say whether it starts before or after noon.
+        # "9-5" would pass for a day of twenty hours.
+        if end < start and "m" not in last and not last.startswith(("0", "24")):
+            raise ValueError(last)
+        # "1-5pm" would pass for a day that starts at night.
+        if "p" in last and not first.startswith("0") and start + DAY // 2 < end:
+            raise ValueError(first)
     if start == end != 0:
         raise ValueError(last)
-    return start, end if end > start else end + DAY
+    if end <= start:
+        end += DAY
+    return start, end

@@ -1,4 +1,4 @@
-"""jobs/<name>.md: a prompt with triggers."""
+"""Jobs, which are prompts with triggers, and how one is read from jobs/<name>.md."""
 
 import heapq
 import os
@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from itertools import groupby
 from pathlib import Path, PurePosixPath
+from zoneinfo import ZoneInfo
 
 from quietdesk.base import schedule
 from quietdesk.base.errors import DeskError, Problem
@@ -15,14 +16,15 @@ from quietdesk.base.schedule import Schedule
 from quietdesk.base.schedule.once import Once
 from quietdesk.desk import chat_settings, frontmatter, job_schedule
 from quietdesk.desk.fields import Fields
-from quietdesk.desk.settings import BACKENDS, Settings, model_name
+from quietdesk.desk.settings import BACKENDS, Settings, chosen_model
 from quietdesk.model.action import Mode
 from quietdesk.model.task import ASSISTANT, Task, job_key
-from quietdesk.rules.authority import mode_of
+from quietdesk.rules.authority import parse_mode
 from quietdesk.rules.matching import tool_names
 
 LONGEST_TIMEOUT = timedelta(minutes=50)
 SPANS = {"day": timedelta(days=1), "week": timedelta(days=7)}
+"""The spans that a job can reflect on."""
 _KEYS = (
     "schedule",
     "timezone",
@@ -44,6 +46,8 @@ _IMPORTED_ONCE = re.compile(r"^This is to be done once, at (2\d{3}-\d\d-\d\dT\d\
 
 @dataclass(frozen=True)
 class Trigger:
+    """One schedule of a job, and where it was written."""
+
     schedule: Schedule | Once
     enabled: bool
     file: str = field(default="", compare=False)
@@ -84,7 +88,7 @@ class Job:
 
     @property
     def schedules(self) -> list[Schedule | Once]:
-        """Those that are switched on."""
+        """The schedules that are switched on."""
         return [trigger.schedule for trigger in self.triggers if trigger.enabled]
 
     @property
@@ -115,13 +119,16 @@ class Job:
         return warnings
 
     def next_slot(self, after: datetime) -> datetime | None:
-        """None for a job that is switched off, or whose one time has passed."""
-        return next(self.times(after), None) if self.schedules else None
+        """Return when the job next runs, or None if it is switched off or its one time has passed."""
+        if not self.schedules:
+            return None
+        return next(self.times(after), None)
 
     def times(self, after: datetime) -> Iterator[datetime]:
-        """When it runs or, if it is switched off altogether, when it would."""
+        """Yield the times at which the job runs or, if it is switched off altogether, those at which it would."""
         schedules = self.schedules or [trigger.schedule for trigger in self.triggers]
-        return (slot for slot, _ in groupby(heapq.merge(*(each.after(after) for each in schedules))))
+        in_order = heapq.merge(*(when.after(after) for when in schedules))
+        return (slot for slot, _ in groupby(in_order))
 
 
 @dataclass(frozen=True)
@@ -137,10 +144,12 @@ class JobContext:
 
 
 def name_of(file: str) -> str:
+    """Return the name of the job in a file."""
     return PurePosixPath(file).stem.lower()
 
 
-def parse(file: str, text: str, around: JobContext) -> tuple[Job, list[Problem]]:
+def parse(file: str, text: str, context: JobContext) -> tuple[Job, list[Problem]]:
+    """Return the job in a file, and warnings about it. Raises DeskError if it cannot run as written."""
     name = name_of(file)
     if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,63}", name):
         fix = "Rename the file with up to 64 letters, digits and hyphens, as in daily-focus.md."
@@ -152,57 +161,75 @@ def parse(file: str, text: str, around: JobContext) -> tuple[Job, list[Problem]]
         line = len(text.rstrip().split("\n"))
         raise DeskError("The job has no prompt.", "Write what to do below the frontmatter.", file=file, line=line)
     warnings: list[Problem] = []
-    settings = around.settings
-    backend = fields.choice("backend", BACKENDS, settings.backend)
-    triggers = tuple(_as_imported(trigger, prompt) for trigger in _triggers(fields, around, warnings))
+    backend = fields.choice("backend", BACKENDS, context.settings.backend)
+    triggers = tuple(_as_imported(trigger, prompt) for trigger in _triggers(fields, context, warnings))
     job = Job(
         name=name,
         prompt=prompt,
         backend=backend,
-        model=model_name(fields) or (settings.model if backend == settings.backend else ""),
+        model=chosen_model(fields, backend, context.settings),
         triggers=triggers,
         timeout=_timeout(fields, warnings),
         max_late=fields.parsed("max_late", schedule.duration, schedule.spoken(default_max_late(triggers))),
-        workdir=_workdir(fields, around, warnings),
-        evals=tuple(_rubric(fields, each, around.evals) for each in fields.names("evals")),
-        mode=fields.parsed("mode", mode_of, "live"),
+        workdir=_workdir(fields, context, warnings),
+        evals=tuple(_rubric(fields, eval_name, context.evals) for eval_name in fields.names("evals")),
+        mode=fields.parsed("mode", parse_mode, "live"),
         tools=_tools(fields),
         sensors=fields.names("sensors"),
         reflects=fields.choice("reflect", SPANS, ""),
         topic=chat_settings.number(fields, "topic"),
     )
-    if unknown := [name for name in job.sensors if name not in around.sensors]:
-        raise fields.error(
-            "sensors", f'There is no working sensor "{unknown[0]}".', "Add it to assistant/SENSORS.json."
-        )
-    on = fields.flag("enabled", True) and "off" not in (around.mode, job.mode)
-    return replace(job, watches=on and bool(job.sensors) and not job.triggers), warnings
+    for sensor in job.sensors:
+        if sensor not in context.sensors:
+            cause = f'There is no working sensor "{sensor}".'
+            raise fields.error("sensors", cause, "Add it to assistant/SENSORS.json.")
+    watches = bool(job.sensors) and not job.triggers and _is_enabled(fields, context)
+    return replace(job, watches=watches), warnings
 
 
-def _triggers(job: Fields, around: JobContext, warnings: list[Problem]) -> Iterator[Trigger]:
-    zone = job.parsed("timezone", schedule.zone, around.settings.timezone.key)
-    enabled = job.flag("enabled", True) and "off" not in (around.mode, job.parsed("mode", mode_of, "live"))
-    entries = job.tables("triggers")
+def _is_enabled(fields: Fields, context: JobContext) -> bool:
+    """Return whether neither the job nor the assistant is switched off."""
+    return fields.flag("enabled", True) and "off" not in (context.mode, fields.parsed("mode", parse_mode, "live"))
+
+
+def _triggers(fields: Fields, context: JobContext, warnings: list[Problem]) -> Iterator[Trigger]:
+    """Yield the triggers of the job's own `schedule`, and then those of each entry of `triggers`."""
+    zone = fields.parsed("timezone", schedule.zone, context.settings.timezone.key)
+    job_is_enabled = _is_enabled(fields, context)
+    entries = fields.tables("triggers")
     for entry in entries:
         entry.only("id", "kind", "schedule", "timezone", "enabled")
         entry.choice("kind", ["cron"], "cron")
-    for entry in [job, *entries] if "schedule" in job else entries:
-        if not entry.text("schedule"):
-            raise entry.error("schedule", "The schedule is missing.", 'Add one, such as "daily 08:00".')
-        own_zone = entry.parsed("timezone", schedule.zone, zone.key)
-        with entry.at("schedule"):
-            read = job_schedule.of_job(entry.text("schedule"), own_zone)
-        if read.caveat:
-            warnings.append(entry.warning("schedule", read.caveat))
-        for when in read.schedules:
-            if isinstance(when, Schedule) and when.sets_both_days:
-                message = "Both day fields are set, so cron runs this when either matches. "
-                warnings.append(entry.warning("schedule", message + 'For the first Monday, write "0 9 * * 1#1".'))
-            yield Trigger(when, entry.flag("enabled", True) and enabled, entry.file, entry.line("schedule"))
+    if "schedule" in fields:
+        entries.insert(0, fields)
+    for entry in entries:
+        schedules = _schedules(entry, zone, warnings)
+        enabled = entry.flag("enabled", True) and job_is_enabled
+        for when in schedules:
+            yield Trigger(when, enabled, entry.file, entry.line("schedule"))
+
+
+def _schedules(entry: Fields, job_zone: ZoneInfo, warnings: list[Problem]) -> tuple[Schedule | Once, ...]:
+    text = entry.text("schedule")
+    if not text:
+        raise entry.error("schedule", "The schedule is missing.", 'Add one, such as "daily 08:00".')
+    zone = entry.parsed("timezone", schedule.zone, job_zone.key)
+    with entry.at("schedule"):
+        parsed = job_schedule.for_job(text, zone)
+    if parsed.caveat:
+        warnings.append(entry.warning("schedule", parsed.caveat))
+    for when in parsed.schedules:
+        if isinstance(when, Schedule) and when.sets_both_days:
+            message = "Both day fields are set, so cron runs this when either matches. "
+            warnings.append(entry.warning("schedule", message + 'For the first Monday, write "0 9 * * 1#1".'))
+    return parsed.schedules
 
 
 def default_max_late(triggers: Collection[Trigger]) -> timedelta:
-    """A one-time run has no next slot, so it waits longer. Still, a new ledger must not run last year's again."""
+    """Return how late a job with these triggers may run, unless it says otherwise.
+
+    A one-time run has no next slot, so it waits longer. Still, a new ledger must not run last year's again.
+    """
     if triggers and all(isinstance(trigger.schedule, Once) for trigger in triggers):
         return timedelta(days=7)
     return Job.max_late
@@ -210,11 +237,11 @@ def default_max_late(triggers: Collection[Trigger]) -> timedelta:
 
 def _as_imported(trigger: Trigger, prompt: str) -> Trigger:
     """Read a one-time job as version 0.1.0 imported it: yearly cron, with the one instant named in the prompt."""
-    found = _IMPORTED_ONCE.search(prompt)
-    if not found:
+    match = _IMPORTED_ONCE.search(prompt)
+    if not match:
         return trigger
     try:
-        wall = datetime.fromisoformat(found[1])
+        wall = datetime.fromisoformat(match[1])
     except ValueError:
         return trigger
     if str(trigger.schedule) != f"{wall.minute} {wall.hour} {wall.day} {wall.month} * UTC":
@@ -230,25 +257,29 @@ def _timeout(fields: Fields, warnings: list[Problem]) -> timedelta:
     return min(timeout, LONGEST_TIMEOUT)
 
 
-def _workdir(fields: Fields, around: JobContext, warnings: list[Problem]) -> str:
-    given = fields.text("workdir", ".")
-    inside = os.path.relpath(around.root / given, around.root)
+def _workdir(fields: Fields, context: JobContext, warnings: list[Problem]) -> str:
+    """Return the job's folder relative to the desk, or "" for the top of the desk."""
+    written = fields.text("workdir", ".")
+    inside = os.path.relpath(context.root / written, context.root)
     if inside == ".":
         return ""
-    if any(path.startswith(f"{inside}/") for path in around.paths):
+    if any(path.startswith(f"{inside}/") for path in context.paths):
         return inside
-    message = f'The workdir "{given}" is not a folder of this desk, so the job runs at the top of the desk. '
+    message = f'The workdir "{written}" is not a folder of this desk, so the job runs at the top of the desk. '
     warnings.append(fields.warning("workdir", message + "Copy in the files that it needs, or remove the line."))
     return ""
 
 
 def _tools(fields: Fields) -> tuple[str, ...] | None:
+    """Return the tools that the job is narrowed to, or None if it has all of its role's."""
+    if "tools" not in fields:
+        return None
     tools = tuple(tool_names.canonical(name) for name in fields.names("tools") if name.lower() != "none")
     for tool in tools:
         if tool.lower() != "mcp" and not tool_names.is_tool(tool):
             fix = "Write names as in [web, mail.search, mcp.linear, cli.td], or [] for none."
             raise fields.error("tools", f'"{tool}" is not the name of a tool or a system.', fix)
-    return tools if "tools" in fields else None
+    return tools
 
 
 def _rubric(fields: Fields, name: str, evals: Mapping[str, str]) -> str:

@@ -1,7 +1,7 @@
 """Reads a whole desk. One bad file disables only what rests on it."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
@@ -24,36 +24,47 @@ _SETTINGS = re.compile(re.escape(settings.PATH))
 
 @dataclass(frozen=True)
 class Desk:
+    """All that the owner's files say, at one commit or in the working tree."""
+
     files: Files
     settings: Settings
     roles: Mapping[str, Role]
     jobs: Mapping[str, Job]
     broken_jobs: frozenset[str]
-    """Their keys. A broken role's are not known, so its name and a slash stand for them all."""
+    """The keys of the jobs that cannot be read. A broken role's are not known, so "name/" stands for them all."""
     problems: tuple[Problem, ...]
     manners: Mapping[str, Job]
-    """By role: the backend, model and timeout of its runs."""
+    """By role, a nameless job that holds the backend, model, timeout and topic of its built-in jobs."""
 
     def job(self, name: str) -> Job:
-        """By its key, or by the name of the coworker whose news it is."""
+        """Return a job by its key, or by the name of the coworker whose news it is. Raises DeskError if none fits."""
         name = name.strip().lower().removeprefix("jobs/").removesuffix(".md").replace(" ", "-")
-        if found := self.jobs.get(name) or self.jobs.get(job_key(name, NEWS)):
-            return found
+        for key in (name, job_key(name, NEWS)):
+            if key in self.jobs:
+                return self.jobs[key]
+        raise self._missing_job_error(name)
+
+    def _missing_job_error(self, name: str) -> DeskError:
         role = self.roles.get(name.partition("/")[0])
         if self.is_broken(name) or (role and role.broken):
-            errors = self.errors
-            own = [each for each in errors if job.name_of(each.file) == name or (role and role.folder in each.file)]
-            raise DeskError(str((own or errors)[0]))
+            return DeskError(str(self._error_behind(name, role)))
         if role and role.is_off:
-            raise DeskError(f"{role.name} cannot run while the mode is off.", f"Run `quietdesk hire {role.name}`.")
+            return DeskError(f"{role.name} cannot run while the mode is off.", f"Run `quietdesk hire {role.name}`.")
         if role and role.name == name:
-            raise DeskError(
-                f"{name} has no sensors to run on.", f"Give it work with `quietdesk note TEXT --to {name}`."
-            )
+            fix = f"Give it work with `quietdesk note TEXT --to {name}`."
+            return DeskError(f"{name} has no sensors to run on.", fix)
         fix = f"The jobs are: {', '.join(self.jobs)}." if self.jobs else "Add one to jobs/."
-        raise DeskError(f'There is no job named "{one_line(name, 80)}".', fix)
+        return DeskError(f'There is no job named "{one_line(name, 80)}".', fix)
+
+    def _error_behind(self, job_name: str, role: Role | None) -> Problem:
+        """Return the first error in a broken job's file or its role's folder, or else the desk's first."""
+        for error in self.errors:
+            if job.name_of(error.file) == job_name or (role and role.folder in error.file):
+                return error
+        return self.errors[0]
 
     def runnable(self, name: str) -> Job:
+        """Return a job as `job` does, but raise DeskError if its mode is off."""
         chosen = self.job(name)
         if self.roles[chosen.role].mode(chosen) == "off":
             fix = "Change it in AUTHORITY.md, or in the job."
@@ -62,12 +73,12 @@ class Desk:
 
     @property
     def rules(self) -> Rules:
-        """Every role's together, for keeping the books."""
+        """The rules of all roles together, for counting against budgets and rates."""
         return sum((role.rules for role in self.roles.values()), Rules())
 
     @property
     def errors(self) -> list[Problem]:
-        return [each for each in self.problems if each.severity == "error"]
+        return [problem for problem in self.problems if problem.severity == "error"]
 
     @property
     def working(self) -> list[Role]:
@@ -80,87 +91,144 @@ class Desk:
         return {name for role in self.roles.values() for name in role.secrets}
 
     def is_broken(self, key: str) -> bool:
+        """Return whether the job with this key, or its role, has an error."""
         return key in self.broken_jobs or f"{key.partition('/')[0]}/" in self.broken_jobs
 
     def job_of(self, task: Task) -> Job | None:
+        """Return the job that a task is a run of, or None for a message, or for a job that is gone or broken."""
         if task.is_routed and not self.roles[ASSISTANT].broken:
-            return builtin_jobs.routed(self.manners[ASSISTANT], task)
-        return None if task.is_message else self.jobs.get(task.key)
+            return builtin_jobs.for_routed_news(self.manners[ASSISTANT], task)
+        if task.is_message:
+            return None
+        return self.jobs.get(task.key)
 
     def job_for(self, task: Task) -> Job:
-        """A message runs as a job whose prompt it is."""
+        """Return the job to run for any task, or raise DeskError. A message runs as a job whose prompt it is."""
         if task.is_message:
-            return builtin_jobs.answering(self.manners[task.role], task)
+            return builtin_jobs.for_message(self.manners[task.role], task)
         return self.job_of(task) or self.job(task.key)
 
     def home(self, role: str, job: Job | None = None) -> Address | None:
-        """Where the owner hears from a role, or from one of its jobs."""
-        home, manner = self.settings.chat.home, self.manners.get(role)
-        topic = (job and job.topic) or (manner and manner.topic)
-        return home.model_copy(update={"topic": topic}) if home and topic and home.channel == "telegram" else home
+        """Return the chat in which the owner hears from a role, or from one of its jobs."""
+        home = self.settings.chat.home
+        if home is None or home.channel != "telegram":
+            return home
+        for source in (job, self.manners.get(role)):
+            if source and source.topic:
+                return home.model_copy(update={"topic": source.topic})
+        return home
 
     def objection_to_handoff(self, task: Task, to: str) -> str | None:
+        """Return why the run of `task` may not hand work to the role named `to`, or None if it may."""
         role = self.roles[task.role]
         if task.depth >= MAX_DEPTH:
             return f"This run is {MAX_DEPTH} steps down a chain, which ends here. Ask the owner instead."
         if to not in self.roles or to == role.name:
             return f"There is no colleague named {code(to)}."
-        if not re.search(rf"(?i)(?<![\w-]){re.escape(to)}(?![\w-])", role.doc("relationships")[1]):
+        _, relationships = role.doc("relationships")
+        if not re.search(rf"(?i)(?<![\w-]){re.escape(to)}(?![\w-])", relationships):
             return f"{role.folder}/RELATIONSHIPS.md does not name {to}."
-        return f"{to} is switched off." if self.roles[to].is_off else None
+        if self.roles[to].is_off:
+            return f"{to} is switched off."
+        return None
 
 
 def load(files: Files, root: Path) -> Desk:
-    reader = Reader(files, (_JOB, _EVAL, _SETTINGS, *role_folder.KINDS))
+    """Read the desk in `files`, whose folder is `root`. What is wrong with a file goes into `Desk.problems`."""
+    reader = Reader(files, (_JOB, _EVAL, _SETTINGS, *role_folder.FILE_PATTERNS))
     if not any(path.startswith(("assistant/", "jobs/", "coworkers/")) for path in reader.paths):
         fix = "Name a desk with `quietdesk -C DIR`, or make one with `quietdesk init DIR`."
         raise DeskError(f"{root} is not a desk: it has no assistant/ or jobs/ folder.", fix)
-    chosen = Settings()
+    desk_settings = _read_settings(reader)
+    roles, defaults = _read_roles(reader, desk_settings)
+    _warn_of_wrong_case(reader)
+    assistant = roles[ASSISTANT]
+    context = job.JobContext(
+        desk_settings, _read_evals(reader), reader.paths, root, assistant.authority.mode, assistant.sensors
+    )
+    jobs = _read_job_files(reader, context)
+    _warn_of_stray_job_files(reader)
+    file_job_names = {job.name_of(path) for path in reader.matching(_JOB)}
+    for builtin in _builtin_jobs(roles, defaults, _taken_sensors(assistant, jobs, file_job_names)):
+        if builtin.key in file_job_names:
+            message = f"The assistant's rituals or sensors also make a job named {builtin.key}. Rename this file."
+            reader.warn(f"jobs/{builtin.key}.md", message)
+        else:
+            jobs[builtin.key] = builtin
+    usable = {key: candidate for key, candidate in jobs.items() if not roles[candidate.role].broken}
+    broken = _broken_job_keys(roles, file_job_names - usable.keys())
+    return Desk(files, desk_settings, roles, usable, broken, tuple(reader.problems), defaults)
+
+
+def _read_settings(reader: Reader) -> Settings:
+    """Return the desk's settings, or the defaults if the file is missing or bad."""
     for text in reader.texts(_SETTINGS).values():
         with reader.noting():
-            chosen = settings.parse(text)
-    # Guessing the zone or the isolation would be worse than waiting, so bad settings hold every job.
-    roles, manners = role_folder.roles(reader, chosen.timezone), {}
+            return settings.parse(text)
+    return Settings()
+
+
+def _read_roles(reader: Reader, desk_settings: Settings) -> tuple[dict[str, Role], dict[str, Job]]:
+    """Return the roles, and the defaults of each one's built-in jobs. A role whose defaults are bad is broken."""
+    roles = role_folder.read_roles(reader, desk_settings.timezone)
+    defaults = {}
     for name, role in roles.items():
-        roles[name] = replace(role, broken=True)
         with reader.noting():
-            manners[name], roles[name] = builtin_jobs.manner(role, chosen), role
-    for path in reader.paths:
-        if path != path.lower() and path.lower() in (settings.PATH, mcp_servers.PATH):
-            reader.problems.append(Problem(path, 1, "warning", f"This is not read. Rename it to {path.lower()}."))
-    assistant = roles[ASSISTANT]
-    evals = {PurePosixPath(path).stem: text for path, text in reversed(reader.texts(_EVAL).items())}
-    around = job.JobContext(chosen, evals, reader.paths, root, assistant.authority.mode, assistant.sensors)
-    jobs, names = _jobs(reader, around), set(map(job.name_of, reader.matching(_JOB)))
-    named = {name for each in jobs.values() for name in each.sensors}
-    # A broken job file may name any sensor, whose news would otherwise all go to the assistant at once.
-    named |= assistant.sensors.keys() if names - jobs.keys() else set()
-    for role in (each for each in roles.values() if not each.broken):
-        for duty in builtin_jobs.standing(role, manners[role.name], named if role is assistant else ()):
-            if duty.key in names:
-                message = f"The assistant's rituals or sensors also make a job named {duty.key}. Rename this file."
-                reader.problems.append(Problem(f"jobs/{duty.key}.md", 1, "warning", message))
-            else:
-                jobs[duty.key] = duty
-    working = {key: each for key, each in jobs.items() if not roles[each.role].broken}
-    broken = (names - working.keys()) | {
-        f"{name}/" for name, role in roles.items() if role.broken and name != ASSISTANT
-    }
-    return Desk(files, chosen, roles, working, frozenset(broken), tuple(reader.problems), manners)
+            defaults[name] = builtin_jobs.defaults(role, desk_settings)
+        if name not in defaults:
+            roles[name] = replace(role, broken=True)
+    return roles, defaults
 
 
-def _jobs(reader: Reader, around: job.JobContext) -> dict[str, Job]:
+def _read_evals(reader: Reader) -> dict[str, str]:
+    """Return the text of each rubric by name. One in assistant/evals/ comes before one in evals/."""
+    evals: dict[str, str] = {}
+    for path, text in reader.texts(_EVAL).items():
+        evals.setdefault(PurePosixPath(path).stem, text)
+    return evals
+
+
+def _read_job_files(reader: Reader, context: job.JobContext) -> dict[str, Job]:
     jobs: dict[str, Job] = {}
     for path, text in reader.texts(_JOB).items():
         with reader.noting():
-            parsed, warnings = job.parse(path, text, around)
+            parsed, warnings = job.parse(path, text, context)
             if parsed.name in jobs:
                 raise DeskError(f'Another job is also named "{parsed.name}".', "Rename one.", file=path)
             jobs[parsed.name] = parsed
             reader.problems += warnings
-    for path in reader.paths:
-        name = PurePosixPath(path).name.lower()
-        if path.startswith("jobs/") and not (_JOB.fullmatch(path) or name.startswith((".", "readme"))):
-            message = "This is not read as a job. A job is a file ending in .md, directly in jobs/."
-            reader.problems.append(Problem(path, 1, "warning", message))
     return jobs
+
+
+def _taken_sensors(assistant: Role, file_jobs: Mapping[str, Job], file_job_names: set[str]) -> set[str]:
+    """Return the assistant's sensors that job files have taken for themselves."""
+    if file_job_names - file_jobs.keys():
+        # A broken job file may name any sensor, whose news would otherwise all go to the assistant at once.
+        return set(assistant.sensors)
+    return {sensor for file_job in file_jobs.values() for sensor in file_job.sensors}
+
+
+def _builtin_jobs(roles: Mapping[str, Role], defaults: Mapping[str, Job], taken_sensors: set[str]) -> Iterator[Job]:
+    """Yield the rituals and the news job of each role that is not broken. Job files take only the assistant's news."""
+    for name, role in roles.items():
+        if not role.broken:
+            yield from builtin_jobs.rituals_and_news(role, defaults[name], taken_sensors if name == ASSISTANT else ())
+
+
+def _broken_job_keys(roles: Mapping[str, Role], unusable_file_jobs: set[str]) -> frozenset[str]:
+    broken_coworkers = {f"{name}/" for name, role in roles.items() if role.broken and name != ASSISTANT}
+    return frozenset(unusable_file_jobs | broken_coworkers)
+
+
+def _warn_of_wrong_case(reader: Reader) -> None:
+    for path in reader.paths:
+        if path != path.lower() and path.lower() in (settings.PATH, mcp_servers.PATH):
+            reader.warn(path, f"This is not read. Rename it to {path.lower()}.")
+
+
+def _warn_of_stray_job_files(reader: Reader) -> None:
+    for path in reader.paths:
+        if not path.startswith("jobs/") or _JOB.fullmatch(path):
+            continue
+        if not PurePosixPath(path).name.lower().startswith((".", "readme")):
+            reader.warn(path, "This is not read as a job. A job is a file ending in .md, directly in jobs/.")

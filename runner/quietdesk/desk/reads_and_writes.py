@@ -9,7 +9,7 @@ from quietdesk.rules.boundaries import Rules
 from quietdesk.rules.matching import tool_names, verbs
 
 _REMEDY = "If it only reads, name it under Reads in TOOLS.md."
-_OWN_APPROVAL = "web.fetch"
+_FETCH = "web.fetch"
 """A fetch stays a read under Escalate: the broker makes it wait, and the role is then given the page."""
 
 
@@ -20,21 +20,28 @@ def why_write(system: System, authority: Authority, rules: Rules, tool: str) -> 
     """
     if any(tool_names.matches(pattern, tool) for pattern in system.writes):
         return "TOOLS.md lists it under Writes."
-    if verdict.lists_as_write(rules, tool) and tool != _OWN_APPROVAL:
+    if verdict.lists_as_write(rules, tool) and tool != _FETCH:
         return "BOUNDARIES.md lists it under Allowed writes."
-    if _singles_out((pattern for pattern, _ in authority.escalated), tool) and tool != _OWN_APPROVAL:
+    if _singles_out((pattern for pattern, _ in authority.escalated), tool) and tool != _FETCH:
         return "AUTHORITY.md lists it under Escalate."
     # What a built-in tool does is known, and a program's reads are those that the owner listed.
-    if not system.name.startswith("mcp.") or tool_names.key(tool) in map(tool_names.key, system.reads):
+    if not system.name.startswith("mcp."):
+        return None
+    return _why_mcp_write(system, authority, tool)
+
+
+def _why_mcp_write(system: System, authority: Authority, tool: str) -> str | None:
+    """Return why a server's tool is a write although no file lists it as one, or None if it is a read."""
+    if tool_names.key(tool) in map(tool_names.key, system.reads):
         return None
     if verbs.says_write(tool_names.within_system(tool)):
         return f"Its name says that it changes something. {_REMEDY}"
-    if not system.lists_as_read(tool) and (doubt := _doubt_about_mark(authority, tool)):
+    if not system.lists_as_read(tool) and (doubt := _doubt_about_read_only_mark(authority, tool)):
         return f"{doubt} {_REMEDY}"
     return None
 
 
-def _doubt_about_mark(authority: Authority, tool: str) -> str | None:
+def _doubt_about_read_only_mark(authority: Authority, tool: str) -> str | None:
     """Return why the server's word alone does not make this tool a read."""
     if _singles_out(authority.qualified, tool):
         return "AUTHORITY.md puts a condition on it."
@@ -43,7 +50,7 @@ def _doubt_about_mark(authority: Authority, tool: str) -> str | None:
         return None
     if _singles_out((pattern for pattern, _ in authority.alone), tool):
         return "AUTHORITY.md lists it under Decide alone."
-    if authority.holds_back(tool) or any(tool_names.matches(pattern, tool) for pattern in authority.qualified):
+    if authority.holds_back(tool) or authority.qualifies(tool):
         return "AUTHORITY.md holds back its server."
     return None
 

@@ -16,14 +16,14 @@ from quietdesk.desk.job_schedule import JobSchedule
 from quietdesk.model.task import NEWS
 from quietdesk.model.task_kinds import TASK_KINDS
 from quietdesk.rules.boundaries import RuleEntry
-from quietdesk.rules.parsing.stray_lines import strays, unmarked
+from quietdesk.rules.parsing.stray_lines import all_bullets, all_lines, strays, unmarked
 
 RESERVED = (NEWS, *(name for name, kind in TASK_KINDS.items() if kind.origin != "job"))
 """The names of a coworker's other tasks."""
 
-_LONGEST_WHEN = 200
+_LONGEST_OPENING = 200
 _MOST_LINES = 1000
-_HOURS = re.compile(r"[*_`]*(?:work(?:ing)?|office) hours[*_` ]*+(?:[:=][*_` ]*|$|(?:are )?(?=.*\d))(.*)", re.I)
+_HOURS_LABEL = re.compile(r"[*_`]*(?:work(?:ing)?|office) hours[*_` ]*+(?:[:=][*_` ]*|$|(?:are )?(?=.*\d))(.*)", re.I)
 _TEMPO = re.compile(r"[\W_]*tempo\b", re.IGNORECASE)
 _SEPARATOR = re.compile(r"(?:(?<!\d):|:(?!\d))[*_]*(?= |$)|:(?=[^\W\d])| (?:--?|->|[\u2013\u2192]) |\u2014")
 _UNTIMED = re.compile(r"[\W_]*(?:(?:every|each) (?:tick|run|wake)|on|upon|when|whenever|after)\b", re.IGNORECASE)
@@ -42,8 +42,7 @@ class Ritual:
     name: str
     prompt: str
     schedules: tuple[Schedule | Once, ...]
-    fixed: bool
-    """Whether it names a time of day."""
+    names_time_of_day: bool
     line: int = 1
 
 
@@ -59,134 +58,248 @@ class Rituals:
 def parse(file: str, text: str, zone: ZoneInfo) -> Rituals:
     if text.count("\n") > _MOST_LINES:
         raise DeskError(f"This is over {_MOST_LINES} lines.", "Move the detail to a skill.", file=file)
-    read = outline(file, text)
-    working, about_hours = _hours(file, read, zone)
-    reading = f"the working hours are {working or 'unlimited'}"
-    entries = {each.line: RuleEntry(file, each.line, each.text, True, reading) for each in about_hours}
-    rituals: dict[str, Ritual] = {}
-    tempo, warnings = [], []
+    document = outline(file, text)
+    hours_lines = _hours_lines(file, document)
+    parser = _BulletParser(file, zone, _working_hours(file, hours_lines, zone))
+    for line, _ in hours_lines:
+        parser.add_hours_line(line)
+    for bullet in document.bullets:
+        parser.add_bullet(bullet)
+    headings = {heading for bullet in document.bullets for heading in bullet.headings}
+    for line in strays(document):
+        if line.text not in headings:
+            parser.add_prose(line)
+    return parser.result()
 
-    def note(bullet: Bullet, reading: str, *, enforced: bool = False) -> None:
-        entries.setdefault(bullet.line, RuleEntry(file, bullet.line, bullet.text, enforced, reading))
 
-    for top in read.bullets:
-        if top.line in entries:
-            continue
-        if any(map(_TEMPO.match, top.headings)) or (_TEMPO.match(top.text) and top.children):
-            for each in top.walk():
-                if each.text and each.line not in entries and not (each.children and _TEMPO.match(each.text)):
-                    tempo.append(each.text)
-                note(each, "a target that the role is shown; for a hard limit, use BOUNDARIES.md")
-            continue
-        when, what = _split(top, zone, working)
-        task = "\n".join([what, *_nested(top)]).strip()
-        if when and not when.schedules:
-            beneath, warning = "its times can be read in several ways", f"This bullet is only advice. {when.caveat}"
-        elif when and task:
-            name = _name(task, rituals)
-            condition = f"\n\nDo this only {when.condition}. Otherwise call `noop`." if when.condition else ""
-            rituals[name] = Ritual(name, task + condition, when.schedules, when.fixed, top.line)
-            judged = "; each run judges the condition for itself" if condition else ""
-            note(top, f"the ritual {name} runs {when.reading}{judged}", enforced=True)
-            warning, beneath = when.caveat, f"it is part of the prompt of {name}"
+class _BulletParser:
+    """Sorts the lines of one file into rituals, tempo and advice."""
+
+    def __init__(self, file: str, zone: ZoneInfo, working_hours: Hours | None) -> None:
+        self._file = file
+        self._zone = zone
+        self._hours = working_hours
+        self._rituals: dict[str, Ritual] = {}
+        self._tempo: list[str] = []
+        self._entries: dict[int, RuleEntry] = {}
+        """By line. The first reading of a line stands."""
+        self._warnings: list[Problem] = []
+
+    def result(self) -> Rituals:
+        return Rituals(
+            rituals=tuple(self._rituals.values()),
+            hours=self._hours,
+            tempo=tuple(self._tempo),
+            entries=tuple(self._entries[line] for line in sorted(self._entries)),
+            warnings=tuple(self._warnings),
+        )
+
+    def add_hours_line(self, line: Bullet) -> None:
+        reading = f"the working hours are {self._hours or 'unlimited'}"
+        self._entries[line.line] = RuleEntry(self._file, line.line, line.text, True, reading)
+
+    def add_bullet(self, bullet: Bullet) -> None:
+        """Read a bullet of the top level, with those beneath it."""
+        if bullet.line in self._entries:
+            return
+        if _is_about_tempo(bullet):
+            self._add_tempo(bullet)
+            return
+        when, rest = self._split_off_schedule(bullet)
+        task = "\n".join([rest, *_nested_lines(bullet)]).strip()
+        if when is None:
+            self._add_untimed(bullet)
+        elif not when.schedules:
+            self._add_advice(bullet, "its times can be read in several ways")
+            self._warn(bullet, f"This bullet is only advice. {when.caveat}")
+        elif not task:
+            self._add_advice(bullet, "it does not say what to do")
+            self._warn(bullet, f"This names a time, but nothing to do. {_FIX}")
         else:
-            beneath, warning = _why_advice(top.text, timed=bool(when))
-            if not (warning or _UNTIMED.match(top.text)) and job_schedule.of_ritual(_heading(top), zone, working):
-                warning = f"A heading schedules nothing, so this bullet is only advice. {_FIX}"
-        for each in top.walk():
-            note(each, beneath)
-        if warning:
-            warnings.append(Problem(file, top.line, "warning", warning))
-    heads = {heading for top in read.bullets for heading in top.headings}
-    for line in (each for each in strays(read) if each.line not in entries and each.text not in heads):
-        if all(_split(line, zone, working)):
-            message = 'This has no effect, because it is not a bullet. Start the line with "- ".'
-            warnings += [Problem(file, line.line, "warning", message)]
-    ordered = tuple(entry for _, entry in sorted(entries.items()))
-    return Rituals(tuple(rituals.values()), working, tuple(tempo), ordered, tuple(warnings))
+            self._add_ritual(bullet, when, task)
 
+    def add_prose(self, line: Bullet) -> None:
+        """Warn of a line that would be a ritual, were it a bullet."""
+        if line.line in self._entries:
+            return
+        when, task = self._split_off_schedule(line)
+        if when and task:
+            self._warn(line, 'This has no effect, because it is not a bullet. Start the line with "- ".')
 
-def _hours(file: str, read: Outline, zone: ZoneInfo) -> tuple[Hours | None, list[Bullet]]:
-    """The hours, and the lines that give them: one that begins "Working hours:", or those beneath such a label."""
-    said: list[tuple[Bullet, str]] = []
-    settings = []
-    bullets = [each for top in read.bullets for each in top.walk()]
-    for line in sorted([*read.titles, *read.prose, *bullets], key=lambda each: each.line):
-        label = _HOURS.match(line.headings[-1]) if line.headings else None
-        if found := _HOURS.match(line.text) or _HOURS.match(unmarked(line.text)):
-            values = [(line, found[1])] if found[1] else [(each, each.text) for each in line.children]
-            if not values and not any(line.text in each.headings for each in (*read.prose, *bullets)):
-                values = [(line, "")]
-            settings += [line] if values else []
-            said += [(line, ""), *values] if line.children and not found[1] else values
-        elif label and not label[1] and (line in read.bullets or (line in read.prose and re.search(r"\d", line.text))):
-            said.append((line, line.text))
-    if len(settings) > 1:
-        fix = 'Keep one line, with ";" between its parts.'
-        raise DeskError("The working hours are set twice.", fix, file=file, line=settings[1].line)
-    parts = []
-    for line, words in said:
-        try:
-            parts += [hours.parse(words, zone)] if words or not line.children else []
-        except DeskError as error:
-            raise DeskError(error.message, file=file, line=line.line) from None
-    limited = [each for each in parts if each]
-    if len({each.zone.key for each in limited}) > 1:
-        raise DeskError("The working hours are in two time zones.", "Use one.", file=file, line=said[-1][0].line)
-    spans = tuple(span for each in limited for span in each.spans)
-    return Hours(spans, limited[0].zone) if limited and all(parts) else None, [line for line, _ in said]
+    def _add_tempo(self, top: Bullet) -> None:
+        for bullet in top.walk():
+            is_label = bullet.children and _TEMPO.match(bullet.text)
+            if bullet.text and bullet.line not in self._entries and not is_label:
+                self._tempo.append(bullet.text)
+            self._add_entry(bullet, "a target that the role is shown; for a hard limit, use BOUNDARIES.md")
 
+    def _add_ritual(self, bullet: Bullet, when: JobSchedule, task: str) -> None:
+        name = _unused_name(task, self._rituals)
+        prompt = task
+        reading = f"the ritual {name} runs {when.reading}"
+        if when.condition:
+            prompt += f"\n\nDo this only {when.condition}. Otherwise call `noop`."
+            reading += "; each run judges the condition for itself"
+        self._rituals[name] = Ritual(name, prompt, when.schedules, when.names_time_of_day, bullet.line)
+        self._add_entry(bullet, reading, enforced=True)
+        for child in bullet.children:
+            self._add_advice(child, f"it is part of the prompt of {name}")
+        if when.caveat:
+            self._warn(bullet, when.caveat)
 
-def _split(bullet: Bullet, zone: ZoneInfo, working: Hours | None) -> tuple[JobSchedule | None, str]:
-    """The longest opening that reads as a time, since "Mon - Fri 09:00: ..." holds a separator of its own."""
-    text = re.sub(r"^\[[ xX]\] ", "", bullet.text)
-    cuts = [found.span() for found in _SEPARATOR.finditer(text) if found.start() <= _LONGEST_WHEN][:4]
-    whole = [(len(text), len(text))] if not cuts and len(text) <= _LONGEST_WHEN else []
-    for start, end in [*whole, *reversed(cuts)]:
-        words = text[:start]
-        if when := job_schedule.of_ritual(words, zone, working):
+    def _add_untimed(self, bullet: Bullet) -> None:
+        """Add a bullet that opens with no schedule as advice, and warn if the owner seems to expect one."""
+        opening = _SEPARATOR.split(bullet.text[:_LONGEST_OPENING], maxsplit=1)[0]
+        names_an_event = _UNTIMED.match(bullet.text)
+        if names_an_event and not re.search(r"\d:\d\d", opening):
+            self._add_advice(bullet, "it applies whenever the role wakes, and wakes nothing itself")
+            return
+        self._add_advice(bullet, "it names no time that the runner understands")
+        if _TIMELIKE.match(opening):
+            self._warn(bullet, f"This time is not understood, so the bullet is only advice. {_FIX}")
+        elif not names_an_event and self._schedule(_nearest_heading(bullet)):
+            self._warn(bullet, f"A heading schedules nothing, so this bullet is only advice. {_FIX}")
+
+    def _add_advice(self, top: Bullet, reading: str) -> None:
+        for bullet in top.walk():
+            self._add_entry(bullet, reading)
+
+    def _add_entry(self, bullet: Bullet, reading: str, *, enforced: bool = False) -> None:
+        self._entries.setdefault(bullet.line, RuleEntry(self._file, bullet.line, bullet.text, enforced, reading))
+
+    def _warn(self, bullet: Bullet, message: str) -> None:
+        self._warnings.append(Problem(self._file, bullet.line, "warning", message))
+
+    def _schedule(self, words: str) -> JobSchedule | None:
+        return job_schedule.for_ritual(words, self._zone, self._hours)
+
+    def _split_off_schedule(self, bullet: Bullet) -> tuple[JobSchedule | None, str]:
+        """Return the schedule that a bullet opens with, if any, and the rest of its text."""
+        text = re.sub(r"^\[[ xX]\] ", "", bullet.text)
+        for opening, rest in _possible_openings(text):
+            when = self._schedule(opening)
+            if when is None:
+                continue
             # Under the heading "Monday", a bare "10:00" is not every day.
-            if bullet.headings and when.fixed and _is_only_times(words, zone):
-                when = job_schedule.of_ritual(f"{_heading(bullet)} {words}", zone, working) or when
-            return when, text[end:].strip()
-    return None, text
+            if bullet.headings and when.names_time_of_day and _names_no_days(opening, self._zone):
+                when = self._schedule(f"{_nearest_heading(bullet)} {opening}") or when
+            return when, rest
+        return None, text
 
 
-def _is_only_times(words: str, zone: ZoneInfo) -> bool:
-    """Return whether `words`, which read as a time, name no days. A remark or a condition does not count."""
-    plain, _ = hours.zoned(job_schedule.without_condition(words), zone)
-    return not _DAYS_OR_PERIOD.search(plain)
+def _is_about_tempo(bullet: Bullet) -> bool:
+    if any(map(_TEMPO.match, bullet.headings)):
+        return True
+    return bool(bullet.children and _TEMPO.match(bullet.text))
 
 
-def _heading(bullet: Bullet) -> str:
-    return bullet.headings[-1][:_LONGEST_WHEN] if bullet.headings else ""
+def _possible_openings(text: str) -> list[tuple[str, str]]:
+    """Return the ways to split a bullet into an opening and the rest.
+
+    The longest opening comes first, since "Mon - Fri 09:00: ..." holds a separator of its own.
+    """
+    separators = [match for match in _SEPARATOR.finditer(text) if match.start() <= _LONGEST_OPENING][:4]
+    if not separators and len(text) <= _LONGEST_OPENING:
+        return [(text, "")]
+    return [(text[: match.start()], text[match.end() :].strip()) for match in reversed(separators)]
 
 
-def _why_advice(text: str, *, timed: bool) -> tuple[str, str]:
-    """The reading, and a warning if the owner seems to expect a schedule."""
-    if timed:
-        return "it does not say what to do", f"This names a time, but nothing to do. {_FIX}"
-    opening = _SEPARATOR.split(text[:_LONGEST_WHEN], maxsplit=1)[0]
-    if _UNTIMED.match(text) and not re.search(r"\d:\d\d", opening):
-        return "it applies whenever the role wakes, and wakes nothing itself", ""
-    warning = f"This time is not understood, so the bullet is only advice. {_FIX}" if _TIMELIKE.match(opening) else ""
-    return "it names no time that the runner understands", warning
+def _names_no_days(opening: str, zone: ZoneInfo) -> bool:
+    """Return whether an opening that reads as a time names no days. A remark or a condition does not count."""
+    words, _ = hours.split_off_zone(job_schedule.without_condition(opening), zone)
+    return not _DAYS_OR_PERIOD.search(words)
 
 
-def _nested(bullet: Bullet, indent: str = "") -> Iterator[str]:
+def _nearest_heading(bullet: Bullet) -> str:
+    if not bullet.headings:
+        return ""
+    return bullet.headings[-1][:_LONGEST_OPENING]
+
+
+def _nested_lines(bullet: Bullet, indent: str = "") -> Iterator[str]:
+    """Yield the bullets beneath one as lines of Markdown."""
     for child in bullet.children:
         yield f"{indent}- {child.text}"
-        yield from _nested(child, indent + "  ")
+        yield from _nested_lines(child, indent + "  ")
 
 
-def _name(task: str, taken: Collection[str]) -> str:
-    clause = re.split(r"[.,;:!?](?:\s|$)|\n", task, maxsplit=1)[0]
-    letters = unicodedata.normalize("NFKD", clause.lower().replace("'", "")).encode("ascii", "ignore").decode()
-    words = [word for word in re.findall(r"[a-z0-9]+", letters) if word not in _FILLER]
+def _unused_name(task: str, taken: Collection[str]) -> str:
+    """Name a ritual after the first three words of its task that matter, with a number if that name is taken."""
+    first_clause = re.split(r"[.,;:!?](?:\s|$)|\n", task, maxsplit=1)[0]
+    decomposed = unicodedata.normalize("NFKD", first_clause.lower().replace("'", ""))
+    ascii_text = decomposed.encode("ascii", "ignore").decode()
+    words = [word for word in re.findall(r"[a-z0-9]+", ascii_text) if word not in _FILLER]
     stem = "-".join(words[:3])[:40].strip("-") or "ritual"
-    name = stem = f"{stem}-ritual" if stem in RESERVED else stem
+    if stem in RESERVED:
+        stem += "-ritual"
+    name = stem
     number = 1
     while name in taken:
         number += 1
         name = f"{stem}-{number}"
     return name
+
+
+def _hours_lines(file: str, document: Outline) -> list[tuple[Bullet, str]]:
+    """Return the lines that give the working hours, each with its words for them.
+
+    They are a line that begins "Working hours:", or the lines beneath such a label.
+    """
+    hours_lines = []
+    settings = []
+    for line in all_lines(document):
+        if label := _HOURS_LABEL.match(line.text) or _HOURS_LABEL.match(unmarked(line.text)):
+            labelled = _labelled_hours(line, label[1], document)
+            hours_lines += labelled
+            if labelled:
+                settings.append(line)
+        elif _is_under_hours_heading(line, document):
+            hours_lines.append((line, line.text))
+    if len(settings) > 1:
+        fix = 'Keep one line, with ";" between its parts.'
+        raise DeskError("The working hours are set twice.", fix, file=file, line=settings[1].line)
+    return hours_lines
+
+
+def _labelled_hours(line: Bullet, words: str, document: Outline) -> list[tuple[Bullet, str]]:
+    """Return the lines that give hours for one that holds the label and then `words`. A heading itself gives none."""
+    if words:
+        return [(line, words)]
+    if line.children:
+        return [(line, ""), *((child, child.text) for child in line.children)]
+    if any(line.text in other.headings for other in (*document.prose, *all_bullets(document))):
+        return []
+    return [(line, "")]
+
+
+def _is_under_hours_heading(line: Bullet, document: Outline) -> bool:
+    """Return whether a line is a top bullet, or prose with a digit, under a heading that is only "Working hours"."""
+    if not line.headings:
+        return False
+    label = _HOURS_LABEL.match(line.headings[-1])
+    if not label or label[1]:
+        return False
+    return line in document.bullets or (line in document.prose and bool(re.search(r"\d", line.text)))
+
+
+def _working_hours(file: str, hours_lines: list[tuple[Bullet, str]], zone: ZoneInfo) -> Hours | None:
+    """Return the hours of all the lines together, or None if there are no lines, or one of them sets no limit."""
+    parts = []
+    for line, words in hours_lines:
+        only_labels_its_children = line.children and not words
+        if not only_labels_its_children:
+            parts.append(_parse_hours(file, line, words, zone))
+    limited = [part for part in parts if part is not None]
+    if len({part.zone.key for part in limited}) > 1:
+        last_line, _ = hours_lines[-1]
+        raise DeskError("The working hours are in two time zones.", "Use one.", file=file, line=last_line.line)
+    if not parts or None in parts:
+        return None
+    return Hours(tuple(span for part in limited for span in part.spans), limited[0].zone)
+
+
+def _parse_hours(file: str, line: Bullet, words: str, zone: ZoneInfo) -> Hours | None:
+    try:
+        return hours.parse(words, zone)
+    except DeskError as error:
+        raise DeskError(error.message, file=file, line=line.line) from None

@@ -30,9 +30,10 @@ class Role:
     name: str
     folder: str
     docs: Mapping[str, str]
-    """What reaches every run, by path."""
+    """The text that goes into every run's prompt, by path."""
     skills: tuple[Skill, ...]
     context: tuple[str, ...]
+    """The paths of the files under context/ that it may read."""
     rules: Rules
     authority: Authority
     tool_grants: ToolGrants
@@ -46,36 +47,44 @@ class Role:
         return self.authority.mode == "off"
 
     def doc(self, kind: str) -> tuple[str, str]:
-        """The path and text of one of its own docs, such as "role"."""
-        own = (each for each in self.docs.items() if each[0].startswith(f"{self.folder}/"))
-        return next((each for each in own if each[0].lower().endswith(f"/{kind}.md")), ("", ""))
+        """Return the path and text of one of the role's own docs, such as "role". Both are empty if it has none."""
+        for path, text in self.docs.items():
+            if path.startswith(f"{self.folder}/") and path.lower().endswith(f"/{kind}.md"):
+                return path, text
+        return "", ""
 
     @property
     def secrets(self) -> dict[str, tuple[str, str, int]]:
-        """The variables that a workflow must pass in, each with what uses it, and that thing's file and line."""
-        sensing = {name: (each.name, each.file, each.line) for each in self.sensors.values() for name in each.variables}
-        return sensing | {
-            name: (each.name, self.tool_grants.file, each.line) for name, each in self.tool_grants.secrets.items()
-        }
+        """The variables that a workflow must pass in, each with the name, file and line of what uses it."""
+        users = {}
+        for sensor in self.sensors.values():
+            for variable in sensor.variables:
+                users[variable] = (sensor.name, sensor.file, sensor.line)
+        for variable, system in self.tool_grants.secrets.items():
+            users[variable] = (system.name, self.tool_grants.file, system.line)
+        return users
 
     def mode(self, job: Job | None) -> Mode:
+        """Return the stricter of the role's mode and the job's."""
         return strictest(self.authority.mode, job.mode if job else "live")
 
     def systems(self, job: Job) -> list[System]:
-        """Those that a job is offered some tool of."""
-        wanted = job.tools
-        return [
-            system
-            for system in self.tool_grants.systems
-            if wanted is None
-            or any(tool_names.matches(each, system.name) or tool_names.matches(system.name, each) for each in wanted)
-        ]
+        """Return the systems that a job is offered some tool of."""
+        if job.tools is None:
+            return list(self.tool_grants.systems)
+        offered = []
+        for system in self.tool_grants.systems:
+            if any(tool_names.overlap(pattern, system.name) for pattern in job.tools):
+                offered.append(system)
+        return offered
 
     def offers(self, job: Job | None, tool: str) -> bool:
-        narrowed = (
-            job is not None and job.tools is not None and not any(tool_names.matches(each, tool) for each in job.tools)
-        )
-        return self.tool_grants.system(tool) is not None and not narrowed
+        """Return whether TOOLS.md gives the role a tool, and the job does not leave it out."""
+        if self.tool_grants.system(tool) is None:
+            return False
+        if job is None or job.tools is None:
+            return True
+        return any(tool_names.matches(pattern, tool) for pattern in job.tools)
 
     def is_write(self, tool: str, *, read_only: bool) -> bool:
         """Return whether a call is queued as an action. `read_only` is what the tool says of itself."""
@@ -89,25 +98,26 @@ class Role:
 
         The desk's own is among them unless a coworker has been pointed elsewhere. It is empty off GitHub.
         """
-        found = []
+        names = []
         if self.name == ASSISTANT or not self._has_github_tokens:
-            found.append(desk_repository)
+            names.append(desk_repository)
         for system in self.tool_grants.systems:
             if system.name == "github":
-                found += [*system.tokens, *system.repositories]
+                names += [*system.tokens, *system.repositories]
             elif system.project:
-                found.append(system.project.repository)
+                names.append(system.project.repository)
         for sensor in self.sensors.values():
             if sensor.kind == "github":
-                found.append(sensor.options.get("repo", desk_repository))
-        return list({name.lower(): name for name in found if name}.values())
+                names.append(sensor.options.get("repo", desk_repository))
+        without_repeats = {name.lower(): name for name in names if name}
+        return list(without_repeats.values())
 
     @property
     def _has_github_tokens(self) -> bool:
         return any(system.tokens for system in self.tool_grants.systems)
 
     def denial(self, job: Job | None, tool: str, arguments: Arguments, *, write: bool) -> str | None:
-        """The one question that the broker, publish and deliver each ask of a call."""
+        """Return why a call is not allowed, or None if it is. The broker, publish and deliver each ask this."""
         if not self.offers(job, tool):
             return f"{self.folder}/TOOLS.md does not offer {tool} to this job."
         if write and any(printable(text) != text.replace("\r", "") for text in texts(arguments)):
@@ -123,7 +133,7 @@ class Role:
     def objection(
         self, job: Job | None, bundle: Bundle, existing: Collection[str], secret_in: Callable[[bytes], str | None]
     ) -> str | None:
-        """Why nothing of a run may be kept. Work asks first; publish, which trusts nothing, asks again."""
+        """Return why nothing of a run may be kept, or None. Work asks first, and publish, trusting nothing, again."""
         for change in bundle.changes:
             if why := verdict.for_path(self.rules, change.path):
                 return f"The run changed {code(change.path)}. {why}"
@@ -135,10 +145,13 @@ class Role:
         return protected_paths.objection(bundle.changes, existing, self.folder, secret_in)
 
     def may_search(self, job: Job, *, hooked: bool) -> bool:
-        """The provider searches on its own side, so its search is off wherever a rule could not be held there."""
-        if self.authority.holds_back("web.search"):
+        """Return whether a run may use its provider's web search. `hooked` is whether a hook sees each search.
+
+        The provider searches on its own side, so its search is off wherever a rule could not be enforced there.
+        """
+        if self.authority.holds_back("web.search") or self.denial(job, "web.search", {}, write=False):
             return False
-        unheld = self.rules.bans_phrases or any(rate.matches("web.search") for rate in self.rules.rates)
-        return not (
-            self.denial(job, "web.search", {}, write=False) or self.rules.limits_domains or (unheld and not hooked)
-        )
+        if self.rules.limits_domains:
+            return False
+        needs_a_hook = self.rules.bans_phrases or any(rate.matches("web.search") for rate in self.rules.rates)
+        return hooked or not needs_a_hook

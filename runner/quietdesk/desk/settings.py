@@ -13,6 +13,7 @@ from quietdesk.model.timeouts import MOST_WORKERS
 
 PATH = "assistant/settings.toml"
 BACKENDS = ("claude", "codex", "pi")
+_WORKER_COUNTS = [str(number) for number in range(1, MOST_WORKERS + 1)]
 
 
 @dataclass(frozen=True)
@@ -42,18 +43,27 @@ def parse(text: str) -> Settings:
     return Settings(
         timezone=zone,
         backend=fields.choice("backend", BACKENDS, "claude"),
-        model=model_name(fields),
+        model=_model_name(fields),
         isolation=fields.choice("isolation", ("sandbox", "host"), "sandbox"),
         merge_results=fields.flag("merge_results", False),
         allow_public=fields.flag("allow_public", False),
-        workers=int(fields.choice("workers", [str(each + 1) for each in range(MOST_WORKERS)], "1")),
+        workers=int(fields.choice("workers", _WORKER_COUNTS, "1")),
         prices=_prices(fields.table("prices")),
         chat=chat_settings.parse(fields, zone),
         voice=voice_settings.parse(fields.table("voice")),
     )
 
 
-def model_name(fields: Fields) -> str:
+def chosen_model(fields: Fields, backend: str, settings: Settings) -> str:
+    """Return the model of a job or a role that uses `backend`. The desk's model applies only to the desk's backend."""
+    if model := _model_name(fields):
+        return model
+    if backend == settings.backend:
+        return settings.model
+    return ""
+
+
+def _model_name(fields: Fields) -> str:
     name = fields.text("model")
     if name and not (name[0].isalnum() and name.isprintable() and " " not in name and len(name) <= 200):
         raise fields.error("model", f'"{name}" is not the name of a model.', 'Write it as the CLI does: "sonnet".')
@@ -64,7 +74,7 @@ def _prices(fields: Fields) -> dict[str, tuple[float, float]]:
     prices = {}
     for model in fields:
         numbers = fields.names(model)
-        if len(numbers) != 2 or not all(each.replace(".", "", 1).isdecimal() for each in numbers):
+        if len(numbers) != 2 or not all(number.replace(".", "", 1).isdecimal() for number in numbers):
             fix = 'Write the dollars for a million input and output tokens: "my-model" = [3, 15].'
             raise fields.error(model, f'The price of "{model}" is not two numbers.', fix)
         prices[model] = (float(numbers[0]), float(numbers[1]))

@@ -10,7 +10,7 @@ from quietdesk.model.action import MODES, Mode
 from quietdesk.rules.boundaries import RuleEntry
 from quietdesk.rules.matching import tool_names
 from quietdesk.rules.parsing import grants
-from quietdesk.rules.parsing.stray_lines import strays
+from quietdesk.rules.parsing.stray_lines import all_lines, strays
 
 GRANTED_BY_NAME = ("web.fetch",)
 """Tools that no wildcard and no grant of their whole system covers."""
@@ -20,7 +20,9 @@ GRANTED_BY_NAME = ("web.fetch",)
 class Authority:
     mode: Mode = "dry-run"
     alone: tuple[tuple[str, RuleEntry], ...] = ()
+    """Each name or pattern that Decide alone grants, with its bullet."""
     escalated: tuple[tuple[str, RuleEntry], ...] = ()
+    """Each name or pattern under Escalate, with its bullet."""
     entries: tuple[RuleEntry, ...] = ()
     warnings: tuple[Problem, ...] = ()
     qualified: tuple[str, ...] = ()
@@ -28,13 +30,17 @@ class Authority:
 
     def decides_alone(self, tool: str) -> bool:
         """Return whether an action of this tool needs no approval in live mode."""
-        if self.holds_back(tool) or any(tool_names.matches(pattern, tool) for pattern in self.qualified):
+        if self.holds_back(tool) or self.qualifies(tool):
             return False
         return any(covers(granted, tool) for granted, _ in self.alone)
 
     def holds_back(self, tool: str) -> bool:
         """Return whether the tool is listed under Escalate, by its name or by a pattern."""
         return any(tool_names.matches(pattern, tool) for pattern, _ in self.escalated)
+
+    def qualifies(self, tool: str) -> bool:
+        """Return whether the file speaks of the tool in words that the runner cannot enforce."""
+        return any(tool_names.matches(pattern, tool) for pattern in self.qualified)
 
 
 def covers(granted: str, tool: str) -> bool:
@@ -44,30 +50,38 @@ def covers(granted: str, tool: str) -> bool:
     return tool_names.matches(granted, tool)
 
 
-def mode_of(word: str) -> Mode:
-    spelled = re.sub(r"^dry[ _]?run", "dry-run", re.sub(r"[(#].*", "", word).strip().strip(" .*_`\"'").lower())
+def parse_mode(word: str) -> Mode:
+    """Return the mode that `word` names, forgiving Markdown, a trailing remark and "dry run"."""
+    without_remark = re.sub(r"[(#].*", "", word).strip()
+    spelled = without_remark.strip(" .*_`\"'").lower()
+    spelled = re.sub(r"^dry[ _]?run", "dry-run", spelled)
     if spelled not in MODES:
         raise DeskError(f'"{word}" is not a mode.', f"Use one of: {', '.join(MODES)}.")
     return spelled
 
 
 def parse(file: str, text: str) -> Authority:
-    read = outline(file, text)
-    mode, entries = _mode(file, [*read.titles, *read.prose, *(each for top in read.bullets for each in top.walk())])
-    lists = _Lists(file, grants.Qualifiers(text, read))
-    for statement in grants.statements(read.bullets):
-        lists.add_bullet(statement)
-    for line in (*read.titles, *read.prose):
-        lists.add_prose(line)
-    alone = lists.grants()
-    entries += sorted(lists.entries, key=lambda entry: entry.line)
-    warnings = sorted([*lists.warnings, *_missing_dashes(file, read)], key=lambda warning: warning.line)
+    document = outline(file, text)
+    mode, mode_entries = _read_mode(file, document)
+    sorter = _ToolSorter(file, grants.Qualifiers(text, document))
+    for statement in grants.statements(document.bullets):
+        sorter.add_bullet(statement)
+    for line in (*document.titles, *document.prose):
+        sorter.add_prose(line)
+    granted = sorter.grants()
+    entries = sorted(sorter.entries, key=lambda entry: entry.line)
+    warnings = sorted([*sorter.warnings, *_missing_dashes(file, document)], key=lambda warning: warning.line)
     return Authority(
-        mode, tuple(alone), tuple(lists.escalated), tuple(entries), tuple(warnings), tuple(lists.qualified)
+        mode=mode,
+        alone=tuple(granted),
+        escalated=tuple(sorter.escalated),
+        entries=(*mode_entries, *entries),
+        warnings=tuple(warnings),
+        qualified=tuple(sorter.qualified),
     )
 
 
-class _Lists:
+class _ToolSorter:
     """Sorts the tools that one file names into the granted, the escalated and the qualified."""
 
     def __init__(self, file: str, qualifiers: grants.Qualifiers) -> None:
@@ -81,19 +95,20 @@ class _Lists:
         self._plain_grants: list[Bullet] = []
 
     def add_bullet(self, statement: grants.GrantStatement) -> None:
-        bullet, section = statement.bullet, statement.section
+        bullet = statement.bullet
+        section = statement.section
         tools = grants.tools_in(bullet.text, loosely=section == "escalate")
         if not tools:
             self.add_prose(bullet)
             if not bullet.children:
-                self._enter(bullet, "it names no tool that the runner can hold", enforced=False)
+                self._add_entry(bullet, "it names no tool that the runner can hold", enforced=False)
         elif section == "escalate":
-            entry = self._enter(bullet, _escalation_reading(tools), enforced=True)
+            entry = self._add_entry(bullet, _escalation_reading(tools), enforced=True)
             self.escalated += [(tool, entry) for tool in tools]
         elif section == "other":
             self.add_prose(bullet)
             self._refuse(bullet, 'it is under neither "Decide alone" nor "Escalate"')
-        elif why := self._qualifiers.of(statement):
+        elif why := self._qualifiers.why_not_granted(statement):
             self.add_prose(bullet)
             self._refuse(bullet, why)
         else:
@@ -114,17 +129,18 @@ class _Lists:
             if all(lines):
                 self._refuse(bullet, f"line {lines[0]} also speaks of it")
             else:
-                entry = self._enter(bullet, _grant_reading(tools, withheld), enforced=True)
+                entry = self._add_entry(bullet, _grant_reading(tools, withheld), enforced=True)
                 granted += [(tool, entry) for tool in tools]
         return granted
 
-    def _enter(self, bullet: Bullet, reading: str, *, enforced: bool) -> RuleEntry:
+    def _add_entry(self, bullet: Bullet, reading: str, *, enforced: bool) -> RuleEntry:
         entry = RuleEntry(self._file, bullet.line, bullet.text, enforced, reading)
         self.entries.append(entry)
         return entry
 
     def _refuse(self, bullet: Bullet, why: str) -> None:
-        self._enter(bullet, f"it grants nothing, because {why}", enforced=False)
+        """Record that a bullet grants nothing, and warn with the line that would."""
+        self._add_entry(bullet, f"it grants nothing, because {why}", enforced=False)
         line = ", ".join(f"`{tool}`" for tool in grants.tools_to_grant(bullet.text))
         message = (
             f"This grants nothing, because {why}. "
@@ -134,18 +150,23 @@ class _Lists:
         self.warnings.append(Problem(self._file, bullet.line, "warning", message))
 
 
-def _line_that_covers(patterns: dict[str, int], tool: str) -> int | None:
-    return next((line for pattern, line in patterns.items() if tool_names.matches(pattern, tool)), None)
+def _line_that_covers(lines_by_pattern: dict[str, int], tool: str) -> int | None:
+    for pattern, line in lines_by_pattern.items():
+        if tool_names.matches(pattern, tool):
+            return line
+    return None
 
 
 def _grant_reading(tools: list[str], withheld: dict[str, int]) -> str:
+    """Say what a grant allows. `withheld` has the line of each pattern that is escalated or qualified."""
     reading = f"every use of {', '.join(tools)} is performed without asking, in live mode"
     exceptions = []
     for pattern, line in withheld.items():
-        if any(tool_names.matches(tool, pattern) or tool_names.matches(pattern, tool) for tool in tools):
+        if any(tool_names.overlap(tool, pattern) for tool in tools):
             exceptions.append(f"{pattern} (line {line})")
     for name in GRANTED_BY_NAME:
-        if any(tool_names.matches(tool, name) for tool in tools) and not any(covers(tool, name) for tool in tools):
+        seems_granted = any(tool_names.matches(tool, name) for tool in tools)
+        if seems_granted and not any(covers(tool, name) for tool in tools):
             exceptions.append(f"{name} (which must be granted by name)")
     if exceptions:
         return f"{reading}, except {', '.join(exceptions)}"
@@ -153,16 +174,8 @@ def _grant_reading(tools: list[str], withheld: dict[str, int]) -> str:
 
 
 def _escalation_reading(tools: list[str]) -> str:
-    uses = []
-    for tool in tools:
-        if tool_names.key(tool) == "web.search":
-            continue
-        if tool_names.matches(tool, "web.fetch") and tool_names.is_whole_system(tool):
-            uses.append("every use of web.fetch")
-        elif tool_names.is_whole_system(tool):
-            uses.append(f"every write of {tool}")
-        else:
-            uses.append(f"every use of {tool}")
+    """Say what listing `tools` under Escalate does."""
+    uses = [_escalated_uses(tool) for tool in tools if tool_names.key(tool) != "web.search"]
     effects = []
     if uses:
         effects.append(f"{' and '.join(uses)} waits for your merge, even in live mode")
@@ -171,23 +184,36 @@ def _escalation_reading(tools: list[str]) -> str:
     return "; ".join(effects)
 
 
-def _missing_dashes(file: str, read: Outline) -> Iterator[Problem]:
-    for line in strays(read):
+def _escalated_uses(pattern: str) -> str:
+    if not tool_names.is_whole_system(pattern):
+        return f"every use of {pattern}"
+    if tool_names.matches(pattern, "web.fetch"):
+        return "every use of web.fetch"
+    return f"every write of {pattern}"
+
+
+def _missing_dashes(file: str, document: Outline) -> Iterator[Problem]:
+    """Yield a warning for each line under Escalate that opens with a tool, but is not a bullet."""
+    for line in strays(document):
         if grants.section_of(line.headings) == "escalate" and grants.tools_in(line.text.partition(" ")[0]):
             message = 'This holds nothing back, because it is not a bullet. Start the line with "- ".'
             yield Problem(file, line.line, "warning", message)
 
 
-def _mode(file: str, lines: list[Bullet]) -> tuple[Mode, list[RuleEntry]]:
-    found = [(line, said) for line in lines if (said := grants.MODE_LINE.match(line.text))]
-    found.sort(key=lambda pair: pair[0].line)
-    if len(found) > 1:
-        raise DeskError("The mode is set twice.", "Keep one line.", file=file, line=found[1][0].line)
-    if not found:
+def _read_mode(file: str, document: Outline) -> tuple[Mode, list[RuleEntry]]:
+    """Return the mode, and an entry for the line that sets it if there is one."""
+    settings = []
+    for line in all_lines(document):
+        if match := grants.MODE_LINE.match(line.text):
+            settings.append((line, match["word"]))
+    if len(settings) > 1:
+        second_line, _ = settings[1]
+        raise DeskError("The mode is set twice.", "Keep one line.", file=file, line=second_line.line)
+    if not settings:
         return Authority.mode, []
-    line, said = found[0]
+    line, word = settings[0]
     try:
-        mode = mode_of(said["word"])
+        mode = parse_mode(word)
     except DeskError as error:
         raise DeskError(error.message, file=file, line=line.line) from None
     return mode, [RuleEntry(file, line.line, line.text, True, f"the mode is {mode}")]

@@ -1,4 +1,4 @@
-"""BOUNDARIES.md, understood."""
+"""The rules of BOUNDARIES.md as values: bans, allowlists, budgets and rates."""
 
 from dataclasses import dataclass, fields
 from datetime import timedelta
@@ -16,7 +16,7 @@ EVERY_TOOL = "*"
 
 @dataclass(frozen=True)
 class RuleEntry:
-    """One bullet."""
+    """One bullet of an owner's file, and what the runner makes of it."""
 
     file: str
     line: int
@@ -26,11 +26,14 @@ class RuleEntry:
     """How it was understood, or why it is advice."""
 
     def denial(self) -> str:
+        """Return the sentence that denies something in this bullet's name."""
         return f"Denied by {self.file}:{self.line}: {one_line(self.text).rstrip('.')}."
 
 
 @dataclass(frozen=True)
 class Budget:
+    """A limit on model runs or on spend."""
+
     entry: RuleEntry
     measure: Literal["runs", "dollars"]
     amount: float
@@ -40,13 +43,18 @@ class Budget:
 
 @dataclass(frozen=True)
 class Rate:
+    """A limit on the calls of some tools in a rolling window."""
+
     entry: RuleEntry
     amount: int
     window: timedelta
     pattern: str = EVERY_TOOL
 
     def matches(self, tool: str) -> bool:
-        return tool not in tool_names.LOCAL if self.pattern == EVERY_TOOL else tool_names.matches(self.pattern, tool)
+        """Return whether a call of the tool counts. A rate for every tool leaves out the host's own."""
+        if self.pattern == EVERY_TOOL:
+            return tool not in tool_names.LOCAL
+        return tool_names.matches(self.pattern, tool)
 
 
 class Ban(NamedTuple):
@@ -70,6 +78,8 @@ class Allowlist(NamedTuple):
 
 @dataclass(frozen=True)
 class Rules:
+    """What was read from one bullet, one file, or several files added together."""
+
     entries: tuple[RuleEntry, ...] = ()
     warnings: tuple[Problem, ...] = ()
     budgets: tuple[Budget, ...] = ()
@@ -80,14 +90,14 @@ class Rules:
     """Each name or pattern of an outside tool that a rule mentions."""
 
     def __add__(self, other: "Rules") -> "Rules":
-        """Everything in both applies, so denials unite and allowlists intersect."""
-        return Rules(*(getattr(self, each.name) + getattr(other, each.name) for each in fields(self)))
+        """Return rules in which everything in both applies, so that bans unite and allowlists intersect."""
+        return Rules(*(getattr(self, field.name) + getattr(other, field.name) for field in fields(self)))
 
     def banned(self, kind: BanKind) -> list[Ban]:
         return [ban for ban in self.bans if ban.kind == kind]
 
     def allowed(self, kind: ListKind) -> list[Allowlist]:
-        return [each for each in self.allowlists if each.kind == kind]
+        return [allowlist for allowlist in self.allowlists if allowlist.kind == kind]
 
     @property
     def limits_domains(self) -> bool:

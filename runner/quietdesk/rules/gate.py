@@ -11,78 +11,99 @@ from quietdesk.rules import hook_events
 from quietdesk.rules.boundaries import Rate, Rules
 from quietdesk.rules.hook import for_event
 from quietdesk.rules.matching import shell, tool_names
-from quietdesk.rules.matching.touched_files import View
+from quietdesk.rules.matching.touched_files import AgentFileSystem
 from quietdesk.rules.parsing.boundaries_file import MAX_TEXT, parse
 
 NAME = "BOUNDARIES.md"
 MAX_EVENT = 16_000_000
 
 
-def judge(stdin: bytes, folder: Path | None, named: Path | None, now: float) -> str | None:
-    """The denial of the call in `stdin`, or None. `folder` is the desk, and `named` the rules, if they were given."""
+def judge(stdin: bytes, desk: Path | None, rules_file: Path | None, now: float) -> str | None:
+    """Return the denial of the call in `stdin`, or None. `desk` and `rules_file` are as the command line gave them."""
     if len(stdin) > MAX_EVENT:
         raise DeskError(f"The hook event is larger than {MAX_EVENT // 10**6} MB.")
     try:
         event = json.loads(stdin)
-        call = hook_events.call(event)
+        call = hook_events.parse(event)
     except (ValueError, RecursionError) as error:
         raise DeskError(f"Standard input is not a pre-tool hook event: {error}.") from None
-    root, file = _located(folder, named, Path(call.cwd))
-    event["cwd"] = event.get("cwd") or str(Path(folder or ".").absolute())
-    call = hook_events.call(event)
-    rules = _read(file, root, named)
+    root, file = _locate(desk, rules_file, Path(call.cwd))
+    if not event.get("cwd"):
+        event["cwd"] = str(Path(desk or ".").absolute())
+        call = hook_events.parse(event)
+    rules = _read_rules(file, root, rules_file)
     if rules is None:
         return None
-    rates = [rate for rate in rules.rates if call.outside and rate.matches(call.name)]
-    return (
-        for_event(rules, event, root) or _tampering(call, root, file) or (_counted(rates, file, now) if rates else None)
-    )
+    if denial := for_event(rules, event, root):
+        return denial
+    if denial := _denial_of_changing_rules(call, root, file):
+        return denial
+    rates = [rate for rate in rules.rates if rate.matches(call.name)]
+    if call.is_outside and rates:
+        return _count_call(rates, file, now)
+    return None
 
 
-def report(folder: Path | None, named: Path | None) -> str:
-    """What the gate holds of each bullet. It sees tool calls only, so budgets are not among them."""
-    root, file = _located(folder, named, Path())
-    rules = _read(file, root, named)
+def report(desk: Path | None, rules_file: Path | None) -> str:
+    """Return what the gate enforces of each bullet. It sees tool calls only, so it enforces no budget."""
+    root, file = _locate(desk, rules_file, Path())
+    rules = _read_rules(file, root, rules_file)
     if rules is None:
         return f"There is no {file}, so nothing is denied."
-    budgets = {budget.entry for budget in rules.budgets}
-    lines, held = [], 0
+    budget_entries = {budget.entry for budget in rules.budgets}
+    lines = []
+    enforced = 0
     for entry in rules.entries:
-        if entry in budgets:
+        if entry in budget_entries:
             lines.append(f"  line {entry.line}: not held here, as the gate sees no model calls: {entry.text}")
         elif entry.enforced:
             lines.append(f"  line {entry.line}: {entry.reading}")
-            held += 1
+            enforced += 1
         else:
             lines.append(f"  line {entry.line}: advice, as {entry.reading}: {entry.text}")
+    summary = f"{file}: {count(enforced, 'rule')} enforced, {len(lines) - enforced} not."
     warnings = [f"warning: {warning}" for warning in rules.warnings]
-    return "\n".join([f"{file}: {count(held, 'rule')} enforced, {len(lines) - held} not.", *lines, *warnings])
+    return "\n".join([summary, *lines, *warnings])
 
 
-def _located(folder: Path | None, named: Path | None, cwd: Path) -> tuple[Path, Path]:
-    """The folder that path rules are relative to, and the rules file."""
-    if named:
-        home = named.resolve().parent
-        desk = (
-            home.parent if home.name == "assistant" else home.parent.parent if home.parent.name == "coworkers" else None
-        )
-        return folder or desk or home, named.absolute()
-    starts = [folder.resolve()] if folder else [Path.cwd(), cwd.resolve()]
-    above = [each for start in starts for each in (start, *start.parents)]
-    desks = [each for each in above if os.path.lexists(each / "assistant" / NAME)]
-    desks += [each for each in above if (each / "assistant").is_dir()]
+def _locate(desk: Path | None, rules_file: Path | None, agent_cwd: Path) -> tuple[Path, Path]:
+    """Return the folder that path rules are relative to, and the rules file."""
+    if rules_file:
+        return desk or _root_for(rules_file), rules_file.absolute()
+    starts = [desk.resolve()] if desk else [Path.cwd(), agent_cwd.resolve()]
+    root = _nearest_desk(starts)
+    return root, root / "assistant" / NAME
+
+
+def _root_for(rules_file: Path) -> Path:
+    """Return the desk if the rules file is a role's, and otherwise the file's own folder."""
+    folder = rules_file.resolve().parent
+    if folder.name == "assistant":
+        return folder.parent
+    if folder.parent.name == "coworkers":
+        return folder.parent.parent
+    return folder
+
+
+def _nearest_desk(starts: list[Path]) -> Path:
+    """Return the first desk at or above one of `starts`. One that has rules comes before one that has none."""
+    candidates = [folder for start in starts for folder in (start, *start.parents)]
+    with_rules = [folder for folder in candidates if os.path.lexists(folder / "assistant" / NAME)]
+    with_assistant = [folder for folder in candidates if (folder / "assistant").is_dir()]
+    desks = with_rules + with_assistant
     if not desks:
         raise DeskError(f"{starts[0]} is not in a desk.", "Name one with -C DIR, or the rules with --boundaries FILE.")
-    return desks[0], desks[0] / "assistant" / NAME
+    return desks[0]
 
 
-def _read(file: Path, root: Path, named: Path | None) -> Rules | None:
-    label = str(named or file.relative_to(root))
+def _read_rules(file: Path, root: Path, named_as: Path | None) -> Rules | None:
+    """Return the rules in `file`, or None if the desk has none. A file that the command line named must exist."""
+    label = str(named_as or file.relative_to(root))
     try:
         with file.open(encoding="utf-8-sig") as stream:
             text = stream.read(MAX_TEXT + 1)
     except OSError as error:
-        if isinstance(error, FileNotFoundError) and not named and not file.is_symlink():
+        if isinstance(error, FileNotFoundError) and not named_as and not file.is_symlink():
             return None
         raise DeskError(f"The rules cannot be read: {error.strerror}.", file=label) from None
     except UnicodeDecodeError:
@@ -90,36 +111,51 @@ def _read(file: Path, root: Path, named: Path | None) -> Rules | None:
     return parse(label, text)
 
 
-def _tampering(call: hook_events.HookCall, root: Path, file: Path) -> str | None:
-    """Any BOUNDARIES.md is guarded, since a new one could be found ahead of this one."""
-    guarded = {str(file).casefold(), str(file.resolve()).casefold()}
-    for touch in View(root).touches(call, shell.commands(call.script)):
-        if touch.may_write and (touch.path.casefold() in guarded or touch.path.endswith(f"/{NAME}")):
-            return f"Denied, because {touch.path} holds rules, which only the owner changes."
+def _denial_of_changing_rules(call: hook_events.HookCall, root: Path, file: Path) -> str | None:
+    """Deny a write to the rules file, and to any BOUNDARIES.md, since a new one could be found ahead of this one."""
+    spellings = {str(file).casefold(), str(file.resolve()).casefold()}
+    for touched in AgentFileSystem(root).touched_files(call, shell.commands(call.script)):
+        holds_rules = touched.path.casefold() in spellings or touched.path.endswith(f"/{NAME}")
+        if touched.may_write and holds_rules:
+            return f"Denied, because {touched.path} holds rules, which only the owner changes."
     return None
 
 
-def _counted(rates: list[Rate], file: Path, now: float) -> str | None:
-    """Count a call against its rates, unless one is used up. Hooks run side by side, hence the lock."""
+def _count_call(rates: list[Rate], rules_file: Path, now: float) -> str | None:
+    """Count a call against its rates and return None, or return a denial if one of them is used up."""
     import fcntl
     import hashlib
 
-    tally = cache_dir() / "gate" / f"{hashlib.sha256(bytes(file.resolve())).hexdigest()[:16]}.json"
-    tally.parent.mkdir(parents=True, exist_ok=True)
-    with tally.with_suffix(".lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        try:
-            stored = json.loads(tally.read_bytes()) if tally.exists() else {}
-            # Each call is kept as the time at which it stops counting.
-            calls = {key: live for key, ends in stored.items() if (live := [end for end in ends if end > now])}
-        except (ValueError, TypeError, AttributeError):
-            raise DeskError(f"The count of calls in {tally} is damaged.", "Delete it.") from None
-        keys = {rate: f"{tool_names.key(rate.pattern)} per {rate.window.total_seconds():.0f} s" for rate in rates}
-        for rate, key in keys.items():
-            if len(calls.get(key, [])) >= rate.amount:
+    digest = hashlib.sha256(bytes(rules_file.resolve())).hexdigest()[:16]
+    counts_file = cache_dir() / "gate" / f"{digest}.json"
+    counts_file.parent.mkdir(parents=True, exist_ok=True)
+    with counts_file.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # Hooks run side by side.
+        expiries = _read_expiries(counts_file, now)
+        updated = dict(expiries)
+        for rate in rates:
+            seconds = rate.window.total_seconds()
+            key = f"{tool_names.key(rate.pattern)} per {seconds:.0f} s"
+            earlier = expiries.get(key, [])
+            if len(earlier) >= rate.amount:
                 return f"{rate.entry.denial()} That limit is used up for now."
-        calls |= {key: [*calls.get(key, []), now + rate.window.total_seconds()] for rate, key in keys.items()}
-        fresh = tally.with_suffix(".new")
-        fresh.write_text(json.dumps(calls))
-        fresh.replace(tally)
+            updated[key] = [*earlier, now + seconds]
+        new_file = counts_file.with_suffix(".new")
+        new_file.write_text(json.dumps(updated))
+        new_file.replace(counts_file)
     return None
+
+
+def _read_expiries(counts_file: Path, now: float) -> dict[str, list[float]]:
+    """Return the calls that still count, by rate. Each is kept as the time at which it stops counting."""
+    if not counts_file.exists():
+        return {}
+    expiries = {}
+    try:
+        for key, stored in json.loads(counts_file.read_bytes()).items():
+            unexpired = [expiry for expiry in stored if expiry > now]
+            if unexpired:
+                expiries[key] = unexpired
+    except (ValueError, TypeError, AttributeError):
+        raise DeskError(f"The count of calls in {counts_file} is damaged.", "Delete it.") from None
+    return expiries

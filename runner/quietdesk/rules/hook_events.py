@@ -6,12 +6,14 @@ from typing import NamedTuple
 
 from quietdesk.rules.matching import tool_names
 
-_LONGEST_PATH, _MOST = 4096, 1000
+_LONGEST_PATH = 4096
+_MOST_PATHS = 1000
+_MOST_URLS = 1000
 _PATH_FIELDS = ("file_path", "notebook_path", "path")
 _GLOB_FIELDS = {"glob": "pattern", "find": "pattern", "grep": "glob", "search_files": "file_glob"}
-_PATCHED = re.compile(r"\*\*\*\s*(?:(?:Add|Update|Delete|Move)\s+File|Move\s+to):(.*)", re.IGNORECASE)
-_LITERAL = re.compile(r"[\"']([^\"'\s]{1,300})[\"']")
-# They plan, ask or delegate. Each call that a delegate makes is hooked by itself.
+_PATCH_HEADER = re.compile(r"\*\*\*\s*(?:(?:Add|Update|Delete|Move)\s+File|Move\s+to):(.*)", re.IGNORECASE)
+_STRING_LITERAL = re.compile(r"[\"']([^\"'\s]{1,300})[\"']")
+# These tools plan, ask or delegate. Each call that a delegate makes is hooked by itself.
 _BOOKKEEPING = re.compile(
     r"todo(?:write|read)?|task(?:create|get|list|update|output|stop)?|agent|skill|toolsearch|structuredoutput"
     r"|(?:enter|exit)planmode|askuserquestion|bashoutput|killshell|update_plan|memory|clarify|delegate_task"
@@ -19,105 +21,133 @@ _BOOKKEEPING = re.compile(
 )
 
 
-class Malformed(ValueError):
-    pass
+class MalformedEvent(ValueError):
+    """An event cannot be checked. The message completes a sentence that ends in "because"."""
 
 
 class HookCall(NamedTuple):
+    """A tool call, with what the rules look at drawn out of its arguments."""
+
     name: str
     arguments: Mapping[str, object]
     cwd: str
-    outside: bool = False
+    is_outside: bool = False
     """Whether it reaches an outside system."""
     paths: tuple[str, ...] = ()
     script: str = ""
     urls: tuple[str, ...] = ()
 
 
-def call(event: object) -> HookCall:
+def parse(event: object) -> HookCall:
+    """Return the call that a decoded event announces, or raise MalformedEvent."""
     if not isinstance(event, dict):
-        raise Malformed("it is not a JSON object")
-    own, arguments = event.get("tool_name", event.get("toolName")), event.get("tool_input", event.get("input"))
-    if not isinstance(own, str) or not re.fullmatch(r"\S{1,300}", own):
-        raise Malformed("it names no tool")
+        raise MalformedEvent("it is not a JSON object")
+    host_name = event.get("tool_name", event.get("toolName"))
+    if not isinstance(host_name, str) or not re.fullmatch(r"\S{1,300}", host_name):
+        raise MalformedEvent("it names no tool")
+    arguments = event.get("tool_input", event.get("input"))
     if not isinstance(arguments, dict):
-        raise Malformed("its tool_input is not an object")
-    name, own = tool_names.of_host(own), own.lower()
-    found = HookCall(name, arguments, "".join(_texts(event, "cwd")))
-    if name == tool_names.SHELL:
-        found = found._replace(script=_script(arguments), cwd=_under(found.cwd, "".join(_texts(arguments, "workdir"))))
-    elif name in tool_names.LOCAL:
-        found = found._replace(paths=tuple(_paths(own, name, arguments)))
-    elif name == "web.fetch":
-        found = found._replace(outside=True, urls=_urls(arguments))
-    elif own == "execute_code":
-        found = found._replace(paths=tuple(paths_in_code("".join(_texts(arguments, "code")))))
-    elif own == "process":
-        found = found._replace(script="".join(_texts(arguments, "data")))
-    else:
-        found = found._replace(outside=not _BOOKKEEPING.fullmatch(own))
-    if len(found.paths) > _MOST or any(len(path) > _LONGEST_PATH or "\0" in path for path in (found.cwd, *found.paths)):
-        raise Malformed("its paths are too many, too long or hold a NUL")
-    return found
+        raise MalformedEvent("its tool_input is not an object")
+    bare_call = HookCall(tool_names.from_host(host_name), arguments, _text(event, "cwd"))
+    call = _with_details(bare_call, host_name.lower())
+    if len(call.paths) > _MOST_PATHS or not all(map(_is_checkable, (call.cwd, *call.paths))):
+        raise MalformedEvent("its paths are too many, too long or hold a NUL")
+    return call
+
+
+def _is_checkable(path: str) -> bool:
+    return len(path) <= _LONGEST_PATH and "\0" not in path
+
+
+def _with_details(call: HookCall, host_name: str) -> HookCall:
+    """Fill in the script, paths or addresses of a call. `host_name` is the host's name for the tool, in lower case."""
+    arguments = call.arguments
+    if call.name == tool_names.SHELL:
+        return call._replace(script=_script(arguments), cwd=_joined(call.cwd, _text(arguments, "workdir")))
+    if call.name in tool_names.LOCAL:
+        return call._replace(paths=tuple(_file_paths(call, host_name)))
+    if call.name == "web.fetch":
+        return call._replace(is_outside=True, urls=_urls(arguments))
+    if host_name == "execute_code":
+        return call._replace(paths=tuple(paths_in_code(_text(arguments, "code"))))
+    if host_name == "process":
+        return call._replace(script=_text(arguments, "data"))
+    return call._replace(is_outside=not _BOOKKEEPING.fullmatch(host_name))
 
 
 def paths_in_code(code: str) -> list[str]:
-    """The string literals of a program that look like paths."""
-    literals = dict.fromkeys(_LITERAL.findall(code))
-    return [each for each in literals if re.search(r"[/.]", each) and "://" not in each][:_MOST]
+    """Return the string literals of a program that look like paths."""
+    literals = dict.fromkeys(_STRING_LITERAL.findall(code))
+    paths = [literal for literal in literals if re.search(r"[/.]", literal) and "://" not in literal]
+    return paths[:_MOST_PATHS]
 
 
-def patched(patch: str) -> Iterator[str]:
-    """Every path that a patch adds, changes, deletes, or moves from or to."""
+def _paths_in_patch(patch: str) -> Iterator[str]:
+    """Yield every path that a patch adds, changes, deletes, or moves from or to."""
     for line in patch.split("\n"):
-        if header := _PATCHED.match(line.strip()):
+        if header := _PATCH_HEADER.match(line.strip()):
             yield header[1].strip()
             if "->" in header[1]:
-                yield from (each.strip() for each in header[1].split("->"))
+                yield from map(str.strip, header[1].split("->"))
 
 
-def _paths(own: str, name: str, arguments: Mapping[str, object]) -> list[str]:
-    paths = _texts(arguments, *_PATH_FIELDS)
+def _file_paths(call: HookCall, host_name: str) -> list[str]:
+    """Return the paths that a call of a host's own file tool names."""
+    paths = _texts(call.arguments, *_PATH_FIELDS)
     # Pi drops the @ with which a path is mentioned in chat.
     paths += [path[1:] for path in paths if path.startswith("@")]
-    if own in ("apply_patch", "patch"):
-        paths += patched("\n".join(_texts(arguments, "command", "patch", "input")))
-    if own in _GLOB_FIELDS or own == "ls":
-        field = "pattern" if arguments.get("target") == "files" else _GLOB_FIELDS.get(own, "")
-        folder = paths[0] if paths else "."
-        globs = [each for each in _texts(arguments, field) if not each.startswith("!")]
-        return [folder, *paths[1:], *(_under(folder, each) for each in globs)]
+    if host_name in ("apply_patch", "patch"):
+        paths += _paths_in_patch("\n".join(_texts(call.arguments, "command", "patch", "input")))
+    if host_name in _GLOB_FIELDS or host_name == "ls":
+        folders = paths or ["."]
+        return folders + _searched_globs(call.arguments, host_name, folders[0])
     if not paths:
-        raise Malformed(f"its {name} names no file")
+        raise MalformedEvent(f"its {call.name} names no file")
     return paths
 
 
+def _searched_globs(arguments: Mapping[str, object], host_name: str, folder: str) -> list[str]:
+    """Return the globs that a search in `folder` is limited to."""
+    field = _GLOB_FIELDS.get(host_name, "")
+    if arguments.get("target") == "files":
+        field = "pattern"
+    return [_joined(folder, glob) for glob in _texts(arguments, field) if not glob.startswith("!")]
+
+
 def _script(arguments: Mapping[str, object]) -> str:
+    """Return a shell tool's command as shell text. A list of words is quoted."""
     command = arguments.get("command", arguments.get("cmd"))
     if isinstance(command, list) and all(isinstance(word, str) for word in command):
         return " ".join("'" + word.replace("'", "'\\''") + "'" for word in command)
     if not isinstance(command, str):
-        raise Malformed("its command is not text")
+        raise MalformedEvent("its command is not text")
     return command
 
 
 def _urls(arguments: Mapping[str, object]) -> tuple[str, ...]:
-    many = arguments.get("urls") or []
-    urls = [*_texts(arguments, "url"), *(many if isinstance(many, list) else [many])]
-    if not 0 < len(urls) <= _MOST or not all(isinstance(url, str) for url in urls):
-        raise Malformed("its address is not text")
+    listed = arguments.get("urls") or []
+    more = listed if isinstance(listed, list) else [listed]
+    urls = [*_texts(arguments, "url"), *more]
+    if not 0 < len(urls) <= _MOST_URLS or not all(isinstance(url, str) for url in urls):
+        raise MalformedEvent("its address is not text")
     return tuple(urls)
 
 
+def _text(source: Mapping[str, object], field: str) -> str:
+    """Return a field that must be text, or "" if it is missing."""
+    value = source.get(field)
+    if not isinstance(value, str | None):
+        raise MalformedEvent(f"its {field} is not text")
+    return value or ""
+
+
 def _texts(source: Mapping[str, object], *fields: str) -> list[str]:
-    found = []
-    for field in fields:
-        value = source.get(field)
-        if not isinstance(value, str | None):
-            raise Malformed(f"its {field} is not text")
-        found += [value] if value else []
-    return found
+    """Return the values of those `fields` that are filled in."""
+    values = [_text(source, field) for field in fields]
+    return [value for value in values if value]
 
 
-def _under(folder: str, path: str) -> str:
-    return path if not folder or path.startswith(("/", "~")) else f"{folder}/{path}"
+def _joined(folder: str, path: str) -> str:
+    if not folder or path.startswith(("/", "~")):
+        return path
+    return f"{folder}/{path}"

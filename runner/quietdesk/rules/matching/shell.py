@@ -3,7 +3,8 @@
 import re
 from typing import NamedTuple
 
-_DEEPEST, _MOST_WORDS = 8, 20_000
+_DEEPEST = 8
+_MOST_WORDS = 20_000
 _TOKEN = re.compile(
     r"(?P<gap>(?:[ \t\r]|\\\n)++|#[^\n]*+)|(?P<redirect>\d{0,2}(?:<<<|<<-?|>>|>\||[<>]&?)(?!\()|&>>?)"
     r"|(?P<end>[;&|()`\n<>])"
@@ -19,100 +20,176 @@ _WRAPPERS |= {"stdbuf", "setsid", "watch", "npx", "uvx"}
 
 
 class TooComplex(ValueError):
-    pass
+    """A script is too long or too deeply nested to be checked."""
 
 
 class ShellCommand(NamedTuple):
     words: list[str]
     inputs: list[str]
+    """What is redirected into it."""
     outputs: list[str]
+    """Where its output is redirected to."""
 
     @property
     def program(self) -> str:
-        return self.words[0].rpartition("/")[2].casefold() if self.words else ""
+        """The first word, without its folder and in lower case."""
+        if not self.words:
+            return ""
+        return self.words[0].rpartition("/")[2].casefold()
 
 
 def is_command(text: str) -> bool:
-    """Whether a rule's text could be matched. Redirections and placeholders such as `<branch>` are not compared."""
+    """Return whether a rule's text could be matched. Redirections and placeholders such as `<branch>` cannot."""
     try:
-        found = commands(text)
+        parsed = commands(text)
     except TooComplex:
         return False
-    return bool(found) and all(re.match(r"\w", each.program) and not (each.inputs or each.outputs) for each in found)
+    if any(command.inputs or command.outputs for command in parsed):
+        return False
+    return bool(parsed) and all(re.match(r"\w", command.program) for command in parsed)
 
 
 def commands(script: str, depth: int = 0) -> list[ShellCommand]:
-    """In order. What `sudo`, `bash -c`, `$(...)` and the like would run is listed as well."""
+    """Return a script's commands in order, with those that `sudo`, `bash -c`, `$(...)` and the like would run."""
+    _check_depth(depth)
+    return _ScriptParser(script, depth).parse()
+
+
+def _check_depth(depth: int) -> None:
     if depth > _DEEPEST:
         raise TooComplex("its shells are nested too deeply")
-    found: list[ShellCommand] = []
-    current, redirect, at, tokens = ShellCommand([], [], []), "", 0, 0
-    documents: list[tuple[str, ShellCommand]] = []
-    script += "\n"
-    while token := _TOKEN.match(script, at):
-        at, text, tokens = token.end(), token[0], tokens + 1
-        if tokens + len(found) > 2 * _MOST_WORDS:
-            raise TooComplex("it has too many words")
-        if token.lastgroup == "redirect":
-            redirect = text.lstrip("0123456789")
-        elif token.lastgroup == "word":
-            for quoted in _QUOTED.finditer(text):
-                for inner in _SUBSTITUTION.finditer(quoted[2] or ""):
-                    found += commands(inner[1] or inner[2] or "", depth + 1)
-            word = _QUOTED.sub(lambda quoted: quoted[1] or quoted[2] or quoted[3] or "", text).replace("\\\n", "")
-            if redirect in ("<<", "<<-"):
-                documents.append((word, current))
-            else:
-                (current.outputs if ">" in redirect else current.inputs if redirect else current.words).append(word)
-            redirect = ""
-        elif token.lastgroup == "end":
-            found += _unwrapped(current, depth)
-            current, redirect = ShellCommand([], [], []), ""
-            while text == "\n" and documents:
-                mark, reader = documents.pop(0)
-                body, at = _document(script, at, mark)
-                found += commands(body, depth + 1) if reader.program in _SHELLS else []
-    return found + _unwrapped(current, depth)
 
 
-def _document(script: str, start: int, mark: str) -> tuple[str, int]:
-    """A here-document's text, and where the script goes on."""
-    at = start
-    while (end := script.find("\n", at)) >= 0:
-        if script[at:end].strip() == mark:
-            return script[start:at], end + 1
-        at = end + 1
+class _ScriptParser:
+    """Reads one script, a token at a time."""
+
+    def __init__(self, script: str, depth: int) -> None:
+        self._script = script + "\n"
+        self._depth = depth
+        self._position = 0
+        self._finished: list[ShellCommand] = []
+        self._current = ShellCommand([], [], [])
+        self._redirect = ""
+        """The operator that the next word belongs to."""
+        self._here_documents: list[tuple[str, ShellCommand]] = []
+        """The end mark of each here-document that begins on the next line, with the command that reads it."""
+
+    def parse(self) -> list[ShellCommand]:
+        tokens = 0
+        while token := _TOKEN.match(self._script, self._position):
+            self._position = token.end()
+            tokens += 1
+            if tokens + len(self._finished) > 2 * _MOST_WORDS:
+                raise TooComplex("it has too many words")
+            if token.lastgroup == "redirect":
+                self._redirect = token[0].lstrip("0123456789")
+            elif token.lastgroup == "word":
+                self._add_word(token[0])
+            elif token.lastgroup == "end":
+                self._end_command()
+                if token[0] == "\n":
+                    self._read_here_documents()
+        self._end_command()
+        return self._finished
+
+    def _add_word(self, text: str) -> None:
+        self._finished += _quoted_substitutions(text, self._depth)
+        word = _unquoted(text)
+        if self._redirect in ("<<", "<<-"):
+            self._here_documents.append((word, self._current))
+        elif ">" in self._redirect:
+            self._current.outputs.append(word)
+        elif self._redirect:
+            self._current.inputs.append(word)
+        else:
+            self._current.words.append(word)
+        self._redirect = ""
+
+    def _end_command(self) -> None:
+        self._finished += _with_inner_commands(self._current, self._depth)
+        self._current = ShellCommand([], [], [])
+        self._redirect = ""
+
+    def _read_here_documents(self) -> None:
+        """Pass over the here-documents that begin here. One that a shell reads is a script too."""
+        for end_mark, reader in self._here_documents:
+            body, self._position = _here_document(self._script, self._position, end_mark)
+            if reader.program in _SHELLS:
+                self._finished += commands(body, self._depth + 1)
+        self._here_documents.clear()
+
+
+def _quoted_substitutions(word: str, depth: int) -> list[ShellCommand]:
+    """Return the commands that `$(...)` and backticks run inside the double quotes of a word."""
+    substituted = []
+    for quoted in _QUOTED.finditer(word):
+        for substitution in _SUBSTITUTION.finditer(quoted[2] or ""):
+            substituted += commands(substitution[1] or substitution[2] or "", depth + 1)
+    return substituted
+
+
+def _unquoted(word: str) -> str:
+    return _QUOTED.sub(lambda quoted: quoted[1] or quoted[2] or quoted[3] or "", word).replace("\\\n", "")
+
+
+def _here_document(script: str, start: int, end_mark: str) -> tuple[str, int]:
+    """Return the text of the here-document at `start`, and the position at which the script goes on."""
+    line_start = start
+    while (line_end := script.find("\n", line_start)) >= 0:
+        if script[line_start:line_end].strip() == end_mark:
+            return script[start:line_start], line_end + 1
+        line_start = line_end + 1
     return script[start:], len(script)
 
 
-def _unwrapped(command: ShellCommand, depth: int) -> list[ShellCommand]:
-    if depth > _DEEPEST:
-        raise TooComplex("its shells are nested too deeply")
-    own = (at for at, word in enumerate(command.words) if word not in _KEYWORDS and not re.match(r"\w+=", word))
-    command = command._replace(words=command.words[next(own, len(command.words)) :])
-    found, rest = [command] if any(command) else [], command.words[1:]
+def _with_inner_commands(command: ShellCommand, depth: int) -> list[ShellCommand]:
+    """Return a command, followed by those that it runs if it is `eval`, a shell, `find` or a wrapper."""
+    _check_depth(depth)
+    command = command._replace(words=_from_program(command.words))
+    if not (command.words or command.inputs or command.outputs):
+        return []
+    arguments = command.words[1:]
     if command.program == "eval":
-        return found + commands(" ".join(rest), depth + 1)
-    if command.program in _SHELLS:
-        flag = next((at for at, word in enumerate(rest) if re.fullmatch(r"-[a-z]{0,4}c[a-z]{0,4}", word)), None)
-        if flag is not None:
-            script = next((word for word in rest[flag:] if not word.startswith("-")), "")
-            return [command._replace(words=command.words[: flag + 2]), *commands(script, depth + 1)]
-    if command.program == "find":
-        starts = [at + 1 for at, word in enumerate(rest) if word in ("-exec", "-execdir", "-ok")][:4]
-    else:
-        starts = _wrapped(rest) if command.program in _WRAPPERS | _SHELLS else []
-    for start in starts:
-        found += _unwrapped(ShellCommand(rest[start:], [], []), depth + 1)
-    return found
+        return [command, *commands(" ".join(arguments), depth + 1)]
+    if command.program in _SHELLS and (flag := _script_flag(arguments)) is not None:
+        script = next((word for word in arguments[flag:] if not word.startswith("-")), "")
+        up_to_flag = command._replace(words=command.words[: flag + 2])
+        return [up_to_flag, *commands(script, depth + 1)]
+    inner = []
+    for start in _inner_command_starts(command.program, arguments):
+        inner += _with_inner_commands(ShellCommand(arguments[start:], [], []), depth + 1)
+    return [command, *inner]
 
 
-def _wrapped(words: list[str]) -> list[int]:
-    """Where the wrapped command may start. A word after an option is either that option's value or the command."""
+def _from_program(words: list[str]) -> list[str]:
+    """Return `words` without the keywords and assignments that come before the program."""
+    for index, word in enumerate(words):
+        if word not in _KEYWORDS and not re.match(r"\w+=", word):
+            return words[index:]
+    return []
+
+
+def _script_flag(arguments: list[str]) -> int | None:
+    """Return the index of a shell's `-c`, which may be joined with other options."""
+    for index, word in enumerate(arguments):
+        if re.fullmatch(r"-[a-z]{0,4}c[a-z]{0,4}", word):
+            return index
+    return None
+
+
+def _inner_command_starts(program: str, arguments: list[str]) -> list[int]:
+    """Return the indexes at which a command that `program` runs may start."""
+    if program == "find":
+        return [index + 1 for index, word in enumerate(arguments) if word in ("-exec", "-execdir", "-ok")][:4]
+    if program not in _WRAPPERS and program not in _SHELLS:
+        return []
     starts = []
-    for at, word in enumerate(words):
-        if not re.match(r"-|\d|\w+=", word):
-            starts.append(at)
-            if not at or not words[at - 1].startswith("-") or len(starts) == 3:
-                break
+    for index, word in enumerate(arguments):
+        if re.match(r"-|\d|\w+=", word):
+            continue
+        starts.append(index)
+        # A word after an option is either that option's value or the command.
+        follows_an_option = index > 0 and arguments[index - 1].startswith("-")
+        if not follows_an_option or len(starts) == 3:
+            break
     return starts

@@ -6,58 +6,76 @@ from fnmatch import fnmatchcase
 from quietdesk.rules.matching import verbs
 
 NAMESPACES = ("github", "slack", "mail", "calendar", "web", "code", "cli")
-SHELL, READ_FILE, WRITE_FILE = "shell", "file.read", "file.write"
+"""The built-in systems of services/table.py, and `cli`. They are repeated here so that the gate need not import it."""
+SHELL = "shell"
+READ_FILE = "file.read"
+WRITE_FILE = "file.write"
 LOCAL = (SHELL, READ_FILE, WRITE_FILE)
 """What a host's own tools are called here. They reach no outside system."""
 
-_HOSTS = {
+_HOST_SPELLINGS = {
     SHELL: "bash shell terminal exec_command shell_command",
     READ_FILE: "read read_file grep glob find ls search_files notebookread view_image",
     WRITE_FILE: "write edit multiedit notebookedit apply_patch write_file patch",
     "web.fetch": "webfetch web_extract browser_navigate",
     "web.search": "websearch",
 }
-_VOCABULARY = {own: ours for ours, names in _HOSTS.items() for own in names.split()}
+_HOST_TOOLS = {spelling: tool for tool, spellings in _HOST_SPELLINGS.items() for spelling in spellings.split()}
 _SETTINGS_FILE = re.compile(r"\.(?:md|json|toml|ya?ml)$")
 _FILE_OR_SITE = re.compile(
     r"\.(?:txt|csv|tsv|jsonl|xml|html?|css|[jt]sx?|py|rb|go|rs|sh|sql|db|sqlite|log|config|conf|cfg|ini|env|lock|bak"
     r"|pem|key|crt|pdf|docx?|xlsx?|png|jpe?g|svg|zip|gz|ics|eml|mbox|com|org|net|io|dev|app)$"
 )
-_READ = re.compile(r"(?i:get|list|search|read|fetch)(?![a-z])")
+_READING_VERB = re.compile(r"(?i:get|list|search|read|fetch)(?![a-z])")
+_FIRST_PARTS = ("mcp", *NAMESPACES)
+_FAMILIES = ("mcp", "cli")
+"""After these, a second part names the server or the program."""
 
 
 def canonical(name: str) -> str:
-    """`mcp__tracker__save_issue` is `mcp.tracker.save_issue`, and `web_fetch` is `web.fetch`."""
+    """Return a name with dots: `mcp__tracker__save_issue` is `mcp.tracker.save_issue`, `web_fetch` is `web.fetch`."""
     first = re.split(r"[._]", name, maxsplit=1)[0]
     rest = name[len(first) :]
-    if first.lower() not in ("mcp", *NAMESPACES) or not rest.startswith("_"):
+    namespace = first.lower()
+    if namespace not in _FIRST_PARTS or not rest.startswith("_"):
         return name
-    dots = 2 if first.lower() in ("mcp", "cli") else 1
     if rest.startswith("__"):
-        return name.replace("__", ".", dots)
-    return name if first.lower() == "mcp" else name.replace("_", ".", dots)
+        return name.replace("__", ".", _parts_in_system(namespace))
+    if namespace == "mcp":
+        return name
+    return name.replace("_", ".", _parts_in_system(namespace))
 
 
-def of_host(name: str) -> str:
-    """As `canonical`, and also maps a host's own tools: `Write`, `apply_patch` and `write_file` are `file.write`."""
-    return _VOCABULARY.get(name.lower()) or canonical(name)
+def _parts_in_system(namespace: str) -> int:
+    return 2 if namespace in _FAMILIES else 1
+
+
+def from_host(name: str) -> str:
+    """Return the canonical name of a tool as a host calls it. `Write` and `apply_patch` are both `file.write`."""
+    return _HOST_TOOLS.get(name.lower()) or canonical(name)
 
 
 def key(name: str) -> str:
-    """The form in which names are compared."""
+    """Return the form in which names are compared."""
     return canonical(name).casefold().replace("-", "_")
 
 
 def matches(pattern: str, name: str) -> bool:
-    """`*` stands for any text, and a namespace such as `mcp.tracker` or `mail` covers its tools."""
-    pattern, name = key(pattern), key(name)
+    """Return whether a pattern covers a tool. `*` stands for any text, and a system such as `mail` covers its tools."""
+    pattern = key(pattern)
+    name = key(name)
     return fnmatchcase(name, pattern) or fnmatchcase(name, f"{pattern}.*")
 
 
+def overlap(first: str, second: str) -> bool:
+    """Return whether either of two patterns covers the other."""
+    return matches(first, second) or matches(second, first)
+
+
 def server(name: str) -> str:
-    """The system that a tool belongs to: `mcp.tracker`, `cli.td` or `mail`."""
+    """Return the system that a tool belongs to: `mcp.tracker`, `cli.td` or `mail`."""
     parts = key(name).split(".")
-    return ".".join(parts[: 2 if parts[0] in ("mcp", "cli") else 1])
+    return ".".join(parts[: _parts_in_system(parts[0])])
 
 
 def within_system(name: str) -> str:
@@ -78,21 +96,22 @@ def singles_out(pattern: str, name: str) -> bool:
 
 
 def is_tool(term: str) -> bool:
-    """Whether a term names tools. `mail.md`, `mcp.json` and `github.com` do not."""
+    """Return whether a term names tools. `mail.md`, `mcp.json` and `github.com` do not."""
     term = term.lower()
     if term in (*NAMESPACES, "web_fetch", "web_search"):
         return True
-    if not re.fullmatch(r"[\w*-]+(?:\.[\w*-]+)*", term) or not ("." in term or "__" in term):
+    if not re.fullmatch(r"[\w*-]+(?:\.[\w*-]+)*", term) or _SETTINGS_FILE.search(term):
         return False
-    first, *rest = (canonical(term) if "__" in term else term).split(".")
-    if first not in ("mcp", *NAMESPACES) or not rest or not all(rest) or _SETTINGS_FILE.search(term):
+    dotted = canonical(term) if "__" in term else term
+    first, *rest = dotted.split(".")
+    if first not in _FIRST_PARTS or not all(rest):
         return False
-    if first in ("mcp", "cli") and len(rest) > 1:
+    if first in _FAMILIES and len(rest) > 1:
         return True
     return len(rest) == 1 and not _FILE_OR_SITE.search(term)
 
 
 def looks_like_a_read(name: str) -> bool:
-    """The guess for where nothing says whether a tool reads or writes. `listen` and `getaway` are writes."""
-    starts_as_a_read = _READ.match(canonical(name).rpartition(".")[2])
+    """Guess from its name whether a tool only reads, for where nothing else says. `listen` and `getaway` are writes."""
+    starts_as_a_read = _READING_VERB.match(canonical(name).rpartition(".")[2])
     return bool(starts_as_a_read) and not verbs.says_write(within_system(name))

@@ -1,6 +1,7 @@
 """Reading a bullet that forbids something."""
 
 import re
+from collections.abc import Iterator
 
 from quietdesk.base.text import code
 from quietdesk.rules.boundaries import Ban, BanKind, Rules
@@ -25,116 +26,193 @@ _EXCEPTS = re.compile(
     r"|forget|hesitate|fail to)\b"
 )
 _CONDITION = re.compile(r"\b(?:except|unless|without|only|if|when|until|before|after|during)\b")
-_GOES_ON = re.compile(
+_CONTINUES_LIST = re.compile(
     rf"{TERM}|(?:and|or|nor|no|also|any\w*|all|every\w*|including|such as|like|especially|the|files?|tools?)\b"
 )
 _SITE = re.compile(r"(?i)[\w*.-]+\.(?:com|org|net|io|dev|app|gov|edu)")
-_UNMARKED = re.compile(r"[`\"]|\w/(?!\w)|(?<!\w)[/~*.]/?\.?\w|\w\.\w\w|\w__\w|^\S+$")
+_UNMARKED_TERM = re.compile(r"[`\"]|\w/(?!\w)|(?<!\w)[/~*.]/?\.?\w|\w\.\w\w|\w__\w|^\S+$")
+_CLAUSE_END = r"; ?|(?<!e\.g)(?<!i\.e)[.!] | ?[\u2013\u2014] ?| --? "
+_NEVER_MATCHES_FIX = "Write one plain path, tool, command or phrase. Only a path or a tool may hold `*`."
+
+_Target = tuple[BanKind, str]
+"""One thing that a term bans: its kind, and its pattern."""
 
 
 def read(bullet: Sentence, subjects: frozenset[str]) -> Rules:
+    """Return the bans that a bullet gives, or the bullet as advice. `subjects` are those of its label."""
     if not bullet.terms:
-        if _UNMARKED.search(bullet.words) or ("commands" in subjects and not BANNING.search(bullet.words)):
-            return bullet.advice(
-                "nothing in it is marked as a term", 'Put a path, tool or command in `backticks`, or words in "quotes".'
-            )
-        return bullet.advice()
-    if _is_mixed(bullet.words.lower()):
+        return _advice_without_terms(bullet, subjects)
+    if _also_allows(bullet.words.lower()):
         return bullet.advice(
             "it both bans something and allows or recommends something",
             'Split it in two, or put the second part in parentheses: "Never `X` (use `Y` instead)".',
         )
-    meanings = {term: _meanings(term, subjects) for term in _separated(bullet.terms)}
-    found = [meaning for each in meanings.values() for meaning in each]
-    fix = "Write one plain path, tool, command or phrase. Only a path or a tool may hold `*`."
-    if not found:
-        return bullet.advice(f"{code(bullet.terms[0].text)} could never match", fix)
-    entry = bullet.enforced("denies " + "; ".join(f"{_READINGS[kind]} {code(term)}" for kind, term in found))
-    tools = [term for kind, term in found if kind in ("tool", "write") and term not in tool_names.LOCAL]
-    rules = Rules(
+    targets_by_term = {term: _targets(term, subjects) for term in _split_lists(bullet.terms)}
+    targets = [target for of_term in targets_by_term.values() for target in of_term]
+    if not targets:
+        return bullet.advice(f"{code(bullet.terms[0].text)} could never match", _NEVER_MATCHES_FIX)
+    rules = _enforced(bullet, targets)
+    for message in _warnings(bullet, targets_by_term):
+        rules += bullet.warning(message)
+    return rules
+
+
+def _advice_without_terms(bullet: Sentence, subjects: frozenset[str]) -> Rules:
+    may_be_a_command = "commands" in subjects and not BANNING.search(bullet.words)
+    if may_be_a_command or _UNMARKED_TERM.search(bullet.words):
+        fix = 'Put a path, tool or command in `backticks`, or words in "quotes".'
+        return bullet.advice("nothing in it is marked as a term", fix)
+    return bullet.advice()
+
+
+def _enforced(bullet: Sentence, targets: list[_Target]) -> Rules:
+    entry = bullet.enforced("denies " + "; ".join(f"{_READINGS[kind]} {code(term)}" for kind, term in targets))
+    outside_tools = [term for kind, term in targets if kind in ("tool", "write") and term not in tool_names.LOCAL]
+    return Rules(
         entries=(entry,),
-        bans=tuple(Ban(entry, kind, term) for kind, term in found),
-        tools_named=tuple((tool, entry) for tool in tools),
+        bans=tuple(Ban(entry, kind, term) for kind, term in targets),
+        tools_named=tuple((tool, entry) for tool in outside_tools),
     )
-    doubts = [
-        _doubt(term, each) if each else f"{code(term.text)} could never match. {fix}" for term, each in meanings.items()
-    ]
-    if _CONDITION.search(bullet.words.lower()):
-        doubts.append("The condition cannot be checked, so this ban always holds. Put it in parentheses, or drop it.")
-    if re.search(r'[`"]', bullet.words):
-        doubts.append("A quote or backtick is not closed, so what follows it bans nothing. Close it.")
-    return sum((bullet.warning(doubt) for doubt in doubts if doubt), rules)
 
 
-def _is_mixed(words: str) -> bool:
-    """Whether some term may be what the owner wants done, so that banning it would turn the rule on its head."""
+def _also_allows(words: str) -> bool:
+    """Return whether some term may be what the owner wants done, so that banning it would invert the rule."""
     if _RECOMMENDS.search(words):
         return True
-    clauses = re.split(r"; ?|(?<!e\.g)(?<!i\.e)[.!] | ?[\u2013\u2014] ?| --? ", words)
-    for number, clause in enumerate(clauses):
+    for index, clause in enumerate(re.split(_CLAUSE_END, words)):
         if TERM not in clause:
             continue
-        bans = list(BANNING.finditer(clause.partition(TERM)[0]))
-        if _EXCEPTS.search(clause.rpartition(TERM)[0], bans[0].end() if bans else 0):
+        banning_word = BANNING.search(clause.partition(TERM)[0])
+        after_banning_word = banning_word.end() if banning_word else 0
+        if _EXCEPTS.search(clause.rpartition(TERM)[0], after_banning_word):
             return True
-        if number and not bans and not _GOES_ON.match(clause):
+        if index > 0 and not banning_word and not _CONTINUES_LIST.match(clause):
             return True
     return False
 
 
-def _separated(terms: tuple[RuleTerm, ...]) -> list[RuleTerm]:
-    """A list inside one pair of backticks is still a list."""
-    return [
-        RuleTerm(part, term.quoted)
-        for term in terms
-        for part in ([term.text] if term.quoted else term.text.split(", "))
-    ]
+def _split_lists(terms: tuple[RuleTerm, ...]) -> Iterator[RuleTerm]:
+    """Yield each term, and each item of a list that stands inside one pair of backticks."""
+    for term in terms:
+        if term.quoted:
+            yield term
+        else:
+            for item in term.text.split(", "):
+                yield RuleTerm(item, quoted=False)
 
 
-def _meanings(term: RuleTerm, subjects: frozenset[str]) -> list[tuple[BanKind, str]]:
-    """What a term bans. One that could be either of two things bans both, so that it is never a dead rule."""
+def _targets(term: RuleTerm, subjects: frozenset[str]) -> list[_Target]:
+    """Return what a term bans. One that could be either of two things bans both, so that it is never a dead rule."""
     text = term.text
-    if term.quoted or re.fullmatch(r"[#@][\w.-]+|[\w.+-]+@[\w.-]+", text):
-        return _some("phrase", phrases.phrase(text))
+    is_channel_or_address = re.fullmatch(r"[#@][\w.-]+|[\w.+-]+@[\w.-]+", text)
+    if term.quoted or is_channel_or_address:
+        return _if_valid("phrase", phrases.phrase(text))
     if "commands" in subjects and text.lower() in tool_names.NAMESPACES:
         return [("command", text), ("tool", text)]
     if tool_names.is_tool(text):
-        tool = tool_names.canonical(text)
-        whole_server = tool_names.key(tool).removesuffix(".*") == tool_names.server(tool)
-        also = _some(
-            "path", text if text.lower() in tool_names.NAMESPACES and not subjects & {"tools", "writes"} else None
-        )
-        return [("write" if whole_server and "writes" in subjects else "tool", tool), *also]
+        return _full_tool_name_targets(text, subjects)
     if re.match(r"(?i)https?://", text):
-        return _some("domain", domains.pattern(text)) or _some("phrase", phrases.phrase(text.partition("//")[2]))
-    path = _some("path", globs.pattern(text))
-    if "domains" in subjects or _SITE.fullmatch(text):
-        site = _some("domain", domains.pattern(text))
-        if site or subjects == {"domains"}:
-            return site if subjects == {"domains"} else site + path
-    if subjects & {"tools", "writes"} and "commands" not in subjects:
-        if (own := tool_names.of_host(text)) in tool_names.LOCAL or own in ("web.fetch", "web.search"):
-            return [("tool", own)]
-        if re.fullmatch(r"[\w*-]+(?:\.\w+_[\w*]+|\.\*)?", text):
-            return [("tool", f"*.{text}"), *(path if "paths" in subjects else [])]
-    is_path = re.fullmatch(r"[*~]\S*|\.\w\S*|[^-]*/", text) and not re.search(r" /$", text)
-    command = _some("command", text if not is_path and shell.is_command(text) else None)
-    if "commands" in subjects and command:
-        return command + (path if "paths" in subjects else [])
-    return path + (command if " " in text else [])
+        return _url_targets(text)
+    if subjects == {"domains"}:
+        return _if_valid("domain", domains.pattern(text))
+    if site := _site_targets(text, subjects):
+        return site
+    if tool := _bare_tool_targets(text, subjects):
+        return tool
+    return _path_or_command_targets(text, subjects)
 
 
-def _some(kind: BanKind, term: str | None) -> list[tuple[BanKind, str]]:
-    return [(kind, term)] if term else []
+def _full_tool_name_targets(text: str, subjects: frozenset[str]) -> list[_Target]:
+    """Return what a term such as `mail.send` bans. A bare `mail` may be a folder too."""
+    tool = tool_names.canonical(text)
+    is_whole_server = tool_names.key(tool).removesuffix(".*") == tool_names.server(tool)
+    if is_whole_server and "writes" in subjects:
+        return [("write", tool)]
+    if text.lower() in tool_names.NAMESPACES and not subjects & {"tools", "writes"}:
+        return [("tool", tool), ("path", text)]
+    return [("tool", tool)]
 
 
-def _doubt(term: RuleTerm, meanings: list[tuple[BanKind, str]]) -> str | None:
-    kinds = [kind for kind, _ in meanings]
-    if term.quoted and ((tool_names.is_tool(term.text) and "." in term.text) or term.text.endswith("/")):
-        return f'"{term.text}" is in quotes, so it bans those words. Put a path or a tool in backticks.'
-    if kinds == ["path"] and re.fullmatch(r"[a-z*]+[_.][a-z]+_[\w*]+|[a-z]+_[a-z*]+|[a-z]+", term.text):
+def _url_targets(url: str) -> list[_Target]:
+    """Return the domain that an address bans or, if it is more than a domain, its words."""
+    if domain := domains.pattern(url):
+        return [("domain", domain)]
+    return _if_valid("phrase", phrases.phrase(url.partition("//")[2]))
+
+
+def _site_targets(text: str, subjects: frozenset[str]) -> list[_Target]:
+    """Return the domain and the path that a term such as `example.org` bans, or nothing if it is not a site."""
+    if "domains" not in subjects and not _SITE.fullmatch(text):
+        return []
+    domain = domains.pattern(text)
+    if domain is None:
+        return []
+    return [("domain", domain), *_path_targets(text)]
+
+
+def _bare_tool_targets(text: str, subjects: frozenset[str]) -> list[_Target]:
+    """Return what a tool's name without its system bans, or nothing unless the label speaks of tools."""
+    if "commands" in subjects or not subjects & {"tools", "writes"}:
+        return []
+    host_tool = tool_names.from_host(text)
+    if host_tool in (*tool_names.LOCAL, "web.fetch", "web.search"):
+        return [("tool", host_tool)]
+    if not re.fullmatch(r"[\w*-]+(?:\.\w+_[\w*]+|\.\*)?", text):
+        return []
+    targets: list[_Target] = [("tool", f"*.{text}")]
+    if "paths" in subjects:
+        targets += _path_targets(text)
+    return targets
+
+
+def _path_or_command_targets(text: str, subjects: frozenset[str]) -> list[_Target]:
+    """Return the path that a term bans, the command, or both."""
+    path = _path_targets(text)
+    is_plainly_a_path = re.fullmatch(r"[*~]\S*|\.\w\S*|[^-]*/", text) and not re.search(r" /$", text)
+    if is_plainly_a_path or not shell.is_command(text):
+        return path
+    command: list[_Target] = [("command", text)]
+    if {"commands", "paths"} <= subjects:
+        return command + path
+    if "commands" in subjects:
+        return command
+    if " " in text:
+        return path + command
+    return path
+
+
+def _path_targets(text: str) -> list[_Target]:
+    return _if_valid("path", globs.pattern(text))
+
+
+def _if_valid(kind: BanKind, pattern: str | None) -> list[_Target]:
+    if not pattern:
+        return []
+    return [(kind, pattern)]
+
+
+def _warnings(bullet: Sentence, targets_by_term: dict[RuleTerm, list[_Target]]) -> Iterator[str]:
+    """Yield each way in which an enforced ban may differ from what the owner meant."""
+    for term, targets in targets_by_term.items():
+        if warning := _term_warning(term, targets):
+            yield warning
+    if _CONDITION.search(bullet.words.lower()):
+        yield "The condition cannot be checked, so this ban always holds. Put it in parentheses, or drop it."
+    if re.search(r'[`"]', bullet.words):
+        yield "A quote or backtick is not closed, so what follows it bans nothing. Close it."
+
+
+def _term_warning(term: RuleTerm, targets: list[_Target]) -> str | None:
+    text = term.text
+    if not targets:
+        return f"{code(text)} could never match. {_NEVER_MATCHES_FIX}"
+    looks_like_tool_or_folder = (tool_names.is_tool(text) and "." in text) or text.endswith("/")
+    if term.quoted and looks_like_tool_or_folder:
+        return f'"{text}" is in quotes, so it bans those words. Put a path or a tool in backticks.'
+    is_only_a_path = [kind for kind, _ in targets] == ["path"]
+    if is_only_a_path and re.fullmatch(r"[a-z*]+[_.][a-z]+_[\w*]+|[a-z]+_[a-z*]+|[a-z]+", text):
         return (
-            f"{code(term.text)} is read as the name of a file or folder. If it is one, write {code(term.text + '/')}. "
+            f"{code(text)} is read as the name of a file or folder. If it is one, write {code(text + '/')}. "
             'Words go in "quotes", and a tool needs its full name, as in `mcp.tracker.save_issue`.'
         )
     return None

@@ -61,18 +61,25 @@ def section_of(labels: Sequence[str]) -> Section:
 
 def tools_in(text: str, *, loosely: bool = False) -> list[str]:
     """Return the tools that a line names. `loosely` also takes a backticked word for a tool of any system."""
-    found = []
+    tools = []
     for quoted, bare in _TERM.findall(text):
         term = quoted.strip() or bare
-        program, *words = term.split() or [""]
         if tool_names.is_tool(term):
-            found.append(tool_names.canonical(term))
-        elif words and re.fullmatch(r"[\w -]+", term):  # As receipts write it: `td task add`.
-            command = f"cli.{program}.{'_'.join(words)}"
-            found.append(f"{command}*" if loosely else command)
+            tools.append(tool_names.canonical(term))
+        elif command := _tool_of_command(term):
+            tools.append(f"{command}*" if loosely else command)
         elif quoted and loosely and re.fullmatch(r"[\w*-]+(\.[\w*-]+)?", term):
-            found.append(f"*.{term}")
-    return found
+            tools.append(f"*.{term}")
+    return tools
+
+
+def _tool_of_command(term: str) -> str | None:
+    """Return the tool of a command that is written as receipts write it: `td task add` is `cli.td.task_add`."""
+    words = term.split()
+    if len(words) < 2 or not re.fullmatch(r"[\w -]+", term):
+        return None
+    program, *subcommand = words
+    return f"cli.{program}.{'_'.join(subcommand)}"
 
 
 def tools_to_grant(text: str) -> list[str]:
@@ -86,18 +93,20 @@ def tools_to_grant(text: str) -> list[str]:
 
 
 class Qualifiers:
-    """What one file says around its grants. `text` is the file, and `parsed` its outline."""
+    """What one file says around its grants. `text` is the file, and `document` its outline."""
 
-    def __init__(self, text: str, parsed: Outline) -> None:
-        self._title = _title(text, parsed)
-        self._line = min(_qualifying_lines(parsed), default=None)
+    def __init__(self, text: str, document: Outline) -> None:
+        self._title = _title(text, document)
+        self._qualifying_line = min(_qualifying_lines(document), default=None)
 
-    def of(self, statement: GrantStatement) -> str | None:
+    def why_not_granted(self, statement: GrantStatement) -> str | None:
         """Return why a bullet under Decide alone grants nothing, or None if it grants its tools."""
-        text, above = statement.bullet.text, statement.above
+        text = statement.bullet.text
+        above = statement.above
         if _ALONE.match(text):  # "- Decide alone: `mail.label`"
             label, _, text = text.partition(":")
-            text, above = re.sub(r"^[*_]* *", "", text), (*above, label)
+            text = re.sub(r"^[*_]* *", "", text)
+            above = (*above, label)
         if not _is_list_of_tools(text):
             return "it holds more than tool names"
         if statement.bullet.children:
@@ -107,8 +116,8 @@ class Qualifiers:
             return 'what it stands under is not just "Decide alone"'
         if any(heading != self._title and not MODE_LINE.match(heading) for heading in outer):
             return '"Decide alone" stands under words that may qualify it'
-        if self._line:
-            return f"line {self._line} may qualify it"
+        if self._qualifying_line:
+            return f"line {self._qualifying_line} may qualify it"
         return None
 
 
@@ -117,11 +126,11 @@ def _is_list_of_tools(text: str) -> bool:
     return all(map(_TERM.fullmatch, items)) and len(tools_to_grant(text)) == len(items)
 
 
-def _title(text: str, parsed: Outline) -> str | None:
+def _title(text: str, document: Outline) -> str | None:
     """Return the heading that only names the document, if there is one."""
-    if not parsed.titles:
+    if not document.titles:
         return None
-    first = parsed.titles[0]
+    first = document.titles[0]
     source = re.split(r"\r\n?|\n", text)[first.line - 1]
     is_title = "##" not in source or first.text.lower() == "authority"
     if is_title and not _RESTRICTS.search(first.text):
@@ -129,10 +138,10 @@ def _title(text: str, parsed: Outline) -> str | None:
     return None
 
 
-def _qualifying_lines(parsed: Outline) -> Iterator[int]:
+def _qualifying_lines(document: Outline) -> Iterator[int]:
     """Yield the number of each line that may put a condition on all that is under Decide alone."""
-    yield from _qualifying_prose(parsed)
-    for statement in statements(parsed.bullets):
+    yield from _qualifying_prose(document)
+    for statement in statements(document.bullets):
         if statement.section == "alone" and _qualifies_its_neighbours(statement):
             yield statement.bullet.line
 
@@ -149,29 +158,43 @@ def _qualifies_its_neighbours(statement: GrantStatement) -> bool:
 
 @lru_cache(maxsize=64)
 def _names_a_tool(text: str) -> bool:
-    """Cached, because a heading is looked at for each bullet beneath it."""
+    """Return whether `text` names a tool. It is cached, as a heading is looked at for each bullet beneath it."""
     return bool(tools_in(text))
 
 
-def _qualifying_prose(parsed: Outline) -> Iterator[int]:
+def _qualifying_prose(document: Outline) -> Iterator[int]:
     """Yield the prose under Decide alone, restrictions before the first section, and a heading such as Exceptions."""
-    titles = {title.line for title in parsed.titles}
-    labels = {heading for bullet in parsed.bullets for heading in bullet.headings}
-    current: Section | None = None
-    for line in sorted([*parsed.titles, *parsed.prose], key=lambda line: line.line):
-        opens = section_of([line.text])
-        is_title = line.line in titles
+    title_lines = {title.line for title in document.titles}
+    labels = {heading for bullet in document.bullets for heading in bullet.headings}
+    section: Section | None = None  # It is None until the first Decide alone or Escalate.
+    for line in sorted([*document.titles, *document.prose], key=lambda line: line.line):
         if MODE_LINE.match(line.text):
             continue
-        if opens != "other" and (is_title or line.text in labels or line.text.endswith((":", "**"))):
-            current = opens
-        elif is_title:
-            if current == "alone" and _EXCEPTIONS.match(line.text):
-                yield line.line
-            if current is not None:
-                current = "other"
-        elif current is None:
-            if _RESTRICTS.search(line.text):
-                yield line.line
-        elif current == "alone" or (current == "other" and section_of(line.headings) == "alone"):
+        is_title = line.line in title_lines
+        if opened := _section_opened(line, labels, is_title=is_title):
+            section = opened
+            continue
+        if _qualifies_grants(line, section, is_title=is_title):
             yield line.line
+        if is_title and section is not None:
+            section = "other"
+
+
+def _section_opened(line: Bullet, labels: set[str], *, is_title: bool) -> Section | None:
+    """Return the section that a heading or a line of prose opens. `labels` are the texts that bullets stand under."""
+    section = section_of([line.text])
+    is_heading = is_title or line.text in labels or line.text.endswith((":", "**"))
+    if section == "other" or not is_heading:
+        return None
+    return section
+
+
+def _qualifies_grants(line: Bullet, section: Section | None, *, is_title: bool) -> bool:
+    """Return whether a heading or a line of prose in `section` may put a condition on every grant."""
+    if is_title:
+        return section == "alone" and bool(_EXCEPTIONS.match(line.text))
+    if section is None:
+        return bool(_RESTRICTS.search(line.text))
+    if section == "other":
+        return section_of(line.headings) == "alone"
+    return section == "alone"

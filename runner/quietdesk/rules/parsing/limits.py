@@ -2,6 +2,7 @@
 
 import re
 from datetime import timedelta
+from typing import Literal
 
 from quietdesk.base.text import code, count
 from quietdesk.rules.boundaries import EVERY_TOOL, Budget, Period, Rate, Rules
@@ -26,70 +27,124 @@ _FILLER = re.compile(
 _RUNS = re.compile(r"(?:llm|model|agent|ai) (?:calls?|runs?)|runs?")
 _DOLLARS = re.compile(r"(?:(?:llm|model|spend|spending|costs?|budget|\$|usd|us|dollars?)(?: |$))+")
 _FIX = 'Known limits read "Max LLM calls per day: 40", "Max spend per day: $2.50" or "Max `mail.draft` per hour: 4".'
+_OTHER_CURRENCY = r"[\u20ac\u00a3\u00a5]|\b(?:eur|euros?|gbp)\b"
+
+_Measure = Literal["calls", "dollars", "runs"]
 
 
 def read(bullet: Sentence) -> Rules:
-    tools = [term.text for term in bullet.terms if tool_names.is_tool(term.text)]
-    words = bullet.words
-    for term in bullet.terms:
-        words = words.replace(TERM, "" if term.text in tools else term.text, 1)
-    tools += [word for word in words.split() if "." in word and tool_names.is_tool(word)]
-    words = " ".join(word for word in words.split() if word not in tools).lower()
-    periods, rest = list(_PERIOD.finditer(words)), _PERIOD.sub(" ", words)
-    amounts = _AMOUNT.findall(rest)
-    what = " ".join(_FILLER.sub(" ", _AMOUNT.sub(" ", rest)).replace("$", " $ ").split())
-    is_rate = what in ("", "call", "calls", "times", "tool calls") if tools else what in ("tool call", "tool calls")
-    is_money = not tools and _DOLLARS.fullmatch(what) and what not in ("llm", "model")
-    if re.search(r"[\u20ac\u00a3\u00a5]|\b(?:eur|euros?|gbp)\b", what):
+    """Return the budget or the rate that a bullet sets, or the bullet as advice."""
+    tools, words = _split_off_tools(bullet)
+    periods = list(_PERIOD.finditer(words))
+    without_periods = _PERIOD.sub(" ", words)
+    amounts = _AMOUNT.findall(without_periods)
+    subject = _subject(without_periods)
+    if re.search(_OTHER_CURRENCY, subject):
         return bullet.advice("spend is counted in US dollars", 'Write it as in "Max spend per day: $2.50".')
-    if not (is_rate or is_money or (not tools and _RUNS.fullmatch(what))) or len(tools) > 1:
+    measure = _measure(subject, tools)
+    if measure is None:
         return bullet.advice("Quietdesk does not know this limit", _FIX)
     if len(periods) != 1 or len(amounts) != 1:
         return bullet.advice("a limit needs one amount and one period", _FIX)
-    amount, per = _number(amounts[0], bool(is_money)), _period(periods[0])
+    amount = _number(amounts[0], is_money=measure == "dollars")
     if amount is None:
         return bullet.advice(f"the amount {amounts[0]} is unclear", "Write it as in 1000 or, for money, $2.50.")
-    if per is None or (per == "run" and not is_money):
+    period = _period(periods[0])
+    if period is None or (period == "run" and measure != "dollars"):
         return bullet.advice("that period cannot be applied", "Use one from a minute to 31 days, as in: per hour.")
-    if is_rate:
-        return _rate(bullet, tool_names.canonical(tools[0]) if tools else EVERY_TOOL, int(amount), per)
-    size = f"${amount:,.2f}" if is_money else count(int(amount), "run")
-    entry = bullet.enforced(f"at most {size} {_span(per)}")
-    return Rules((entry,), budgets=(Budget(entry, "dollars" if is_money else "runs", amount, per),))
+    if measure == "calls":
+        return _rate(bullet, tools, int(amount), period)
+    return _budget(bullet, measure, amount, period)
 
 
-def _rate(bullet: Sentence, pattern: str, amount: int, per: Period) -> Rules:
-    window = per if isinstance(per, timedelta) else timedelta(minutes=_MINUTES[per])
-    tools = "outside tools" if pattern == EVERY_TOOL else code(pattern)
-    entry = bullet.enforced(f"at most {count(amount, 'call')} of {tools} {_span(window)}")
-    named = () if pattern == EVERY_TOOL else ((pattern, entry),)
-    return Rules((entry,), rates=(Rate(entry, amount, window, pattern),), tools_named=named)
+def _split_off_tools(bullet: Sentence) -> tuple[list[str], str]:
+    """Return the tools that a bullet names, and its other words and terms in lower case."""
+    tools = []
+    words = bullet.words
+    for term in bullet.terms:
+        if tool_names.is_tool(term.text):
+            tools.append(term.text)
+            words = words.replace(TERM, "", 1)
+        else:
+            words = words.replace(TERM, term.text, 1)
+    tools += [word for word in words.split() if "." in word and tool_names.is_tool(word)]
+    other_words = [word for word in words.split() if word not in tools]
+    return tools, " ".join(other_words).lower()
 
 
-def _number(text: str, is_money: bool) -> float | None:
-    """None for what could be read in two ways, such as 1.000."""
+def _subject(words: str) -> str:
+    """Return the words that say what is limited, such as "llm calls", by dropping amounts and filler."""
+    words = _FILLER.sub(" ", _AMOUNT.sub(" ", words))
+    return " ".join(words.replace("$", " $ ").split())
+
+
+def _measure(subject: str, tools: list[str]) -> _Measure | None:
+    """Return what a limit counts, or None if that is not known."""
+    if tools:
+        if len(tools) == 1 and subject in ("", "call", "calls", "times", "tool calls"):
+            return "calls"
+        return None
+    if subject in ("tool call", "tool calls"):
+        return "calls"
+    if _DOLLARS.fullmatch(subject) and subject not in ("llm", "model"):
+        return "dollars"
+    if _RUNS.fullmatch(subject):
+        return "runs"
+    return None
+
+
+def _budget(bullet: Sentence, measure: Literal["dollars", "runs"], amount: float, period: Period) -> Rules:
+    size = f"${amount:,.2f}" if measure == "dollars" else count(int(amount), "run")
+    entry = bullet.enforced(f"at most {size} {_spoken_period(period)}")
+    return Rules((entry,), budgets=(Budget(entry, measure, amount, period),))
+
+
+def _rate(bullet: Sentence, tools: list[str], amount: int, period: Period) -> Rules:
+    """Return a rate for the one tool in `tools`, or for every outside tool if it is empty. Its window always rolls."""
+    window = period if isinstance(period, timedelta) else timedelta(minutes=_MINUTES[period])
+    calls = count(amount, "call")
+    if not tools:
+        entry = bullet.enforced(f"at most {calls} of outside tools {_spoken_period(window)}")
+        return Rules((entry,), rates=(Rate(entry, amount, window, EVERY_TOOL),))
+    pattern = tool_names.canonical(tools[0])
+    entry = bullet.enforced(f"at most {calls} of {code(pattern)} {_spoken_period(window)}")
+    return Rules((entry,), rates=(Rate(entry, amount, window, pattern),), tools_named=((pattern, entry),))
+
+
+def _number(text: str, *, is_money: bool) -> float | None:
+    """Return an amount, or None if it could be read in two ways, as 1.000 can."""
     if re.fullmatch(r"\d{1,9}|[1-9]\d{0,2}(?:,\d{3}){1,2}", text):
         return float(text.replace(",", ""))
-    if is_money and re.fullmatch(r"\d{0,9}[.,]\d\d?|0?\.\d{3,6}", text):
+    if not is_money:
+        return None
+    if re.fullmatch(r"\d{0,9}[.,]\d\d?|0?\.\d{3,6}", text):
         return float(text.replace(",", "."))
-    if is_money and re.fullmatch(r"\d{1,3},\d{3}\.\d\d", text):
+    if re.fullmatch(r"\d{1,3},\d{3}\.\d\d", text):
         return float(text.replace(",", ""))
     return None
 
 
-def _period(found: re.Match[str]) -> Period | None:
-    unit = _UNITS[found["unit"] or found["adverb"]]
-    if not (found["size"] or found["rolling"]) and unit in _CALENDAR:
+def _period(match: re.Match[str]) -> Period | None:
+    """Return the period that `_PERIOD` matched, or None if it cannot be applied."""
+    unit = _UNITS[match["unit"] or match["adverb"]]
+    size = match["size"]
+    if unit in _CALENDAR and not size and not match["rolling"]:
         return _CALENDAR[unit]
-    if unit == "run" or (found["unit"] == "m" and not found["size"]):
+    is_minute_or_month = match["unit"] == "m" and not size
+    if unit == "run" or is_minute_or_month:
         return None
-    window = timedelta(minutes=min(float(found["size"] or 1) * _MINUTES[unit], 10**6))
-    return window if timedelta(minutes=1) <= window <= _LONGEST else None
+    minutes = float(size or 1) * _MINUTES[unit]
+    window = timedelta(minutes=min(minutes, 10**6))
+    if not timedelta(minutes=1) <= window <= _LONGEST:
+        return None
+    return window
 
 
-def _span(per: Period) -> str:
-    if not isinstance(per, timedelta):
-        return "in one run" if per == "run" else f"in a calendar {per}"
-    minutes = round(per.total_seconds() / 60)
+def _spoken_period(period: Period) -> str:
+    if period == "run":
+        return "in one run"
+    if not isinstance(period, timedelta):
+        return f"in a calendar {period}"
+    minutes = round(period.total_seconds() / 60)
     unit = next(unit for unit in ("day", "hour", "minute") if minutes % _MINUTES[unit] == 0)
     return f"in any {count(minutes // _MINUTES[unit], unit).removeprefix('1 ')}"

@@ -11,15 +11,28 @@ _MARK = re.compile(r"\A(?:\[[ xX]\]|\d+[.)](?!\d\d[^:\d])|[a-z]\)|\*(?!.*\*)|[^\
 
 
 def unmarked(line: str) -> str:
-    """Without the mark of a list or a table, whichever keyboard or program made it."""
+    """Return a line without the mark of a list or a table, whichever keyboard or program made it."""
     return _MARK.sub("", line[:_LONGEST], count=1).strip("| ")
 
 
-def strays(found: Outline) -> Iterator[Bullet]:
-    """Prose, and each heading as if it stood under the last. A line of dashes makes a heading of the line above."""
-    above: tuple[str, ...] = ()
-    for line in found.prose:
+def strays(document: Outline) -> Iterator[Bullet]:
+    """Yield each line of prose and each heading, without its mark.
+
+    A line of dashes makes a heading of the line above, so a heading is given as if it stood under the one before.
+    """
+    for line in document.prose:
         yield replace(line, text=unmarked(line.text))
-    for title in found.titles:
-        yield replace(title, text=unmarked(title.text), headings=above)
-        above = (title.text,)
+    previous: tuple[str, ...] = ()
+    for title in document.titles:
+        yield replace(title, text=unmarked(title.text), headings=previous)
+        previous = (title.text,)
+
+
+def all_bullets(document: Outline) -> list[Bullet]:
+    """Return the bullets of a document at every depth."""
+    return [bullet for top in document.bullets for bullet in top.walk()]
+
+
+def all_lines(document: Outline) -> list[Bullet]:
+    """Return the headings, prose and bullets of a document in the order of their lines."""
+    return sorted([*document.titles, *document.prose, *all_bullets(document)], key=lambda line: line.line)

@@ -13,7 +13,7 @@ from quietdesk.model.bundle import Bundle
 from quietdesk.model.sensors import Sensor
 from quietdesk.model.task import ASSISTANT
 from quietdesk.model.tools import Arguments
-from quietdesk.rules import protected_paths, verdict
+from quietdesk.rules import run_changes, verdict
 from quietdesk.rules.authority import Authority
 from quietdesk.rules.boundaries import Rules
 from quietdesk.rules.matching import tool_names
@@ -142,7 +142,7 @@ class Role:
                 return f"The run put the secret {name} into a call of {action.tool}."
             if why := self.denial(job, action.tool, action.arguments, write=True):
                 return f"The run asked for {action.tool}. {why}"
-        return protected_paths.objection(bundle.changes, existing, self.folder, secret_in)
+        return run_changes.objection(bundle.changes, existing, self.folder, secret_in)
 
     def may_search(self, job: Job, *, hooked: bool) -> bool:
         """Return whether a run may use its provider's web search. `hooked` is whether a hook sees each search.

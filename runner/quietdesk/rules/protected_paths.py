@@ -1,10 +1,6 @@
 """The paths that no run may change, whatever the owner's files say."""
 
 import unicodedata
-from collections.abc import Callable, Collection, Sequence
-
-from quietdesk.base.text import code
-from quietdesk.model.bundle import MAX_CHANGES, Change
 
 _MACHINERY = {"runner", "tests", "quietdesk", "pyproject.toml", "hatch_build.py", "setup.py", "setup.cfg"}
 _MACHINERY |= {"uv.toml", "uv.lock", "requirements.txt", "requirements-dev.txt", "requirements-voice.txt"}
@@ -50,35 +46,4 @@ def _protection_in_role_folder(parts: list[str], role_folder: str) -> str | None
     inside = parts[depth:]
     if not inside or inside[0] in _RUNNER_FOLDERS:
         return "is written only by the runner"
-    return None
-
-
-def objection(
-    changes: Sequence[Change], existing: Collection[str], role_folder: str, secret_in: Callable[[bytes], str | None]
-) -> str | None:
-    """Return why none of `changes`, made to a desk with the `existing` paths, may be kept, or None if they may."""
-    if not changes:
-        return None
-    if sum(len(change.content or b"") for change in changes) > MAX_CHANGES:
-        return f"The run's changes come to more than {MAX_CHANGES // 10**6} MB."
-    for change in changes:
-        if why := protection(change.path, role_folder):
-            return f"The run changed {code(change.path)}, which {why}."
-        if name := secret_in(change.path.encode() + b"\0" + (change.content or b"")):
-            return f"The run wrote the secret {name} into {code(change.path)}."
-    return _hidden_replacement(changes, existing)
-
-
-def _hidden_replacement(changes: Sequence[Change], existing: Collection[str]) -> str | None:
-    """Object to a new file that takes the place of another, or of a folder, and so would remove it unseen."""
-    changed = {change.path for change in changes}
-    paths_by_folded = {folded(path): path for path in existing if path not in changed}
-    for change in changes:
-        if change.content is None:
-            continue
-        new = folded(change.path)
-        for old, path in paths_by_folded.items():
-            if f"{old}/".startswith(f"{new}/") or new.startswith(f"{old}/"):
-                return f"The run wrote {code(change.path)}, which would take the place of {code(path)}."
-        paths_by_folded[new] = change.path
     return None

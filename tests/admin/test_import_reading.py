@@ -73,17 +73,17 @@ DUE = {
 
 def read(kind, folder, zone=None):
     source = Source(folder, SourceSecrets(Secrets({})))
-    haul = ImportScan(kind, KINDS[kind].TITLE, source, NOW, ZoneInfo("Africa/Cairo"), zone and ZoneInfo(zone))
-    KINDS[kind].read(haul)
-    return haul
+    scan = ImportScan(kind, KINDS[kind].TITLE, source, NOW, ZoneInfo("Africa/Cairo"), zone and ZoneInfo(zone))
+    KINDS[kind].read(scan)
+    return scan
 
 
 def instants(schedules, end=END):
     return {slot for one in schedules for slot in takewhile(lambda slot: slot < end, one.after(NOW))}
 
 
-def due(haul):
-    files = {path: content for item in haul.items for path, content in item.paths.items()}
+def due(scan):
+    files = {path: content for item in scan.items for path, content in item.paths.items()}
     desk = loaded(files | {"assistant/settings.toml": 'timezone = "Africa/Cairo"'})
     return {key: instants(job.schedules) for key, job in desk.jobs.items()}
 
@@ -151,7 +151,7 @@ def test_a_job_is_off_if_its_next_run_belies_the_assumed_zone(tmp_path, kind):
         "openclaw": openclaw_job("a", cron, state={"nextRunAtMs": ms(following)}),
     }
     write(tmp_path, {"cron/jobs.json": {"jobs": [jobs[kind]]}})
-    assert due(haul := read(kind, tmp_path)) == {"a": set()} and "does not fit" in haul.items[0].remarks[-1]
+    assert due(scan := read(kind, tmp_path)) == {"a": set()} and "does not fit" in scan.items[0].remarks[-1]
     assert due(read(kind, tmp_path, "Asia/Tokyo")) == {"a": within(local("Asia/Tokyo", 9, 0))}
 
 
@@ -177,7 +177,7 @@ def test_hermess_variable_outranks_its_settings(tmp_path):
     ],
 )
 def test_a_secret_is_known_by_its_shape(text, secret):
-    assert SourceSecrets(Secrets({})).without(text.format(secret)) == text.format("[secret removed]")
+    assert SourceSecrets(Secrets({})).redact(text.format(secret)) == text.format("[secret removed]")
 
 
 def test_talk_of_secrets_is_left_as_it_is():
@@ -187,7 +187,7 @@ def test_talk_of_secrets_is_left_as_it_is():
     token = os.environ["OPENAI_API_KEY"]; password = args.password; key = sha256_of_file(path)
     curl -H "Authorization: Bearer $TOKEN" https://user:${PASSWORD}@example.org, with claude-sonnet-4-5-20250929.
     Use sk-learn-style-estimators at commit 4f9a1c77e2b83d05aa614f9a1c77e2b83d05aa61."""
-    assert keys.without(text) == text
+    assert keys.redact(text) == text
 
 
 def test_a_broken_store_is_not_quoted(tmp_path):
@@ -208,4 +208,4 @@ def test_memory_is_split_with_its_headings(tmp_path):
 def test_jobs_named_in_another_script_keep_their_files_in_any_order(tmp_path):
     jobs = [hermes_job(name, {"kind": "cron", "expr": "0 9 * * *"}) for name in ("\u671d\u793c", "\u68da\u5378")]
     one, other = (read("hermes", write(tmp_path, {"cron/jobs.json": each})).items for each in (jobs, jobs[::-1]))
-    assert one[0].home == other[1].home != one[1].home
+    assert one[0].destination == other[1].destination != one[1].destination

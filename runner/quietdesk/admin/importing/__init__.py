@@ -1,6 +1,6 @@
 """Brings another assistant's identity, skills, jobs and memory to the desk, as pull requests."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Protocol
@@ -17,9 +17,10 @@ from quietdesk.admin.importing import (
     push,
     record,
 )
-from quietdesk.admin.importing.checks import vetted
+from quietdesk.admin.importing.checks import without_errors
 from quietdesk.admin.importing.import_scan import ImportScan, SkippedItem
-from quietdesk.admin.importing.placing import Placed, Placer, without_secrets
+from quietdesk.admin.importing.placing import Placed, Placer
+from quietdesk.admin.importing.redaction import without_secrets
 from quietdesk.admin.importing.source import Source
 from quietdesk.admin.importing.source_secrets import SourceSecrets
 from quietdesk.base.errors import DeskError
@@ -36,12 +37,14 @@ from quietdesk.services.forge import PullRequest
 
 
 class SourceKind(Protocol):
+    """A module that reads one other assistant's folder."""
+
     @property
     def TITLE(self) -> str: ...
 
     @property
-    def SIGNS(self) -> tuple[str, ...]:
-        """A folder of this kind has one of these at least."""
+    def MARKERS(self) -> tuple[str, ...]:
+        """The paths of which a folder of this kind has one at least."""
 
     def read(self, scan: ImportScan) -> None: ...
 
@@ -59,12 +62,14 @@ KINDS: dict[str, SourceKind] = {
 class ImportOutcome:
     proposals: list[Proposal]
     left: list[SkippedItem]
+    """What did not come across."""
     remarks: list[tuple[str, str]]
     """How something that came across differs, after its path in the desk."""
     unchanged: dict[str, int]
-    """By why: how many things needed no proposal."""
+    """How many things needed no proposal, by the reason."""
     pulls: list[PullRequest] = field(default_factory=list)
     unopened: int = 0
+    """How many pull requests are in the ledger, but not yet opened."""
     warnings: list[str] = field(default_factory=list)
 
 
@@ -78,76 +83,116 @@ def bring(
     again: bool = False,
     dry_run: bool = False,
 ) -> ImportOutcome:
-    """`starter` is the text of a new desk's files, which may be replaced until the owner edits them."""
+    """Read another assistant's folder, and propose what can come across.
+
+    `starter` is the text of a new desk's files, which may be replaced until the owner edits them. With `again`, what
+    was turned down before is proposed anew.
+    """
     base, desk = ctx.committed()
-    scan = _read(ctx, kind, folder, desk, zone)
+    scan = _scan(ctx, kind, folder, desk, zone)
     report = Report()
     if not dry_run:
         ctx.refuse_public(desk)
         catch_up(ctx, report)
-    status = git(ctx.checkout.root, "status", "--porcelain=v2", "-z", "--no-renames", "--untracked-files=all")
-    dirty = {line.split(" ", {"1": 8, "u": 10}.get(line[0], 1))[-1] for line in status.split("\0") if line}
+    uncommitted = _uncommitted_paths(ctx.checkout.root)
 
     def propose(transaction: LedgerTransaction) -> ImportOutcome:
-        fresh = replace(scan, left=list(scan.left))
-        placer = Placer(fresh, desk.files, transaction, starter, dirty, again=again)
-        return _propose(fresh, transaction, placer, base, desk, ctx.checkout.root, again=again)
+        # The ledger may call this more than once, so each attempt skips things in a list of its own.
+        attempt = replace(scan, skipped=list(scan.skipped))
+        placer = Placer(attempt, desk.files, transaction, starter, uncommitted, again=again)
+        return _propose(attempt, transaction, placer, base, desk, ctx.checkout.root, again=again)
 
     if dry_run:
-        transaction, waiting = ctx.ledger.read(), {None, *(each.number for each in ctx.forge.waiting())}
-        transaction.state.reviews = [each for each in transaction.state.reviews if each.number in waiting]
-        return propose(transaction)
+        return propose(_without_ended_reviews(ctx))
     outcome = ctx.ledger.update(f"Import from {scan.title}", propose)
-    runs = {each.run for each in record.read(ctx.ledger.read()) if each.kind == kind}
-    proposing.deliver(ctx, runs, report)
-    state = ctx.ledger.read().state
-    ours = [each for each in state.reviews if each.pushed and each.pushed[-1].commit.run in runs]
-    outcome.pulls = [each for each in ctx.forge.waiting() if any(each.branch == it.branch for it in ours)]
-    outcome.unopened = sum(each.run in runs for each in state.pending_commits) + sum(
-        each.number is None for each in ours
-    )
+    run_ids = {entry.run for entry in record.read(ctx.ledger.read()) if entry.kind == kind}
+    proposing.deliver(ctx, run_ids, report)
+    outcome.pulls, outcome.unopened = _pull_requests(ctx, run_ids)
     outcome.warnings = report.warnings
     return outcome
 
 
-def _read(ctx: Context, kind: str, folder: Path, desk: Desk, zone: ZoneInfo | None) -> ImportScan:
-    reader, source = KINDS[kind], Source(folder, SourceSecrets(ctx.secrets))
+def _uncommitted_paths(root: Path) -> set[str]:
+    status = git(root, "status", "--porcelain=v2", "-z", "--no-renames", "--untracked-files=all")
+    paths = set()
+    for line in filter(None, status.split("\0")):
+        fields_before_path = {"1": 8, "u": 10}.get(line[0], 1)
+        paths.add(line.split(" ", fields_before_path)[-1])
+    return paths
+
+
+def _without_ended_reviews(ctx: Context) -> LedgerTransaction:
+    """Return the ledger without the pull requests that were merged or closed since it was last written."""
+    transaction = ctx.ledger.read()
+    waiting = {None, *(pull.number for pull in ctx.forge.waiting())}
+    transaction.state.reviews = [review for review in transaction.state.reviews if review.number in waiting]
+    return transaction
+
+
+def _pull_requests(ctx: Context, run_ids: Collection[str]) -> tuple[list[PullRequest], int]:
+    """Return the open pull requests of these runs, and how many more are yet to be opened."""
+    state = ctx.ledger.read().state
+    reviews = proposing.reviews_of(state, run_ids)
+    branches = {review.branch for review in reviews}
+    pulls = [pull for pull in ctx.forge.waiting() if pull.branch in branches]
+    unpushed = sum(commit.run in run_ids for commit in state.pending_commits)
+    unnumbered = sum(review.number is None for review in reviews)
+    return pulls, unpushed + unnumbered
+
+
+def _scan(ctx: Context, kind: str, folder: Path, desk: Desk, zone: ZoneInfo | None) -> ImportScan:
+    """Return what is in another assistant's folder, with its secrets taken out."""
+    reader = KINDS[kind]
+    source = Source(folder, SourceSecrets(ctx.secrets))
     if source.root == ctx.checkout.root.resolve():
         raise DeskError("That is the desk itself.", f"Name {reader.TITLE}'s folder.")
-    if not any(map(source.exists, reader.SIGNS)):
-        raise DeskError(f"{folder} is not {reader.TITLE}'s folder: it has none of {', '.join(reader.SIGNS)}.")
+    if not any(map(source.exists, reader.MARKERS)):
+        raise DeskError(f"{folder} is not {reader.TITLE}'s folder: it has none of {', '.join(reader.MARKERS)}.")
     scan = ImportScan(kind, reader.TITLE, source, ctx.clock(), desk.settings.timezone, zone)
     try:
         reader.read(scan)
     except DeskError as error:
         raise DeskError(f"Nothing was imported from {folder}. {error.message}") from None
-    found, scan.items = scan.items, []
-    for item in found:
-        with scan.trying(item.part, item.origin):
-            scan.items.append(without_secrets(scan, item))
+    # This comes last, when the key files of every folder have been seen.
+    redacted = []
+    for item in scan.items:
+        with scan.skip_on_error(item.part, item.origin):
+            redacted.append(without_secrets(item, source.secrets))
+    scan.items = redacted
     return scan
 
 
 def _propose(
     scan: ImportScan, transaction: LedgerTransaction, placer: Placer, base: str, desk: Desk, root: Path, *, again: bool
 ) -> ImportOutcome:
-    placed: list[Placed] = []
+    """Place and check all that a scan found, and queue its pull requests in the ledger."""
+    files, after = without_errors(scan, desk, root, _place_items(scan, placer))
+    facts = imported_facts.facts(scan, after, transaction, placer, new_id(scan.now), again=again)
+    placements = [*facts, *files]
+    skipped = _skipped_for_display(scan)
+    proposals = []
+    for batch, its_skipped in proposing.with_skipped(proposing.batches(scan, placements, desk, after), skipped):
+        body = pull_request_text.compose(scan, batch, its_skipped, desk, after)
+        proposals.append(proposing.queue(transaction, scan, base, batch, its_skipped, body))
+    remarks = [
+        (placed.item.destination, one_line(remark, 600)) for placed in placements for remark in placed.item.remarks
+    ]
+    return ImportOutcome(proposals, skipped, remarks, dict(placer.unchanged))
+
+
+def _place_items(scan: ImportScan, placer: Placer) -> list[Placed]:
+    placements = []
     for item in scan.items:
-        with scan.trying(item.part, item.origin):
-            placed += filter(None, [placer.place(item)])
-    placed, after = vetted(scan, desk, root, placed)
-    placed[:0] = imported_facts.facts(scan, after, transaction, placer, new_id(scan.now), again=again)
-    clean = scan.source.keys.without
-    left = [SkippedItem(each.part, one_line(clean(each.what)), one_line(clean(each.why), 600)) for each in scan.left]
-    batches, untold, proposals = list(proposing.batches(scan, placed, desk, after)), list(dict.fromkeys(left)), []
-    for batch in batches:
-        # What belongs to no pull request is told in the first.
-        later = {each[0].item.part for each in batches} - {batch[0].item.part}
-        told, untold = [each for each in untold if each.part not in later], [e for e in untold if e.part in later]
-        proposals.append(
-            proposing.enter(
-                transaction, scan, base, batch, told, pull_request_text.compose(scan, batch, told, desk, after)
-            )
-        )
-    remarks = [(each.item.home, one_line(remark, 600)) for each in placed for remark in each.item.remarks]
-    return ImportOutcome(proposals, list(dict.fromkeys(left)), remarks, dict(placer.tally))
+        with scan.skip_on_error(item.part, item.origin):
+            if placed := placer.place(item):
+                placements.append(placed)
+    return placements
+
+
+def _skipped_for_display(scan: ImportScan) -> list[SkippedItem]:
+    """Return each skipped thing once, on one line and without secrets."""
+    redact = scan.source.secrets.redact
+    skipped = [
+        SkippedItem(item.part, one_line(redact(item.what)), one_line(redact(item.why), 600)) for item in scan.skipped
+    ]
+    return list(dict.fromkeys(skipped))

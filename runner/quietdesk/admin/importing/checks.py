@@ -4,43 +4,72 @@ from pathlib import Path
 
 from quietdesk.admin.importing.import_scan import ImportScan
 from quietdesk.admin.importing.placing import Placed
+from quietdesk.admin.importing.source import name_of
 from quietdesk.base.errors import Problem
 from quietdesk.base.files import Overlay
 from quietdesk.desk.load import Desk, load
 from quietdesk.map import build_map
 from quietdesk.memory import checks
 
-_SPARE = ("/TOOLS.md", "/SENSORS.json", "/RITUALS.md", "/GOALS.md", "/RESPONSIBILITIES.md")
+_OPTIONAL_FILES = ("/TOOLS.md", "/SENSORS.json", "/RITUALS.md", "/GOALS.md", "/RESPONSIBILITIES.md")
 """A coworker is safe without these."""
 
 
-def vetted(scan: ImportScan, desk: Desk, root: Path, placed: list[Placed]) -> tuple[list[Placed], Desk]:
-    """Without whatever `check` would call an error, and with its warnings as remarks."""
+def without_errors(scan: ImportScan, desk: Desk, root: Path, placements: list[Placed]) -> tuple[list[Placed], Desk]:
+    """Return the placements less whatever `check` would call an error, and the desk as it would be with them.
+
+    Their items get its warnings as remarks.
+    """
     while True:
-        removed = dict.fromkeys(path for each in placed for path in each.removed)
-        written = {path: content for each in placed for path, content in each.item.paths.items()}
-        after = load(Overlay(desk.files, removed | written), root)
-        problems = list(dict.fromkeys([*after.problems, *build_map(after).problems, *checks.problems(after)]))
-        blamed = [(each, problem) for problem in problems for each in placed if problem.file in each.item.paths]
-        if not (errors := [pair for pair in blamed if pair[1].severity == "error"]):
+        after = _desk_with(desk, root, placements)
+        problems = _problems_in(after, placements)
+        errors = [(placed, problem) for placed, problem in problems if problem.severity == "error"]
+        if not errors:
             break
-        for each, problem in {problem.file: (each, problem) for each, problem in reversed(errors)}.values():
-            item, rest = each.item, problem.file.removeprefix(each.item.home)
-            if item.part == "coworkers" and rest in _SPARE:
-                del item.files[rest]
-                if problem.file in desk.files.modes:
-                    each.removed += (problem.file,)
-                scan.leave(item.part, f"{rest[1:]} of {item.origin}", _said(problem))
-            elif each in placed:
-                placed = [other for other in placed if other is not each]
-                scan.leave(item.part, item.origin, _said(problem))
-    for each, problem in blamed:
-        each.item.remarks.append(_said(problem))
-    for item in (each.item for each in placed if each.item.part == "coworkers"):
-        systems = after.roles[item.home.rpartition("/")[2]].tool_grants.systems
-        item.remarks += [f"Add {it.name} to assistant/mcp.json for it to use." for it in systems if it.is_connector]
-    return placed, after
+        placements = _drop_broken(scan, desk, placements, errors)
+    for placed, problem in problems:
+        placed.item.remarks.append(_describe(problem))
+    for placed in placements:
+        if placed.item.part == "coworkers":
+            placed.item.remarks += _connector_remarks(after, name_of(placed.item.destination))
+    return placements, after
 
 
-def _said(problem: Problem) -> str:
-    return f"{problem.file.rpartition('/')[2]}, line {problem.line}: {problem.message}"
+def _desk_with(desk: Desk, root: Path, placements: list[Placed]) -> Desk:
+    removed = dict.fromkeys(path for placed in placements for path in placed.removed)
+    written = {path: content for placed in placements for path, content in placed.item.paths.items()}
+    return load(Overlay(desk.files, removed | written), root)
+
+
+def _problems_in(desk: Desk, placements: list[Placed]) -> list[tuple[Placed, Problem]]:
+    """Return each of a desk's problems that is in an imported file, with the placement that brings that file."""
+    problems = dict.fromkeys([*desk.problems, *build_map(desk).problems, *checks.problems(desk)])
+    return [(placed, problem) for problem in problems for placed in placements if problem.file in placed.item.paths]
+
+
+def _drop_broken(
+    scan: ImportScan, desk: Desk, placements: list[Placed], errors: list[tuple[Placed, Problem]]
+) -> list[Placed]:
+    """Return the placements without each that has an error. A coworker loses only the file, if it can do without."""
+    first_error_by_file = {problem.file: (placed, problem) for placed, problem in reversed(errors)}
+    for placed, problem in first_error_by_file.values():
+        item = placed.item
+        suffix = problem.file.removeprefix(item.destination)
+        if item.part == "coworkers" and suffix in _OPTIONAL_FILES:
+            del item.files[suffix]
+            if problem.file in desk.files.modes:
+                placed.removed += (problem.file,)
+            scan.skip(item.part, f"{suffix[1:]} of {item.origin}", _describe(problem))
+        elif placed in placements:
+            placements = [other for other in placements if other is not placed]
+            scan.skip(item.part, item.origin, _describe(problem))
+    return placements
+
+
+def _connector_remarks(desk: Desk, role: str) -> list[str]:
+    systems = desk.roles[role].tool_grants.systems
+    return [f"Add {system.name} to assistant/mcp.json for it to use." for system in systems if system.is_connector]
+
+
+def _describe(problem: Problem) -> str:
+    return f"{name_of(problem.file)}, line {problem.line}: {problem.message}"

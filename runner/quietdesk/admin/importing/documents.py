@@ -3,11 +3,10 @@
 import json
 import re
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import suppress
 from itertools import islice
 
 from quietdesk.admin.importing import source_secrets
-from quietdesk.admin.importing.import_scan import KEYS, ImportItem, ImportScan, Part
+from quietdesk.admin.importing.import_scan import HOLDS_KEYS, ImportItem, ImportScan, Part
 from quietdesk.admin.importing.source import MAX_DEPTH, name_of
 from quietdesk.base.errors import DeskError
 from quietdesk.base.markdown.first_line import first_line
@@ -21,92 +20,117 @@ _CODE = re.compile(r".*\.(?:py|sh|[cm]?[jt]s|rb)")
 
 
 def is_blank(text: str) -> bool:
-    """Whether it has only headings, comments and empty bullets, as a template does."""
+    """Return whether a text has only headings, comments and empty bullets, as a template does."""
     return not re.search(r"\w", re.sub(r"(?s:<!--.*?(?:-->|\Z))|(?m:^ *#.*)", "", text))
 
 
-def soul(scan: ImportScan, paths: Sequence[str]) -> None:
+def add_soul(scan: ImportScan, paths: Sequence[str]) -> None:
+    """Add those of these files that exist, joined, as the assistant's SOUL.md."""
     texts = {}
     for path in filter(scan.source.exists, paths):
-        with scan.trying("identity", path):
-            if is_blank(text := scan.source.text(path)):
+        with scan.skip_on_error("identity", path):
+            text = scan.source.text(path)
+            if is_blank(text):
                 raise DeskError("It says nothing.")
             texts[path] = text.strip()
     if texts:
-        scan.add(ImportItem("identity", " and ".join(texts), SOUL, {"": "\n\n".join(texts.values()).encode() + b"\n"}))
+        content = "\n\n".join(texts.values()).encode() + b"\n"
+        scan.add(ImportItem("identity", " and ".join(texts), SOUL, {"": content}))
 
 
-def instructions(scan: ImportScan, path: str) -> None:
-    """They speak of the other assistant's own files and tools, so they do not take the place of the desk's."""
-    if scan.source.exists(path):
-        with scan.trying("identity", path):
-            home = f"assistant/context/{scan.kind}-{name_of(path).lower()}"
-            remark = f"It was written for {scan.title}, so a run opens it only when needed. "
-            remark += "Move what should always hold into assistant/AGENTS.md."
-            scan.add(ImportItem("identity", path, home, {"": scan.source.text(path).encode()}, [remark]))
+def add_instructions(scan: ImportScan, path: str) -> None:
+    """Add a file such as AGENTS.md as context.
+
+    It speaks of the other assistant's own files and tools, so it does not take the place of the desk's.
+    """
+    if not scan.source.exists(path):
+        return
+    with scan.skip_on_error("identity", path):
+        destination = f"assistant/context/{scan.kind}-{name_of(path).lower()}"
+        remark = (
+            f"It was written for {scan.title}, so a run opens it only when needed. "
+            "Move what should always hold into assistant/AGENTS.md."
+        )
+        scan.add(ImportItem("identity", path, destination, {"": scan.source.text(path).encode()}, [remark]))
 
 
-def each_file(scan: ImportScan, part: Part, folder: str, to: str) -> None:
-    for path in scan.source.walk(folder) if scan.enter(part, folder) else ():
-        with scan.trying(part, path):
-            if path == f"{folder}/README.md" and to == "assistant/context":
+def add_files(scan: ImportScan, part: Part, folder: str, destination: str) -> None:
+    """Add each file beneath a folder as an item of its own."""
+    for path in scan.walk(part, folder):
+        with scan.skip_on_error(part, path):
+            if path == f"{folder}/README.md" and destination == "assistant/context":
                 raise DeskError("The desk has its own guide to this folder. If it holds notes, rename it.")
-            scan.add(ImportItem(part, path, to + path.removeprefix(folder), {"": content(scan, path)}))
-
-
-def content(scan: ImportScan, path: str) -> bytes:
-    if source_secrets.is_holder(path):
-        raise DeskError(KEYS)
-    if protection(f"assistant/{path}/x", "assistant") or scan.source.keys.are_in(path):
-        raise DeskError("Its name cannot be used in a desk.")
-    found = scan.source.read(path, bundle.MAX_FILE)
-    with suppress(UnicodeDecodeError):
-        if "\0" not in found.decode():
-            return found
-    if not _PICTURE.fullmatch(path):
-        raise DeskError("It is not UTF-8 text, so it cannot be searched for secrets. Copy it yourself if it has none.")
-    return found
+            scan.add(ImportItem(part, path, destination + path.removeprefix(folder), {"": _safe_content(scan, path)}))
 
 
 def skill_folders(scan: ImportScan, folder: str) -> Iterator[str]:
-    """At any depth, since some assistants keep them in categories."""
-    for path in scan.source.children(folder) if scan.enter("skills", folder) else ():
-        if any(name_of(each).lower() == "skill.md" for each in scan.source.children(path)):
+    """Yield the folders with a SKILL.md at any depth, since some assistants keep skills in categories."""
+    for path in scan.children("skills", folder):
+        names = [name_of(child) for child in scan.source.children(path)]
+        if any(name.lower() == "skill.md" for name in names):
             yield path
         elif path.count("/") < MAX_DEPTH:
-            yield from (found := list(skill_folders(scan, path)))
-            if not found and any(name_of(each) != "DESCRIPTION.md" for each in scan.source.children(path)):
-                scan.leave("skills", f"{path}/", "It has no SKILL.md.")
+            nested = list(skill_folders(scan, path))
+            yield from nested
+            if not nested and any(name != "DESCRIPTION.md" for name in names):
+                scan.skip("skills", f"{path}/", "It has no SKILL.md.")
 
 
-def skills(scan: ImportScan, folder: str, disabled: Collection[str] = ()) -> None:
+def add_skills(scan: ImportScan, folder: str, disabled: Collection[str] = ()) -> None:
     for path in skill_folders(scan, folder):
-        skill(scan, path, disabled)
+        add_skill(scan, path, disabled)
 
 
-def skill(scan: ImportScan, path: str, disabled: Collection[str] = ()) -> None:
-    """A folder, or a lone Markdown file."""
-    source, name = scan.source, name_of(path).removesuffix(".md")
-    with scan.trying("skills", path):
+def add_skill(scan: ImportScan, path: str, disabled: Collection[str] = ()) -> None:
+    """Add the skill that is in a folder, or in a lone Markdown file."""
+    name = name_of(path).removesuffix(".md")
+    with scan.skip_on_error("skills", path):
         if name in disabled:
             raise DeskError(f"It is switched off in {scan.title}.")
-        inside = list(islice(source.walk(path), bundle.MAX_FILES + 1))
-        if len(inside) > bundle.MAX_FILES:
+        files = list(islice(scan.source.walk(path), bundle.MAX_FILES + 1))
+        if len(files) > bundle.MAX_FILES:
             raise DeskError(f"It has more than {bundle.MAX_FILES} files.")
-        main = next((each for each in inside if each.lower() == f"{path.lower()}/skill.md"), path)
-        home = f"assistant/skills/{scan.slug(name, 'skill')}"
-        item = ImportItem("skills", path, home, {"/SKILL.md": _described(source.text(main)).encode()})
-        for each in (each for each in inside if each != main):
-            with scan.trying("skills", each):
-                item.files[each.removeprefix(path)] = content(scan, each)
-                item.executable |= {each.removeprefix(path)} if source.is_executable(each) else set()
+        main_file = next((file for file in files if file.lower() == f"{path.lower()}/skill.md"), path)
+        destination = f"assistant/skills/{scan.slug(name, 'skill')}"
+        text = _with_description(scan.source.text(main_file))
+        item = ImportItem("skills", path, destination, {"/SKILL.md": text.encode()})
+        for file in files:
+            if file != main_file:
+                _add_to_skill(scan, item, file)
         if item.executable or any(map(_CODE.fullmatch, item.files)):
             item.remarks.append("It has scripts. In the sandbox they have no network and no keys.")
         scan.add(item)
 
 
-def _described(text: str) -> str:
-    """With no frontmatter, its first line says what it is for."""
+def _add_to_skill(scan: ImportScan, skill: ImportItem, path: str) -> None:
+    suffix = path.removeprefix(skill.origin)
+    with scan.skip_on_error("skills", path):
+        skill.files[suffix] = _safe_content(scan, path)
+        if scan.source.is_executable(path):
+            skill.executable.add(suffix)
+
+
+def _safe_content(scan: ImportScan, path: str) -> bytes:
+    """Return a text or a picture. Raise DeskError for any other file, a key file, or a name that a desk cannot have."""
+    if source_secrets.is_key_file(path):
+        raise DeskError(HOLDS_KEYS)
+    if protection(f"assistant/{path}/x", "assistant") or scan.source.secrets.found_in(path):
+        raise DeskError("Its name cannot be used in a desk.")
+    content = scan.source.read(path, bundle.MAX_FILE)
+    if not (_is_text(content) or _PICTURE.fullmatch(path)):
+        raise DeskError("It is not UTF-8 text, so it cannot be searched for secrets. Copy it yourself if it has none.")
+    return content
+
+
+def _is_text(content: bytes) -> bool:
+    try:
+        return "\0" not in content.decode()
+    except UnicodeDecodeError:
+        return False
+
+
+def _with_description(text: str) -> str:
+    """Return a skill's text with frontmatter. If it had none, its first line says what it is for."""
     if is_blank(text):
         raise DeskError("It says nothing.")
     if text.lstrip().startswith(("---", "+++")):

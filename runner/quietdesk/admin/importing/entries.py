@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
@@ -13,88 +14,137 @@ from quietdesk.model.memory import MAX_FACT
 _MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable("table")
 _COMMENT = re.compile(r"(?s)<!--.*?-->")
 _SUPERSEDED = "\ue000"
-_ABOUT = 100
-_TITLE = re.compile(r"(?i).*\b(?:memory|memories|user|directives|notes|facts)\b.*")
+"""Stands for a comment that marks the next entry as superseded."""
+_LONGEST_CONTEXT = 100
+_FILE_TITLE = re.compile(r"(?i).*\b(?:memory|memories|user|directives|notes|facts)\b.*")
 
 
-def split(scan: ImportScan, path: str, folder: str = "assistant", about: str = "") -> None:
-    """`about` is for entries that have no heading of their own."""
+class _Block(NamedTuple):
+    """A paragraph, a bullet, a table's row or a block of code."""
+
+    line: int
+    """Counted from 0."""
+    context: str
+    """The headings or labels that it stands under."""
+    text: str | None
+    """None for code."""
+
+
+def add_entries(scan: ImportScan, path: str, folder: str = "assistant", about: str = "") -> None:
+    """Add the entries of a memory file, for the role in `folder`. `about` is the context of any with no heading."""
     if not scan.source.exists(path):
         return
-    with scan.trying("memory", path):
-        text = re.sub(r"\A---\n(?:[\w -]+:.*\n|  .*\n)+---$", _blanked, scan.source.text(path), flags=re.MULTILINE)
-        text = scan.source.keys.without(_COMMENT.sub(_blanked, text.replace("\u00a0", " ")))
+    with scan.skip_on_error("memory", path):
+        text = scan.source.secrets.redact(_without_metadata(scan.source.text(path)))
+        first_line = 1
         # Between Hermes's section signs, a heading reaches only to the end of its entry.
-        line = 1
-        for piece in re.split(r"(?m)^[ \t]*\u00a7[ \t]*$", text):
-            superseded = False
-            for offset, context, said in _Walk(about).blocks(SyntaxTreeNode(_MARKDOWN.parse(piece)), ()):
-                origin, marked = f"{path}:{line + offset}", said is not None and said.endswith(_SUPERSEDED)
-                if said is None:
-                    scan.leave("memory", origin, "It is a block of code, not a fact.")
-                elif not (said := said.replace(_SUPERSEDED, "").strip()):
-                    pass
-                elif superseded:
-                    scan.leave("memory", origin, f"{scan.title} has it marked as superseded.")
-                else:
-                    scan.entries += [MemoryEntry(origin, folder, context, each) for each in _within(said, context)]
-                superseded = marked
-            line += piece.count("\n")
+        for section in re.split(r"(?m)^[ \t]*\u00a7[ \t]*$", text):
+            is_superseded = False
+            for block in _BlockReader(about).blocks(SyntaxTreeNode(_MARKDOWN.parse(section)), ()):
+                _add_block(scan, block, f"{path}:{first_line + block.line}", folder, is_superseded=is_superseded)
+                is_superseded = block.text is not None and block.text.endswith(_SUPERSEDED)
+            first_line += section.count("\n")
 
 
-def _blanked(found: re.Match[str]) -> str:
-    """Line numbers stay as they were, and so does the mark on an entry that was superseded."""
-    return (_SUPERSEDED if re.search(r"(?i)status: *superseded", found[0]) else "") + "\n" * found[0].count("\n")
+def _add_block(scan: ImportScan, block: _Block, origin: str, folder: str, *, is_superseded: bool) -> None:
+    if block.text is None:
+        scan.skip("memory", origin, "It is a block of code, not a fact.")
+        return
+    text = block.text.replace(_SUPERSEDED, "").strip()
+    if not text:
+        return
+    if is_superseded:
+        scan.skip("memory", origin, f"{scan.title} has it marked as superseded.")
+        return
+    for piece in _fact_sized(text, block.context):
+        scan.entries.append(MemoryEntry(origin, folder, block.context, piece))
 
 
-class _Walk:
+def _without_metadata(text: str) -> str:
+    """Return a text with blank lines in place of its frontmatter and comments, so that line numbers stay."""
+    text = re.sub(r"\A---\n(?:[\w -]+:.*\n|  .*\n)+---$", _blanked, text, flags=re.MULTILINE)
+    return _COMMENT.sub(_blanked, text.replace("\u00a0", " "))
+
+
+def _blanked(match: re.Match[str]) -> str:
+    mark = _SUPERSEDED if re.search(r"(?i)status: *superseded", match[0]) else ""
+    return mark + "\n" * match[0].count("\n")
+
+
+class _BlockReader:
+    """Walks a Markdown tree, and keeps track of the headings above each block."""
+
     def __init__(self, about: str) -> None:
         self._about = about
         self._headings: dict[str, str] = {}
+        """By tag, such as "h2"."""
 
-    def blocks(self, parent: SyntaxTreeNode, labels: tuple[str, ...]) -> Iterator[tuple[int, str, str | None]]:
-        """The line, context and text of each paragraph, bullet and row. Code has no text."""
-        own = labels
+    def blocks(self, parent: SyntaxTreeNode, labels: tuple[str, ...]) -> Iterator[_Block]:
+        """Yield the blocks in a node. `labels` are the lines that introduce the lists which it is in."""
+        list_labels = labels
         for node in parent.children:
-            line, after = node.map[0] if node.map else 0, node.next_sibling
+            line = node.map[0] if node.map else 0
             if node.type == "heading":
-                self._headings = {tag: text for tag, text in self._headings.items() if tag < node.tag}
-                title = _words(node)
-                self._headings |= {} if _TITLE.fullmatch(title) and len(title.split()) <= 4 else {node.tag: title}
-                self._headings = {tag: text for tag, text in self._headings.items() if ".md" not in text}
-                own = labels
+                self._enter_heading(node)
+                list_labels = labels
             elif node.type == "paragraph":
-                text, own = _words(node), labels
-                leads = after is not None and after.type.endswith("_list")
-                if leads and (text.endswith(":") or parent.type == "list_item"):
-                    own = (*labels, text.rstrip(":"))
-                if own == labels or not (text.endswith(":") or len(text.split()) < 5):
-                    yield line, self._context(labels), text
+                text = _text_of(node)
+                is_label = _introduces_list(node, parent, text)
+                list_labels = (*labels, text.rstrip(":")) if is_label else labels
+                if not (is_label and _is_only_label(text)):
+                    yield _Block(line, self._context(labels), text)
             elif node.type == "table":
-                heads, *rows = (each for each in node.walk() if each.type == "tr")
-                for number, row in enumerate(rows, line + 2):
-                    cells = zip(map(_words, heads.children), map(_words, row.children), strict=True)
-                    yield number, self._context(labels), "; ".join(f"{head}: {cell}" for head, cell in cells if cell)
+                yield from self._table_rows(node, line, labels)
             elif node.type in ("fence", "code_block"):
-                yield line, "", None
+                yield _Block(line, "", None)
             else:
-                yield from self.blocks(node, own)
+                yield from self.blocks(node, list_labels)
+
+    def _enter_heading(self, node: SyntaxTreeNode) -> None:
+        """Put a heading in place of those at its level and below. One that only titles the file is no context."""
+        self._headings = {tag: text for tag, text in self._headings.items() if tag < node.tag}
+        title = _text_of(node)
+        titles_file = ".md" in title or (_FILE_TITLE.fullmatch(title) and len(title.split()) <= 4)
+        if not titles_file:
+            self._headings[node.tag] = title
+
+    def _table_rows(self, table: SyntaxTreeNode, line: int, labels: tuple[str, ...]) -> Iterator[_Block]:
+        header, *rows = (node for node in table.walk() if node.type == "tr")
+        for row_line, row in enumerate(rows, line + 2):
+            cells = zip(map(_text_of, header.children), map(_text_of, row.children), strict=True)
+            text = "; ".join(f"{column}: {cell}" for column, cell in cells if cell)
+            yield _Block(row_line, self._context(labels), text)
 
     def _context(self, labels: tuple[str, ...]) -> str:
-        named = [*self._headings.values(), *labels][-2:] or [self._about]
-        return one_line(", ".join(named), _ABOUT).rstrip(":. ")
+        innermost = [*self._headings.values(), *labels][-2:] or [self._about]
+        return one_line(", ".join(innermost), _LONGEST_CONTEXT).rstrip(":. ")
 
 
-def _words(node: SyntaxTreeNode) -> str:
-    written = " ".join(each.content for each in node.children)
+def _introduces_list(paragraph: SyntaxTreeNode, parent: SyntaxTreeNode, text: str) -> bool:
+    following = paragraph.next_sibling
+    if following is None or not following.type.endswith("_list"):
+        return False
+    return text.endswith(":") or parent.type == "list_item"
+
+
+def _is_only_label(text: str) -> bool:
+    """Return whether a line that introduces a list says too little to be an entry too."""
+    return text.endswith(":") or len(text.split()) < 5
+
+
+def _text_of(node: SyntaxTreeNode) -> str:
+    written = " ".join(child.content for child in node.children)
     return " ".join(printable(re.sub(r"\*\*(.+?)\*\*", r"\1", written)).split())
 
 
-def _within(text: str, context: str) -> list[str]:
-    """An entry stays whole if it fits, since its later sentences lean on the first."""
+def _fact_sized(text: str, context: str) -> list[str]:
+    """Return an entry in pieces of whole sentences that each fit in a fact, with its context.
+
+    It stays whole if it fits, since its later sentences lean on the first.
+    """
     pieces = [""]
     for sentence in re.split(r"(?<=[.!?])(?= )|(?<=\u3002)", text):
         if pieces[-1] and len(context) + 2 + len(pieces[-1] + sentence) > MAX_FACT:
             pieces.append("")
         pieces[-1] += sentence
-    return [each.strip() for each in pieces if each.strip()]
+    return [piece.strip() for piece in pieces if piece.strip()]

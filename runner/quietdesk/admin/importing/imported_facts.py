@@ -1,15 +1,16 @@
-"""Imported memory as facts, through the same sieve as what a run proposes."""
+"""Imported memory as facts, through the same filter as what a run proposes."""
 
 from collections import Counter
-from collections.abc import Iterator
 
 from quietdesk.admin.importing import record, source_secrets
 from quietdesk.admin.importing.import_scan import ImportItem, ImportScan, MemoryEntry
-from quietdesk.admin.importing.placing import AGAIN, Placed, Placer
+from quietdesk.admin.importing.placing import AGAIN, ALREADY_THERE, WAITING, Placed, Placer
+from quietdesk.admin.importing.source import name_of
 from quietdesk.base import words
 from quietdesk.base.errors import DeskError
 from quietdesk.base.text import count, one_line
 from quietdesk.desk.load import Desk
+from quietdesk.desk.role import Role
 from quietdesk.ledger import memories
 from quietdesk.ledger.branch import LedgerTransaction
 from quietdesk.memory.fact_filter import FactFilter
@@ -17,67 +18,105 @@ from quietdesk.memory.role_memory import RoleMemory
 from quietdesk.model.memory import MAX_FACT, MemoryRequest
 
 MAX_FACTS = 300
-_DAYS = 180
-_A_WEEK = 10
+_DAYS_UNTIL_REVIEW = 180
+_STALE_PER_WEEK = 10
 """The owner is asked to renew so many a week, so no more than that go stale together."""
 
 
 def facts(
     scan: ImportScan, desk: Desk, transaction: LedgerTransaction, placer: Placer, run: str, *, again: bool
-) -> Iterator[Placed]:
-    """`desk` has the imported coworkers in it."""
-    earlier = {each.run for each in record.read(transaction)}
+) -> list[Placed]:
+    """Return a fact for each of a scan's memory entries that is new. `desk` has the imported coworkers in it."""
+    earlier_runs = {entry.run for entry in record.read(transaction)}
     if again:
-        memories.lift(
-            transaction, [], [each for each in memories.offered(transaction) if each.run in earlier - placer.open_runs]
-        )
-    offered = {each.text: each.run for each in memories.offered(transaction) if each.run in earlier}
-    sieves: dict[str, tuple[RoleMemory, FactFilter]] = {}
-    taken, passed = list[tuple[str, list[str]]](), Counter[str]()
+        ended_runs = earlier_runs - placer.open_runs
+        memories.lift(transaction, [], [offer for offer in memories.offered(transaction) if offer.run in ended_runs])
+    offered = {offer.text: offer.run for offer in memories.offered(transaction) if offer.run in earlier_runs}
+    importer = _FactImporter(scan, desk, transaction, placer, run, offered)
     for entry in scan.entries:
-        folder, text = placer.moved.get(entry.folder, entry.folder), _sentence(entry)
-        if (role := desk.roles.get(folder.rpartition("/")[2])) is None:
-            passed["Their coworker is not in the desk."] += 1
-            continue
-        if folder not in sieves:
-            role_memory = RoleMemory(desk, role.name, transaction, scan.now)
-            sieves[folder] = role_memory, FactFilter(role_memory, role, transaction, run)
-        (role_memory, fact_filter), stems = sieves[folder], words.stems(text)
-        if source_secrets.REMOVED in text or scan.source.keys.are_in(text):
-            scan.leave("memory", entry.origin, "It holds a secret.")
+        importer.add(entry)
+    for reason, number in importer.skipped_per_reason.items():
+        scan.skip("memory", count(number, "remembered item"), reason)
+    return importer.placements
+
+
+class _FactImporter:
+    def __init__(
+        self,
+        scan: ImportScan,
+        desk: Desk,
+        transaction: LedgerTransaction,
+        placer: Placer,
+        run: str,
+        offered: dict[str, str],
+    ) -> None:
+        """`offered` has the text of each fact that an earlier import proposed, with the run that did."""
+        self.placements: list[Placed] = []
+        self.skipped_per_reason = Counter[str]()
+        """The entries that are only counted, and not listed one by one."""
+        self._scan = scan
+        self._desk = desk
+        self._transaction = transaction
+        self._placer = placer
+        self._run = run
+        self._offered = offered
+        self._memories: dict[str, tuple[RoleMemory, FactFilter]] = {}
+        self._stems_by_folder: dict[str, list[list[str]]] = {}
+
+    def add(self, entry: MemoryEntry) -> None:
+        """Turn an entry into a fact, or record why not."""
+        folder = self._placer.moved.get(entry.folder, entry.folder)
+        role = self._desk.roles.get(name_of(folder))
+        if role is None:
+            self.skipped_per_reason["Their coworker is not in the desk."] += 1
+            return
+        role_memory, fact_filter = self._memory_of(folder, role)
+        text = _sentence(entry)
+        if source_secrets.REMOVED in text or self._scan.source.secrets.found_in(text):
+            self._scan.skip("memory", entry.origin, "It holds a secret.")
         elif role_memory.is_forgotten(text) or memories.scrub(text, role_memory.gone) != text:
-            scan.leave("memory", entry.origin, "You had that forgotten.")
-        elif any(each.text == text for each in role_memory.filed):
-            placer.tally["in the desk already"] += 1
-        elif offered.get(text) in placer.open_runs:
-            placer.tally["waiting in a pull request"] += 1
-        elif text in offered:
-            passed[f"Each was proposed before, and was turned down or expired. {AGAIN}"] += 1
-        elif len(taken) == MAX_FACTS:
-            passed[f"An import brings {MAX_FACTS} facts at most. Run it once more for the next."] += 1
+            self._scan.skip("memory", entry.origin, "You had that forgotten.")
+        elif any(fact.text == text for fact in role_memory.filed):
+            self._placer.unchanged[ALREADY_THERE] += 1
+        elif self._offered.get(text) in self._placer.open_runs:
+            self._placer.unchanged[WAITING] += 1
+        elif text in self._offered:
+            self.skipped_per_reason[f"Each was proposed before, and was turned down or expired. {AGAIN}"] += 1
+        elif len(self.placements) == MAX_FACTS:
+            self.skipped_per_reason[f"An import brings {MAX_FACTS} facts at most. Run it once more for the next."] += 1
         else:
-            with scan.trying("memory", f'{entry.origin} "{one_line(entry.text, 80)}"'):
-                if len(text) > MAX_FACT:
-                    raise DeskError(f"It has a sentence of more than {MAX_FACT} characters.")
-                if entry.text.endswith((":", "?")) or not words.stems(entry.text):
-                    raise DeskError("That is a fragment.")
-                if any(words.same(stems, each) for whose, each in taken if whose == folder):
-                    raise DeskError("It repeats an earlier entry.")
-                days, about = _DAYS + len(taken) // _A_WEEK * 7, f"imported from {scan.title}"
-                sifted = fact_filter.take(
-                    MemoryRequest(kind="remember", text=text, source="outside", about=about, days=days)
-                )
-                if sifted.new is None or sifted.old:
-                    raise DeskError("That is already known.")
-                taken.append((folder, stems))
-                files = {"": sifted.new.file().encode()}
-                yield Placed(ImportItem("memory", entry.origin, sifted.new.path, files, text=sifted.new.text))
-    for why, number in passed.items():
-        scan.leave("memory", count(number, "remembered item"), why)
+            with self._scan.skip_on_error("memory", f'{entry.origin} "{one_line(entry.text, 80)}"'):
+                self._add_fact(entry, text, folder, fact_filter)
+
+    def _memory_of(self, folder: str, role: Role) -> tuple[RoleMemory, FactFilter]:
+        if folder not in self._memories:
+            role_memory = RoleMemory(self._desk, role.name, self._transaction, self._scan.now)
+            self._memories[folder] = role_memory, FactFilter(role_memory, role, self._transaction, self._run)
+        return self._memories[folder]
+
+    def _add_fact(self, entry: MemoryEntry, text: str, folder: str, fact_filter: FactFilter) -> None:
+        """Add the fact that says `text`. Raise DeskError if that cannot be a new fact."""
+        if len(text) > MAX_FACT:
+            raise DeskError(f"It has a sentence of more than {MAX_FACT} characters.")
+        if entry.text.endswith((":", "?")) or not words.stems(entry.text):
+            raise DeskError("That is a fragment.")
+        stems = words.stems(text)
+        earlier_stems = self._stems_by_folder.setdefault(folder, [])
+        if any(words.same(stems, earlier) for earlier in earlier_stems):
+            raise DeskError("It repeats an earlier entry.")
+        days = _DAYS_UNTIL_REVIEW + len(self.placements) // _STALE_PER_WEEK * 7
+        about = f"imported from {self._scan.title}"
+        filtered = fact_filter.take(MemoryRequest(kind="remember", text=text, source="outside", about=about, days=days))
+        fact = filtered.new
+        if fact is None or filtered.old:
+            raise DeskError("That is already known.")
+        earlier_stems.append(stems)
+        item = ImportItem("memory", entry.origin, fact.path, {"": fact.file().encode()}, text=fact.text)
+        self.placements.append(Placed(item))
 
 
 def _sentence(entry: MemoryEntry) -> str:
-    """A fact is read alone, so it takes its heading with it."""
+    """Return an entry's text after its heading, since a fact is read alone."""
     if not entry.about or words.holds(entry.text, entry.about):
         return entry.text
     return f"{entry.about}: {entry.text}"

@@ -9,19 +9,21 @@ from pathlib import Path
 from typing import Any
 
 from quietdesk.admin.importing import documents, entries, jobs, schedules
-from quietdesk.admin.importing.import_scan import SERVER, ImportScan
-from quietdesk.admin.importing.jobs import Draft
-from quietdesk.admin.importing.source import name_of, table
+from quietdesk.admin.importing.import_scan import IS_MCP_SERVER, ImportScan
+from quietdesk.admin.importing.jobs import JobDraft
+from quietdesk.admin.importing.source import Source, join, name_of, table
 from quietdesk.base import schedule
 from quietdesk.base.errors import DeskError
 from quietdesk.base.schedule.once import Once
 from quietdesk.base.text import count
 
 TITLE = "OpenClaw"
-SIGNS = ("openclaw.json", "workspace", "SOUL.md", "IDENTITY.md", "MEMORY.md", "cron/jobs.json")
-_DATABASE, _STORE = "state/openclaw.sqlite", "cron/jobs.json"
-_STAGGER = timedelta(minutes=5)
-_REST = {
+MARKERS = ("openclaw.json", "workspace", "SOUL.md", "IDENTITY.md", "MEMORY.md", "cron/jobs.json")
+_DATABASE = "state/openclaw.sqlite"
+_STORE = "cron/jobs.json"
+_HOURLY_STAGGER = timedelta(minutes=5)
+"""By default, OpenClaw puts off by up to this long a job that repeats on the hour."""
+_SKIP_REASONS = {
     "workspace-.*": "It is another agent's workspace. Import that folder by itself.",
     r"openclaw\.json\..*": "It is a copy of the settings, which can hold keys.",
     "extensions|hooks|plugins": "It is code for OpenClaw to run.",
@@ -33,159 +35,219 @@ _REST = {
 
 
 def read(scan: ImportScan) -> None:
-    source, config = scan.source, scan.settings("openclaw.json")
-    for agent in source.children("agents"):
-        source.listing(f"{agent}/agent")  # For the keys in it.
+    config = scan.settings("openclaw.json")
+    for agent in scan.source.children("agents"):
+        scan.source.learn_secrets(f"{agent}/agent")
     for name in table(config, "mcp", "servers"):
-        scan.leave(None, f"the MCP server {name}", SERVER)
+        scan.skip(None, f"the MCP server {name}", IS_MCP_SERVER)
     defaults = table(config, "agents", "defaults")
-    named = name_of(str(defaults.get("workspace") or "workspace").rstrip("/"))
-    workspace = next((each for each in (named, "workspace") if each and scan.enter(None, each)), "")
-    inside = f"{workspace}/".lstrip("/")
-    if defaults.get("workspace") and workspace != named:
-        scan.leave(None, f"the workspace {defaults['workspace']}", "It is outside this folder. Import it by itself.")
-    source.listing(workspace)
-    documents.soul(scan, [f"{inside}IDENTITY.md", f"{inside}SOUL.md"])
+    workspace = _workspace_folder(scan, defaults.get("workspace"))
+    scan.source.learn_secrets(workspace)
+    documents.add_soul(scan, [join(workspace, "IDENTITY.md"), join(workspace, "SOUL.md")])
     for name in ("AGENTS.md", "TOOLS.md"):
-        documents.instructions(scan, inside + name)
-    off = [name for name, each in table(config, "skills", "entries").items() if table(each).get("enabled") is False]
-    for folder in dict.fromkeys([f"{inside}skills", "skills"]):
-        documents.skills(scan, folder, off)
-    for number, job in enumerate(_stored(scan), 1):
-        with scan.trying("jobs", origin := jobs.label(job, number)):
-            _job(scan, origin, job, defaults.get("userTimezone"))
-    _heartbeat(scan, f"{inside}HEARTBEAT.md", table(defaults, "heartbeat"))
-    _memory(scan, inside)
+        documents.add_instructions(scan, join(workspace, name))
+    _add_skills(scan, workspace, table(config, "skills", "entries"))
+    for number, stored in enumerate(_stored_jobs(scan), 1):
+        origin = jobs.label(stored, number)
+        with scan.skip_on_error("jobs", origin):
+            _add_job(scan, origin, stored, defaults.get("userTimezone"))
+    _add_heartbeat(scan, join(workspace, "HEARTBEAT.md"), table(defaults, "heartbeat"))
+    _add_memory(scan, workspace)
     for folder in dict.fromkeys([workspace, ""]):
-        scan.rest(folder, _REST)
+        scan.skip_rest(folder, _SKIP_REASONS)
 
 
-def _memory(scan: ImportScan, inside: str) -> None:
-    entries.split(scan, f"{inside}USER.md", about="The owner")
-    entries.split(scan, f"{inside}MEMORY.md")
-    folder, days = f"{inside}memory", 0
-    for path in scan.source.walk(folder) if scan.enter("memory", folder) else ():
-        if name_of(path)[:10].replace("-", "").isdecimal():
-            days += 1
-        elif path.endswith(".md"):
-            entries.split(scan, path, about=name_of(path).removesuffix(".md").replace("-", " ").capitalize())
+def _workspace_folder(scan: ImportScan, configured: object) -> str:
+    """Return the workspace's folder, given its path in the settings. It is empty if the source is the workspace."""
+    name = name_of(str(configured or "workspace").rstrip("/"))
+    workspace = ""
+    if name and scan.enter_folder(None, name):
+        workspace = name
+    elif scan.enter_folder(None, "workspace"):
+        workspace = "workspace"
+    if configured and workspace != name:
+        scan.skip(None, f"the workspace {configured}", "It is outside this folder. Import it by itself.")
+    return workspace
+
+
+def _add_skills(scan: ImportScan, workspace: str, settings: dict[str, Any]) -> None:
+    disabled = [name for name, entry in settings.items() if table(entry).get("enabled") is False]
+    for folder in dict.fromkeys([join(workspace, "skills"), "skills"]):
+        documents.add_skills(scan, folder, disabled)
+
+
+def _add_memory(scan: ImportScan, workspace: str) -> None:
+    entries.add_entries(scan, join(workspace, "USER.md"), about="The owner")
+    entries.add_entries(scan, join(workspace, "MEMORY.md"))
+    folder = join(workspace, "memory")
+    daily_notes = 0
+    for path in scan.walk("memory", folder):
+        name = name_of(path)
+        if name[:10].replace("-", "").isdecimal():
+            daily_notes += 1
+        elif name.endswith(".md"):
+            entries.add_entries(scan, path, about=name.removesuffix(".md").replace("-", " ").capitalize())
         else:
-            scan.leave("memory", path, "It is not Markdown.")
-    if days:
+            scan.skip("memory", path, "It is not Markdown.")
+    if daily_notes:
         why = "They are a log, and what lasts of it is in MEMORY.md. To keep them, copy them to assistant/context/."
-        scan.leave("memory", f"{count(days, 'daily note')} in {folder}/", why)
+        scan.skip("memory", f"{count(daily_notes, 'daily note')} in {folder}/", why)
 
 
-def _stored(scan: ImportScan) -> list[Any]:
-    """Since 2026.6.1 the jobs are in the database, and a file beside it is older."""
-    source, found = scan.source, []
-    has_file = scan.enter("jobs", "cron") and source.exists(_STORE)
-    if has_database := scan.enter("jobs", "state") and source.exists(_DATABASE):
-        with scan.trying("jobs", _DATABASE):
-            found = jobs.listed(_rows(scan))
-    if found and has_file:
-        scan.leave("jobs", _STORE, "The jobs in the database are newer.")
+def _stored_jobs(scan: ImportScan) -> list[Any]:
+    """Return the jobs as OpenClaw stores them. Since 2026.6.1 they are in the database, and a file beside is older."""
+    source = scan.source
+    has_file = scan.enter_folder("jobs", "cron") and source.exists(_STORE)
+    has_database = scan.enter_folder("jobs", "state") and source.exists(_DATABASE)
+    stored = []
+    if has_database:
+        with scan.skip_on_error("jobs", _DATABASE):
+            stored = jobs.job_list(_database_jobs(scan))
+    if stored and has_file:
+        scan.skip("jobs", _STORE, "The jobs in the database are newer.")
     elif has_file:
-        with scan.trying("jobs", _STORE):
-            found = jobs.listed(source.data(_STORE))
+        with scan.skip_on_error("jobs", _STORE):
+            stored = jobs.job_list(source.data(_STORE))
     elif not (has_database or source.exists("openclaw.json")):
-        scan.leave("jobs", "any scheduled jobs", "They are not kept in a workspace. Import ~/.openclaw to bring them.")
-    if source.is_folder("cron") and source.exists(stale := f"{_STORE}.migrated"):
-        scan.leave("jobs", stale, "It is a stale copy, from before the jobs moved to the database.")
-    return found
+        scan.skip("jobs", "any scheduled jobs", "They are not kept in a workspace. Import ~/.openclaw to bring them.")
+    stale_copy = f"{_STORE}.migrated"
+    if source.is_folder("cron") and source.exists(stale_copy):
+        scan.skip("jobs", stale_copy, "It is a stale copy, from before the jobs moved to the database.")
+    return stored
 
 
-def _rows(scan: ImportScan) -> list[Any]:
-    """From a copy, since even a reader of SQLite writes files beside the database."""
+def _database_jobs(scan: ImportScan) -> list[Any]:
+    stored = []
+    for number, row in enumerate(_job_rows(scan.source), 1):
+        with scan.skip_on_error("jobs", jobs.label(row, number)):
+            stored.append({"state": json.loads(row.get("state_json") or "{}"), **json.loads(row["job_json"])})
+    return stored
+
+
+def _job_rows(source: Source) -> list[dict[str, Any]]:
+    """Return the rows of the table of jobs. It is read from a copy, since even a reader of SQLite writes beside it."""
     with tempfile.TemporaryDirectory(prefix="quietdesk-import-") as folder:
-        for suffix in (each for each in ("", "-wal") if scan.source.exists(_DATABASE + each)):
-            scan.source.copy(_DATABASE + suffix, Path(folder, f"copy{suffix}"))
+        for suffix in ("", "-wal"):
+            if source.exists(_DATABASE + suffix):
+                source.copy(_DATABASE + suffix, Path(folder, f"copy{suffix}"))
         try:
             with closing(sqlite3.connect(Path(folder, "copy"))) as database:
                 database.row_factory = sqlite3.Row
-                rows = database.execute("SELECT * FROM cron_jobs LIMIT ?", [jobs.MAX_JOBS + 1]).fetchall()
+                return [dict(row) for row in database.execute("SELECT * FROM cron_jobs LIMIT ?", [jobs.MAX_JOBS + 1])]
         except sqlite3.Error as error:
             fix = f"Save the output of `openclaw automations list --all --json` as {_STORE} in a copy of the folder."
             raise DeskError(f"Its jobs cannot be read: {error}.", fix) from None
-    found = []
-    for number, row in enumerate(map(dict, rows), 1):
-        with scan.trying("jobs", jobs.label(row, number)):
-            found.append({"state": json.loads(row.get("state_json") or "{}"), **json.loads(row["job_json"])})
-    return found
 
 
-def _job(scan: ImportScan, origin: str, stored: dict[str, Any], owners_zone: object) -> None:
-    payload, when = stored["payload"], stored["schedule"]
-    if payload["kind"] in ("command", "script") or table(stored, "trigger").get("script"):
-        fix = "A command sensor can wake a job when a program's output changes."
-        raise DeskError("It runs a command or a script on OpenClaw's machine.", fix)
-    if payload["kind"] == "heartbeat":
-        fix = "`openclaw automations scratch` prints its checklist, which you can put in a job."
-        raise DeskError("Here a role wakes when its sensors have news, and not on a heartbeat.", fix)
-    if payload["kind"] not in ("agentTurn", "systemEvent"):
-        raise DeskError("It is part of OpenClaw's own upkeep.")
-    name, prompt = str(stored.get("name") or stored.get("id") or ""), payload.get("message") or payload.get("text")
-    job = Draft(scan, origin, name, prompt or "", bool(stored.get("enabled", True)))
+def _add_job(scan: ImportScan, origin: str, stored: dict[str, Any], owners_zone: object) -> None:
+    payload = stored["payload"]
+    when = stored["schedule"]
+    _refuse_unless_prompt(stored)
+    prompt = payload.get("message") or payload.get("text") or ""
+    job = JobDraft(scan, origin, jobs.stored_name(stored), prompt, bool(stored.get("enabled", True)))
     if when["kind"] == "at":
-        job.runs_once(_instant(when.get("at") or when["atMs"]))
+        job.add_one_time(_instant(when.get("at") or when["atMs"]))
     else:
         with job.scheduling():
-            _repeating(job, stored, owners_zone)
+            _add_repeating_schedule(job, stored, owners_zone)
     if payload.get("timeoutSeconds"):
-        job.keys["timeout"] = f"{int(payload['timeoutSeconds'])}s"
-    job.unpinned(payload.get("model"))
+        job.fields["timeout"] = f"{int(payload['timeoutSeconds'])}s"
+    _remark_on_differences(job, stored)
+    job.finish()
+
+
+def _refuse_unless_prompt(stored: dict[str, Any]) -> None:
+    """Raise DeskError for a job that does anything but give the model a prompt."""
+    kind = stored["payload"]["kind"]
+    if kind in ("command", "script") or table(stored, "trigger").get("script"):
+        fix = "A command sensor can wake a job when a program's output changes."
+        raise DeskError("It runs a command or a script on OpenClaw's machine.", fix)
+    if kind == "heartbeat":
+        fix = "`openclaw automations scratch` prints its checklist, which you can put in a job."
+        raise DeskError("Here a role wakes when its sensors have news, and not on a heartbeat.", fix)
+    if kind not in ("agentTurn", "systemEvent"):
+        raise DeskError("It is part of OpenClaw's own upkeep.")
+
+
+def _remark_on_differences(job: JobDraft, stored: dict[str, Any]) -> None:
+    job.remark_on_model(stored["payload"].get("model"))
     if stored.get("agentId") not in (None, "main"):
         job.remarks.append(f"There the agent {stored['agentId']} ran it. Here the assistant does.")
     if stored.get("sessionTarget", "isolated") != "isolated":
         job.remarks.append("There it ran inside a conversation. Here it starts afresh.")
     if stored.get("pacing"):
         job.remarks.append("There it could set its own pace. Here it keeps to its schedule.")
-    if payload.get("toolsAllow"):
+    if stored["payload"].get("toolsAllow"):
         job.remarks.append("There it had only some tools. Here it has all in TOOLS.md, unless you add `tools`.")
-    job.add()
 
 
-def _repeating(job: Draft, stored: dict[str, Any], owners_zone: object) -> None:
-    when, now, expected = stored["schedule"], job.scan.now, table(stored, "state").get("nextRunAtMs")
-    if when["kind"] == "every":
-        length = timedelta(milliseconds=float(when["everyMs"]))
-        anchor = next(
-            (each for each in (when.get("anchorMs"), expected) if each is not None), stored.get("createdAtMs")
-        )
-        if anchor is None:
-            raise DeskError(f"It runs every {schedule.spoken(length)}, but there is no record of from when.")
-        job.runs(schedules.every(length, _instant(anchor), now))
-        return
-    if when["kind"] != "cron":
-        raise DeskError(f'It waits for an event ("{when["kind"]}"). Give it a sensor to wake on.')
-    guess = schedule.zone(str(owners_zone)) if owners_zone and not when.get("tz") else None
-    job.runs(found := schedules.cron(when["expr"], job.zone(when.get("tz"), guess), "croner", now))
-    first = found.schedules[0]
+def _add_repeating_schedule(job: JobDraft, stored: dict[str, Any], owners_zone: object) -> None:
+    kind = stored["schedule"]["kind"]
+    if kind == "every":
+        _add_interval(job, stored)
+    elif kind == "cron":
+        _add_cron(job, stored, owners_zone)
+    else:
+        raise DeskError(f'It waits for an event ("{kind}"). Give it a sensor to wake on.')
+
+
+def _add_interval(job: JobDraft, stored: dict[str, Any]) -> None:
+    when = stored["schedule"]
+    length = timedelta(milliseconds=float(when["everyMs"]))
+    for anchor in (when.get("anchorMs"), table(stored, "state").get("nextRunAtMs"), stored.get("createdAtMs")):
+        if anchor is not None:
+            job.add_schedule(schedules.every(length, _instant(anchor), job.scan.now))
+            return
+    raise DeskError(f"It runs every {schedule.spoken(length)}, but there is no record of from when.")
+
+
+def _add_cron(job: JobDraft, stored: dict[str, Any], owners_zone: object) -> None:
+    when = stored["schedule"]
+    zone_name = when.get("tz")
+    guess = schedule.zone(str(owners_zone)) if owners_zone and not zone_name else None
+    imported = schedules.cron(when["expr"], job.zone(zone_name, guess), "croner", job.scan.now)
+    job.add_schedule(imported)
+    first = imported.schedules[0]
     if isinstance(first, Once):
         return
-    minute, hour = first.cron.split()[:2]
-    usual = _STAGGER if minute == "0" and "*" in hour else timedelta()
-    if stagger := timedelta(milliseconds=when["staggerMs"]) if "staggerMs" in when else usual:
+    stagger = _stagger(when, first.cron)
+    if stagger:
         job.remarks.append(f"OpenClaw put each run off by up to {schedule.spoken(stagger)}. Here it is not put off.")
-    if expected and not when.get("tz"):
-        earliest = _instant(expected) - stagger - timedelta(minutes=1)
-        if all(next(each.after(earliest)) > _instant(expected) for each in found.schedules):
-            job.doubt(_instant(expected))
+    next_run_ms = table(stored, "state").get("nextRunAtMs")
+    if next_run_ms and not zone_name:
+        next_run = _instant(next_run_ms)
+        earliest = next_run - stagger - timedelta(minutes=1)
+        if all(next(trigger.after(earliest)) > next_run for trigger in imported.schedules):
+            job.switch_off_for_zone(next_run)
+
+
+def _stagger(when: dict[str, Any], cron: str) -> timedelta:
+    """Return by how much OpenClaw may put off each run of a schedule."""
+    if "staggerMs" in when:
+        return timedelta(milliseconds=when["staggerMs"])
+    minute, hour = cron.split()[:2]
+    return _HOURLY_STAGGER if minute == "0" and "*" in hour else timedelta()
 
 
 def _instant(value: str | int) -> datetime:
-    time = datetime.fromisoformat(value) if isinstance(value, str) else datetime.fromtimestamp(value / 1000, UTC)
+    """Return a time that is given in ISO form, in UTC unless it says otherwise, or in milliseconds since 1970."""
+    if not isinstance(value, str):
+        return datetime.fromtimestamp(value / 1000, UTC)
+    time = datetime.fromisoformat(value)
     return time if time.tzinfo else time.replace(tzinfo=UTC)
 
 
-def _heartbeat(scan: ImportScan, path: str, config: dict[str, Any]) -> None:
+def _add_heartbeat(scan: ImportScan, path: str, config: dict[str, Any]) -> None:
+    """Add HEARTBEAT.md as a job with no schedule."""
     if not scan.source.exists(path):
         return
-    with scan.trying("jobs", path):
-        if documents.is_blank(text := scan.source.text(path)):
+    with scan.skip_on_error("jobs", path):
+        text = scan.source.text(path)
+        if documents.is_blank(text):
             raise DeskError("It says nothing.")
-        job = Draft(scan, path, "heartbeat", f"{text.strip()}\n\nIf nothing needs the owner, call `noop`.")
-        why = f"A heartbeat has no set times, only an interval ({config.get('every', '30m')}), and each beat costs a "
+        job = JobDraft(scan, path, "heartbeat", f"{text.strip()}\n\nIf nothing needs the owner, call `noop`.")
+        interval = config.get("every", "30m")
+        cause = f"A heartbeat has no set times, only an interval ({interval}), and each beat costs a model run."
         with job.scheduling():
-            raise DeskError(why + "model run.", "Give it `sensors`, so that it runs only on news, or a schedule.")
-        job.add()
+            raise DeskError(cause, "Give it `sensors`, so that it runs only on news, or a schedule.")
+        job.finish()

@@ -5,31 +5,39 @@ import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import PurePosixPath
 
-from quietdesk.admin.importing import record, source_secrets
+from quietdesk.admin.importing import record
 from quietdesk.admin.importing.documents import SOUL
 from quietdesk.admin.importing.import_scan import ImportItem, ImportScan
+from quietdesk.admin.importing.record import Proposed
 from quietdesk.base.errors import DeskError
 from quietdesk.base.files import Files
 from quietdesk.ledger.branch import LedgerTransaction
 from quietdesk.rules.protected_paths import folded
 
-_GROWN = re.compile(r"coworkers/[^/]+/(?:memory|results|highlights|actions)/.*")
-_OWN_FOLDER = re.compile(rb"\{baseDir\}|\$\{HERMES_SKILL_DIR\}")
-_USED = re.compile(r"(?<=the skill `)[\w-]+(?=`)")
+_WRITTEN_BY_COWORKER = re.compile(r"coworkers/[^/]+/(?:memory|results|highlights|actions)/.*")
+"""What a coworker adds to its folder as it works, which is no part of what was imported."""
+_SKILL_FOLDER_VARIABLE = re.compile(rb"\{baseDir\}|\$\{HERMES_SKILL_DIR\}")
+_SKILL_REFERENCE = re.compile(r"(?<=the skill `)[\w-]+(?=`)")
 AGAIN = "`--again` proposes it anew."
+ALREADY_THERE = "in the desk already"
+WAITING = "waiting in a pull request"
 
 
 @dataclass
 class Placed:
+    """An item whose destination is settled."""
+
     item: ImportItem
     key: str = ""
-    found: str = ""
+    """Names the source and the thing in it, so that the next import knows it again."""
+    source_digest: str = ""
+    """The digest of its files before any was left out for an error."""
     removed: tuple[str, ...] = ()
+    """The files at its destination that it no longer has."""
 
     @property
     def changes(self) -> dict[str, bytes | None]:
@@ -41,143 +49,174 @@ def digest(files: Mapping[str, bytes]) -> str:
 
 
 class Placer:
+    """Finds a destination for each item of one import."""
+
     def __init__(
         self,
         scan: ImportScan,
         files: Files,
         transaction: LedgerTransaction,
         starter: Mapping[str, str],
-        dirty: Collection[str],
+        uncommitted: Collection[str],
         *,
         again: bool,
     ) -> None:
-        self._scan, self._files, self._starter, self._dirty, self._again = scan, files, starter, dirty, again
-        self._source = f"{scan.kind} {hashlib.sha256(bytes(scan.source.root)).hexdigest()[:12]}"
+        self._kind = scan.kind
+        self._files = files
+        self._starter = starter
+        self._uncommitted = uncommitted
+        self._again = again
+        self._source_id = f"{scan.kind} {hashlib.sha256(bytes(scan.source.root)).hexdigest()[:12]}"
         self._earlier = record.read(transaction)
-        effects = [
-            *transaction.state.pending_commits,
-            *(each.pushed[-1].commit for each in transaction.state.reviews if each.pushed),
+        state = transaction.state
+        open_commits = [
+            *state.pending_commits,
+            *(review.pushed[-1].commit for review in state.reviews if review.pushed),
         ]
-        self.open_runs = {each.run for each in effects}
-        self._proposed = {folded(path) for each in effects for path in each.paths}
-        self._under = defaultdict[str, list[str]](list)
-        for path in (each for each in {*files.modes, *dirty} if not _GROWN.fullmatch(each)):
-            parts = folded(path).split("/")
-            for depth in range(len(parts)):
-                self._under["/".join(parts[: depth + 1])].append(path)
+        self._proposed_paths = {folded(path) for commit in open_commits for path in commit.paths}
+        self._paths_under = _by_ancestor({*files.modes, *uncommitted})
         self._claimed: set[str] = set()
-        self._wanted = Counter[str]()
+        self._times_wanted = Counter[str]()
+        self.open_runs = {commit.run for commit in open_commits}
+        """The runs whose pull requests are open, or about to be."""
         self.moved: dict[str, str] = {}
-        """By the path that an item wanted: the one that it has."""
-        self.tally = Counter[str]()
+        """By the destination that an item wanted: the one that it has."""
+        self.unchanged = Counter[str]()
+        """How many things needed no proposal, by the reason."""
 
     def place(self, item: ImportItem) -> Placed | None:
-        """None if there is nothing to propose. Raises DeskError if the owner should hear why."""
-        self._wanted[item.home] += 1
-        key = f"{self._source} {item.home} {self._wanted[item.home]}"
-        item = self._following(item)
-        earlier = [each for each in self._earlier if each.key == key]
-        home = earlier[-1].home if earlier else next(each for each in self._homes(item) if self._is_free(item, each))
-        self._claimed.add(folded(home))
-        self.moved[item.home] = home
-        new, there = self._at(item, home), self._there(home)
-        found = digest(new.paths)
-        if there == new.paths or any((it.found, it.digest) == (found, digest(there)) for it in earlier):
-            self.tally["in the desk already"] += 1
+        """Return an item at its destination, or None if there is nothing to propose.
+
+        Raise DeskError if the owner should hear why it is not proposed.
+        """
+        self._times_wanted[item.destination] += 1
+        key = f"{self._source_id} {item.destination} {self._times_wanted[item.destination]}"
+        item = self._with_references_moved(item)
+        earlier = [entry for entry in self._earlier if entry.key == key]
+        destination = earlier[-1].home if earlier else self._free_destination(item)
+        self._claimed.add(folded(destination))
+        self.moved[item.destination] = destination
+
+        new = _moved_to(item, destination)
+        existing = self._existing(destination)
+        if reason := self._why_unchanged(new, existing, earlier):
+            self.unchanged[reason] += 1
             return None
-        if self._is_proposed(home):
-            self.tally["waiting in a pull request"] += 1
-            return None
-        same = bool(earlier) and earlier[-1].found == found
-        is_ours = digest(there) in {each.digest for each in earlier}
-        if self._is_dirty(home) or not (is_ours or self._is_starter(there)):
-            if same:
-                self.tally["edited by you since"] += 1
-                return None
-            raise DeskError(f"It has changed, but so has your {home}, which is kept.")
-        if same and not self._again:
+        if existing:
+            replaced = "an earlier import" if _is_earlier_import(existing, earlier) else "the starter"
+            new.remarks.insert(0, f"It takes the place of {replaced}.")
+        if destination != item.destination:
+            new.remarks.insert(0, _why_moved(item.destination))
+        return Placed(new, key, digest(new.paths), tuple(sorted(existing.keys() - new.paths.keys())))
+
+    def _why_unchanged(self, new: ImportItem, existing: dict[str, bytes], earlier: list[Proposed]) -> str | None:
+        """Return why an item needs no proposal, or None if it needs one. Raise DeskError if it may not have one."""
+        source_digest = digest(new.paths)
+        was_merged = any((entry.found, entry.digest) == (source_digest, digest(existing)) for entry in earlier)
+        if existing == new.paths or was_merged:
+            return ALREADY_THERE
+        if self._is_proposed(new.destination):
+            return WAITING
+        is_same_as_before = bool(earlier) and earlier[-1].found == source_digest
+        is_replaceable = _is_earlier_import(existing, earlier) or self._is_starter_or_empty(existing)
+        if self._is_uncommitted(new.destination) or not is_replaceable:
+            if is_same_as_before:
+                return "edited by you since"
+            raise DeskError(f"It has changed, but so has your {new.destination}, which is kept.")
+        if is_same_as_before and not self._again:
             raise DeskError("It was proposed before, and was turned down, expired or deleted.", AGAIN)
-        if there:
-            new.remarks.insert(0, f"It takes the place of {'an earlier import' if is_ours else 'the starter'}.")
-        if home != item.home:
-            new.remarks.insert(0, _why_moved(item.home))
-        return Placed(new, key, found, tuple(sorted(there.keys() - new.paths.keys())))
+        return None
 
-    def _following(self, item: ImportItem) -> ImportItem:
-        """Under a new name, a coworker keeps its notes, and a job its rubrics and skills."""
+    def _with_references_moved(self, item: ImportItem) -> ImportItem:
+        """Return an item that follows what was renamed: a note its coworker, and a job its rubrics and skills."""
         if item.part == "memory":
-            folder, _, rest = item.home.partition("/memory/")
-            return replace(item, home=f"{self.moved.get(folder, folder)}/memory/{rest}")
-        if not item.home.startswith("jobs/"):
+            folder, _, rest = item.destination.partition("/memory/")
+            return replace(item, destination=f"{self.moved.get(folder, folder)}/memory/{rest}")
+        if not item.destination.startswith("jobs/"):
             return item
+        _, frontmatter, prompt = item.files[""].decode().split("---\n", 2)
+        frontmatter = re.sub(r"(?m)(?<=^evals: ).*", self._moved_rubrics, frontmatter)
+        prompt = _SKILL_REFERENCE.sub(lambda skill: self._moved_name(f"assistant/skills/{skill[0]}"), prompt)
+        return replace(item, files={"": f"---\n{frontmatter}---\n{prompt}".encode()})
 
-        def name(path: str) -> str:
-            return PurePosixPath(self.moved.get(path, path)).stem
+    def _moved_rubrics(self, json_list: re.Match[str]) -> str:
+        names = [self._moved_name(f"assistant/evals/{name}.md") for name in json.loads(json_list[0])]
+        return json.dumps(names, ensure_ascii=False)
 
-        def rubrics(found: re.Match[str]) -> str:
-            return json.dumps([name(f"assistant/evals/{each}.md") for each in json.loads(found[0])], ensure_ascii=False)
+    def _moved_name(self, path: str) -> str:
+        return PurePosixPath(self.moved.get(path, path)).stem
 
-        _, head, prompt = item.files[""].decode().split("---\n", 2)
-        head = re.sub(r"(?m)(?<=^evals: ).*", rubrics, head)
-        prompt = _USED.sub(lambda found: name(f"assistant/skills/{found[0]}"), prompt)
-        return replace(item, files={"": f"---\n{head}---\n{prompt}".encode()})
+    def _free_destination(self, item: ImportItem) -> str:
+        return next(path for path in self._candidates(item) if self._is_free(item, path))
 
-    def _homes(self, item: ImportItem) -> Iterator[str]:
-        yield item.home
-        kind = "imported" if item.part == "coworkers" else self._scan.kind
-        stem, suffix = re.sub(r"\.\w+$", "", item.home), "".join(re.findall(r"\.\w+$", item.home))
-        stem = f"assistant/context/{kind}-soul" if item.home == SOUL else f"{stem}-{kind}"
-        for number in count(1):
-            yield f"{stem}{f'-{number}' if number > 1 else ''}{suffix}"
+    def _candidates(self, item: ImportItem) -> Iterator[str]:
+        """Yield the destination that an item wants, and then others without end."""
+        yield item.destination
+        tag = "imported" if item.part == "coworkers" else self._kind
+        stem = re.sub(r"\.\w+$", "", item.destination)
+        extension = "".join(re.findall(r"\.\w+$", item.destination))
+        stem = f"assistant/context/{tag}-soul" if item.destination == SOUL else f"{stem}-{tag}"
+        yield f"{stem}{extension}"
+        for number in count(2):
+            yield f"{stem}-{number}{extension}"
 
-    def _is_free(self, item: ImportItem, home: str) -> bool:
-        if folded(home) in self._claimed or self._is_dirty(home):
+    def _is_free(self, item: ImportItem, destination: str) -> bool:
+        if folded(destination) in self._claimed or self._is_uncommitted(destination):
             return False
-        there = self._there(home)
-        return there == self._at(item, home).paths or (self._is_starter(there) and not self._is_proposed(home))
+        existing = self._existing(destination)
+        if existing == _moved_to(item, destination).paths:
+            return True
+        return self._is_starter_or_empty(existing) and not self._is_proposed(destination)
 
-    def _there(self, home: str) -> dict[str, bytes]:
-        """A link has no content, and so is never equal to anything."""
-        paths = self._under.get(folded(home)) or ([home] if home in self._files.modes else [])
+    def _existing(self, destination: str) -> dict[str, bytes]:
+        """Return the desk's files at a destination. A link has no content, and so is never equal to anything."""
+        paths = self._paths_under.get(folded(destination), [])
+        if not paths and destination in self._files.modes:
+            paths = [destination]
         return dict.fromkeys(paths, b"\0") | self._files.read(paths)
 
-    def _is_starter(self, there: Mapping[str, bytes]) -> bool:
-        """Or nothing at all."""
-        return all(path in self._starter and self._starter[path].encode() == text for path, text in there.items())
+    def _is_starter_or_empty(self, files: Mapping[str, bytes]) -> bool:
+        return all(path in self._starter and self._starter[path].encode() == text for path, text in files.items())
 
-    def _is_dirty(self, home: str) -> bool:
-        return any(path in self._dirty for path in [home, *self._under.get(folded(home), ())])
+    def _is_uncommitted(self, destination: str) -> bool:
+        paths = [destination, *self._paths_under.get(folded(destination), ())]
+        return any(path in self._uncommitted for path in paths)
 
-    def _is_proposed(self, home: str) -> bool:
-        inside = (each for each in self._proposed if each.startswith(f"{folded(home)}/"))
-        return folded(home) in self._proposed or any(not _GROWN.fullmatch(each) for each in inside)
+    def _is_proposed(self, destination: str) -> bool:
+        """Return whether an open pull request changes what is at a destination."""
+        if folded(destination) in self._proposed_paths:
+            return True
+        prefix = f"{folded(destination)}/"
+        return any(
+            path.startswith(prefix) and not _WRITTEN_BY_COWORKER.fullmatch(path) for path in self._proposed_paths
+        )
 
-    @staticmethod
-    def _at(item: ImportItem, home: str) -> ImportItem:
-        files = dict(item.files)
-        if "/SKILL.md" in files:
-            files["/SKILL.md"] = _OWN_FOLDER.sub(home.encode(), files["/SKILL.md"])
-        return replace(item, home=home, files=files, remarks=list(item.remarks))
+
+def _by_ancestor(paths: Collection[str]) -> dict[str, list[str]]:
+    """Return these paths, each under its own folded form and under that of every folder above it."""
+    paths_under = defaultdict(list)
+    for path in paths:
+        if _WRITTEN_BY_COWORKER.fullmatch(path):
+            continue
+        parts = folded(path).split("/")
+        for depth in range(1, len(parts) + 1):
+            paths_under["/".join(parts[:depth])].append(path)
+    return paths_under
+
+
+def _moved_to(item: ImportItem, destination: str) -> ImportItem:
+    """Return a copy of an item for a destination. In a skill, that takes the place of the variable for its folder."""
+    files = dict(item.files)
+    if "/SKILL.md" in files:
+        files["/SKILL.md"] = _SKILL_FOLDER_VARIABLE.sub(destination.encode(), files["/SKILL.md"])
+    return replace(item, destination=destination, files=files, remarks=list(item.remarks))
+
+
+def _is_earlier_import(files: Mapping[str, bytes], earlier: list[Proposed]) -> bool:
+    return digest(files) in {entry.digest for entry in earlier}
 
 
 def _why_moved(wanted: str) -> str:
     if wanted == SOUL:
         return f"{SOUL} is already spoken for, so this is only context. Copy over what should reach every run."
     return f"{wanted} is taken, and stays as it is."
-
-
-def without_secrets(scan: ImportScan, item: ImportItem) -> ImportItem:
-    """Done last, when the key files of every folder have been seen."""
-    files, remarks = {}, [scan.source.keys.without(each) for each in item.remarks]
-    for rest, content in item.files.items():
-        files[rest] = content
-        with suppress(UnicodeDecodeError):
-            files[rest] = scan.source.keys.without(content.decode()).encode()
-        if files[rest] == content and scan.source.keys.are_in(content.decode(errors="replace")):
-            raise DeskError(f"There is a secret in {rest.lstrip('/') or 'it'}.")
-        if lines := [
-            n for n, line in enumerate(files[rest].split(b"\n"), 1) if source_secrets.REMOVED.encode() in line
-        ]:
-            where = f"line {', '.join(map(str, lines[:10]))} of {(item.home + rest).rpartition('/')[2]}"
-            remarks.append(f"What looked like a secret was taken out of {where}.")
-    return replace(item, origin=scan.source.keys.without(item.origin), files=files, remarks=remarks)

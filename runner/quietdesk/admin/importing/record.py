@@ -7,14 +7,18 @@ _PATH = "imports.jsonl"
 
 
 class Proposed(Record):
+    """One item that an import proposed."""
+
     kind: str
     key: str
     """Names the source and the thing in it. A fact has none, since it is known by its words."""
     run: RunId
     home: str
+    """Its path in the desk."""
     found: str
+    """The digest of its files as they were found."""
     digest: str
-    """The digests of its files as they were found, and as they were proposed, less any that failed `check`."""
+    """The digest of its files as they were proposed, less any that failed `check`."""
 
 
 def read(transaction: LedgerTransaction) -> list[Proposed]:

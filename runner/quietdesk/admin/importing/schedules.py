@@ -16,73 +16,80 @@ from quietdesk.base.schedule.once import Once
 
 Dialect = Literal["push", "croniter", "croner"]
 MOST_TRIGGERS = 12
-_WEEK = 7 * 1440
+_MINUTES_A_DAY = 24 * 60
+_MINUTES_A_WEEK = 7 * _MINUTES_A_DAY
 _UTC = ZoneInfo("UTC")
 _MACROS = {"@midnight": "@daily", "@annually": "@yearly"}
 _WEEKDAYS = {name: number for number, name in enumerate(["sun", "mon", "tue", "wed", "thu", "fri", "sat"])}
-_NTH = {"1-7": 1, "8-14": 2, "15-21": 3, "22-28": 4}
+_WEEK_OF_MONTH = {"1-7": 1, "8-14": 2, "15-21": 3, "22-28": 4}
 
 
 @dataclass
 class ImportedSchedule:
+    """The schedules that together say one of the source's, and remarks on how they differ from it."""
+
     schedules: list[Schedule | Once] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
 
 
 def cron(text: str, zone: ZoneInfo, dialect: Dialect, now: datetime) -> ImportedSchedule:
-    fields, timing = text.lower().replace("?", "*").split(), ImportedSchedule()
-    if len(fields) == 1 and fields[0].startswith("@"):
-        fields = schedule.crons(_MACROS.get(fields[0], fields[0]))[0].split()
-    year = fields.pop() if len(fields) == 7 and dialect != "push" else "*"
-    if len(fields) == 6 and dialect != "push":
-        seconds = fields.pop(0 if dialect == "croner" else 5)
-        if not (seconds.isdecimal() and int(seconds) < 60):
-            raise DeskError(f'The schedule "{text}" runs more than once in a minute.')
-        timing.remarks += _on_the_minute(int(seconds))
-    if len(fields) != 5 or ":" in text:
-        raise DeskError(f'The schedule "{text}" is not cron.')
-    minute, hour, day, month, weekday = fields
-    if dialect == "push" and any(each.startswith("*") and each != "*" for each in (day, weekday)):
-        day, weekday = ("*" if each.startswith("*") else each for each in (day, weekday))
-        timing.remarks.append(f'Push ignores the step in the days of "{text}", so it is left out here too.')
-    if dialect == "croniter" and re.search(r"\b(\d+)-\1\b", text):
-        timing.remarks.append(f'In "{text}", a range with equal ends is one value here. There it meant every value.')
-    if dialect == "croniter" and "*" not in (day, weekday):
-        day, weekday = _croniters_days(text, day, weekday)
-    if dialect == "croner":
-        if "?" in text and (day, weekday) != ("*", "*"):
-            timing.remarks.append(f'Here the ? in "{text}" is a star. Version 10 of croner ran such a job every day.')
-        day, weekday = _croners_days(text, day, weekday)
-    schedules = []
+    """Return a cron expression as the source's library reads it. Raise DeskError if the desk cannot say the same."""
+    remarks: list[str] = []
+    (minute, hour, day, month, weekday), year = _split_fields(text, dialect, remarks)
+    read_days = {"push": _pushs_days, "croniter": _croniters_days, "croner": _croners_days}[dialect]
+    day, weekday = read_days(text, day, weekday, remarks)
     # Either day field may match, even one that begins with a star. Two triggers say that in any cron.
-    for days in [(day, "*"), ("*", weekday)] if "*" not in (day, weekday) else [(day, weekday)]:
+    day_fields = [(day, weekday)] if "*" in (day, weekday) else [(day, "*"), ("*", weekday)]
+    schedules = []
+    for day, weekday in day_fields:
         try:
-            (written,) = schedule.crons(f"{minute} {hour} {days[0]} {month} {days[1]}")
+            (expression,) = schedule.crons(f"{minute} {hour} {day} {month} {weekday}")
         except DeskError:
             raise DeskError(f'The schedule "{text}" is not cron as it is read here, or never comes.') from None
-        schedules.append(Schedule(written, zone))
+        schedules.append(Schedule(expression, zone))
     if year != "*":
-        timing.schedules.append(_in_one_year(text, schedules, year, now))
-        return timing
-    timing.schedules += schedules
-    if change := next(_meets_a_clock_change(schedules, now), None):
-        remark = f"It names a time that the clocks skip or repeat on {change.day} {change:%b %Y}. "
-        timing.remarks.append(remark + "On such a night it follows Debian cron, which may differ by a run.")
-    return timing
+        return ImportedSchedule([_in_one_year(text, schedules, year, now)], remarks)
+    if change := next(_times_in_clock_changes(schedules, now), None):
+        remarks.append(
+            f"It names a time that the clocks skip or repeat on {change.day} {change:%b %Y}. "
+            "On such a night it follows Debian cron, which may differ by a run."
+        )
+    return ImportedSchedule(list(schedules), remarks)
 
 
 def every(length: timedelta, anchor: datetime, now: datetime) -> ImportedSchedule:
-    """`anchor` is one of its instants. An interval is real time, so its triggers are in UTC."""
-    step, rest = divmod(length, timedelta(minutes=1))
+    """Return an interval, of which `anchor` is one instant. An interval is real time, so its triggers are in UTC."""
+    step, remainder = divmod(length, timedelta(minutes=1))
     anchor = anchor.astimezone(UTC)
-    first = (anchor.isoweekday() % 7 * 24 + anchor.hour) * 60 + anchor.minute
-    crons = _crons(range(first % step, _WEEK, step)) if step > 0 and not rest and _WEEK % step == 0 else []
-    if not 0 < len(crons) <= MOST_TRIGGERS:
+    expressions = []
+    if step > 0 and not remainder and _MINUTES_A_WEEK % step == 0:
+        minute_of_week = anchor.isoweekday() % 7 * _MINUTES_A_DAY + anchor.hour * 60 + anchor.minute
+        expressions = _expressions_for(range(minute_of_week % step, _MINUTES_A_WEEK, step))
+    if not 0 < len(expressions) <= MOST_TRIGGERS:
         raise DeskError(f"Cron cannot say every {schedule.spoken(abs(length))}, which does not divide a day evenly.")
-    remarks = _on_the_minute(anchor.second)
+    remarks = _seconds_remarks(anchor.second)
     if anchor > now + length:
         remarks.append(f"There it would not begin until {schedule.iso(anchor)}. Here it begins once it is merged.")
-    return ImportedSchedule([Schedule(each, _UTC) for each in crons], remarks)
+    return ImportedSchedule([Schedule(expression, _UTC) for expression in expressions], remarks)
+
+
+def _split_fields(text: str, dialect: Dialect, remarks: list[str]) -> tuple[list[str], str]:
+    """Return the five fields of plain cron, and the year or a star. Seconds are dropped, with a remark."""
+    fields = text.lower().replace("?", "*").split()
+    if len(fields) == 1 and fields[0].startswith("@"):
+        fields = schedule.crons(_MACROS.get(fields[0], fields[0]))[0].split()
+    year = "*"
+    if dialect != "push":
+        if len(fields) == 7:
+            year = fields.pop()
+        if len(fields) == 6:
+            seconds = fields.pop(0 if dialect == "croner" else 5)
+            if not (seconds.isdecimal() and int(seconds) < 60):
+                raise DeskError(f'The schedule "{text}" runs more than once in a minute.')
+            remarks += _seconds_remarks(int(seconds))
+    if len(fields) != 5 or ":" in text:
+        raise DeskError(f'The schedule "{text}" is not cron.')
+    return fields, year
 
 
 def _in_one_year(text: str, schedules: list[Schedule], year: str, now: datetime) -> Once:
@@ -90,7 +97,8 @@ def _in_one_year(text: str, schedules: list[Schedule], year: str, now: datetime)
     zone = schedules[0].zone
     slots: set[datetime] = set()
     if re.fullmatch(r"2[01]\d\d", year):
-        start, end = (datetime(int(year) + step, 1, 1, tzinfo=zone) for step in (0, 1))
+        start = datetime(int(year), 1, 1, tzinfo=zone)
+        end = datetime(int(year) + 1, 1, 1, tzinfo=zone)
         for when in schedules:
             coming = islice(when.after(max(now, start - timedelta(seconds=1))), 2)
             slots.update(slot for slot in coming if slot < end)
@@ -101,49 +109,90 @@ def _in_one_year(text: str, schedules: list[Schedule], year: str, now: datetime)
     return once.at(slots.pop(), zone)
 
 
-def _on_the_minute(seconds: int) -> list[str]:
+def _seconds_remarks(seconds: int) -> list[str]:
     return [f"It falls due on the minute, {seconds} s earlier than there."] if seconds else []
 
 
-def _croniters_days(text: str, day: str, weekday: str) -> tuple[str, str]:
-    """Beside a field with a star, croniter takes one that covers every day for a star too."""
+def _pushs_days(text: str, day: str, weekday: str, remarks: list[str]) -> tuple[str, str]:
+    """Return the day fields as Push reads them: one that begins with a star is a star."""
+    read_day, read_weekday = ("*" if field.startswith("*") else field for field in (day, weekday))
+    if (read_day, read_weekday) != (day, weekday):
+        remarks.append(f'Push ignores the step in the days of "{text}", so it is left out here too.')
+    return read_day, read_weekday
+
+
+def _croniters_days(text: str, day: str, weekday: str, remarks: list[str]) -> tuple[str, str]:
+    """Return the day fields as croniter reads them: beside a field with a star, one that covers every day is a star."""
+    if re.search(r"\b(\d+)-\1\b", text):
+        remarks.append(f'In "{text}", a range with equal ends is one value here. There it meant every value.')
+    if "*" in (day, weekday):
+        return day, weekday
     if "#" in weekday:
         raise DeskError(f'The schedule "{text}" has both a date and an nth weekday, which cron cannot say.')
-    every_day = "*" in weekday and day in ("*/1", "1-31")
-    every_weekday = "*" in day and weekday in ("*/1", "0-6", "0-7", "1-7")
-    return "*" if every_day else day, "*" if every_weekday else weekday
+    is_every_day = "*" in weekday and day in ("*/1", "1-31")
+    is_every_weekday = "*" in day and weekday in ("*/1", "0-6", "0-7", "1-7")
+    if is_every_day:
+        day = "*"
+    if is_every_weekday:
+        weekday = "*"
+    return day, weekday
 
 
-def _croners_days(text: str, day: str, weekday: str) -> tuple[str, str]:
-    """A plus asks for both day fields to match, which cron can say only of a month's nth weekday."""
+def _croners_days(text: str, day: str, weekday: str, remarks: list[str]) -> tuple[str, str]:
+    """Return the day fields as croner reads them.
+
+    A plus asks for both to match, which cron can say only of a month's nth weekday.
+    """
+    if "?" in text and (day, weekday) != ("*", "*"):
+        remarks.append(f'Here the ? in "{text}" is a star. Version 10 of croner ran such a job every day.')
     if last := re.fullmatch(r"(\d|[a-z]{3})#?l", weekday):
         weekday = f"l{_WEEKDAYS.get(last[1], last[1])}"
-    if not weekday.startswith("+") or "*" in (day, weekday[1:]):
-        return day, weekday.removeprefix("+")
-    if day not in _NTH or not weekday[1:].isalnum():
+    needs_both = weekday.startswith("+")
+    weekday = weekday.removeprefix("+")
+    if not needs_both or "*" in (day, weekday):
+        return day, weekday
+    if day not in _WEEK_OF_MONTH or not weekday.isalnum():
         raise DeskError(f'The schedule "{text}" needs both of its day fields to match, which cron cannot say.')
-    return "*", f"{weekday[1:]}#{_NTH[day]}"
+    return "*", f"{weekday}#{_WEEK_OF_MONTH[day]}"
 
 
-def _crons(slots: range) -> list[str]:
-    """Expressions for these minutes of the week, counted from Sunday."""
-    days, hours, minutes = defaultdict(list), defaultdict(list), defaultdict(list)
-    for slot in slots:
-        days[slot % 60, slot // 60 % 24].append(slot // 1440)
-    for (minute, hour), each in sorted(days.items()):
-        hours[minute, _field(each, 7)].append(hour)
-    for (minute, on), each in hours.items():
-        minutes[_field(each, 24), on].append(minute)
-    return [f"{_field(each, 60)} {at} * * {on}" for (at, on), each in minutes.items()]
+def _expressions_for(minutes_of_week: range) -> list[str]:
+    """Return cron expressions for these minutes of the week, counted from Sunday.
+
+    The days with the same time are joined first, then the hours with the same minute and days, and then the minutes.
+    """
+    days_by_time = defaultdict(list)
+    for minute_of_week in minutes_of_week:
+        day, minute_of_day = divmod(minute_of_week, _MINUTES_A_DAY)
+        hour, minute = divmod(minute_of_day, 60)
+        days_by_time[minute, hour].append(day)
+    hours_by_minute_and_days = defaultdict(list)
+    for (minute, hour), days in sorted(days_by_time.items()):
+        hours_by_minute_and_days[minute, _cron_field(days, 7)].append(hour)
+    minutes_by_hours_and_days = defaultdict(list)
+    for (minute, day_field), hours in hours_by_minute_and_days.items():
+        minutes_by_hours_and_days[_cron_field(hours, 24), day_field].append(minute)
+    return [
+        f"{_cron_field(minutes, 60)} {hour_field} * * {day_field}"
+        for (hour_field, day_field), minutes in minutes_by_hours_and_days.items()
+    ]
 
 
-def _field(values: Collection[int], whole: int) -> str:
-    return "*" if len(values) == whole else ",".join(map(str, values))
+def _cron_field(values: Collection[int], possible: int) -> str:
+    return "*" if len(values) == possible else ",".join(map(str, values))
 
 
-def _meets_a_clock_change(schedules: list[Schedule], now: datetime) -> Iterator[datetime]:
-    """The wall times of the coming year that are due, and are skipped or repeated."""
-    zone = schedules[0].zone
+def _times_in_clock_changes(schedules: list[Schedule], now: datetime) -> Iterator[datetime]:
+    """Yield the wall times of the coming year that are due, and that the clocks skip or repeat."""
+    for first, last in _clock_changes(schedules[0].zone, now):
+        for when in schedules:
+            wall_time = next(Schedule(when.cron, _UTC).after(first - timedelta(seconds=1)), last)
+            if wall_time < last:
+                yield wall_time
+
+
+def _clock_changes(zone: ZoneInfo, now: datetime) -> Iterator[tuple[datetime, datetime]]:
+    """Yield the wall times between which the clocks jump in the coming year, written as if they were in UTC."""
 
     def offset(instant: datetime) -> timedelta:
         return instant.astimezone(zone).utcoffset() or timedelta()
@@ -151,9 +200,7 @@ def _meets_a_clock_change(schedules: list[Schedule], now: datetime) -> Iterator[
     today = now.astimezone(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
     for start, end in pairwise(today + timedelta(days) for days in range(367)):
         if offset(start) != offset(end):
-            quarters = (start + timedelta(minutes=15 * number) for number in range(97))
-            moment = next(each for each in quarters if offset(each) == offset(end))
+            quarter_hours = (start + timedelta(minutes=15 * number) for number in range(97))
+            moment = next(instant for instant in quarter_hours if offset(instant) == offset(end))
             first, last = sorted([moment + offset(start), moment + offset(end)])
-            for each in schedules:
-                if (wall := next(Schedule(each.cron, _UTC).after(first - timedelta(seconds=1)), last)) < last:
-                    yield wall
+            yield first, last

@@ -20,20 +20,21 @@ from quietdesk.desk.fields import MAX_BYTES, decode
 MAX_DATA = 5_000_000
 MAX_DATABASE = 500_000_000
 MAX_DEPTH = 12
-_LITTER = {"__pycache__", "node_modules", "venv", "Thumbs.db", "desktop.ini"}
+_IGNORED_NAMES = {"__pycache__", "node_modules", "venv", "Thumbs.db", "desktop.ini"}
 _JSON5 = re.compile(r"""("(?:\\.|[^"\\])*")|'((?:\\.|[^'\\])*)'|//.*|/\*(?s:.*?)\*/|\b([A-Za-z_]\w*)(?=\s*:)""")
 
 
 class Source:
-    """Paths are relative to its top, with slashes."""
+    """The folder that is imported. Paths are relative to its top, with slashes, and the top's own is empty."""
 
-    def __init__(self, root: Path, known: SourceSecrets) -> None:
-        self.root, self.keys = root.resolve(), known
+    def __init__(self, root: Path, secrets: SourceSecrets) -> None:
+        self.root = root.resolve()
+        self.secrets = secrets
         self._listings: dict[str, list[str]] = {}
-        self.listing("")
+        self.learn_secrets("")
 
     def exists(self, path: str) -> bool:
-        """A link exists, so that reading it can say why it was left."""
+        """Return whether anything is at a path. A link counts, so that reading it can say why it was skipped."""
         return bool(self._mode(path))
 
     def is_folder(self, path: str) -> bool:
@@ -45,27 +46,29 @@ class Source:
     def is_executable(self, path: str) -> bool:
         return bool(self._mode(path) & stat.S_IXUSR)
 
+    def learn_secrets(self, folder: str) -> None:
+        """Learn the secrets in a folder's key files, so that they are found wherever else they are written."""
+        self.listing(folder)
+
     def listing(self, folder: str) -> list[str]:
-        """What is directly in a folder, hidden or not. The secrets in its key files are learned on the way."""
+        """Return what is directly in a folder, hidden or not. The secrets in its key files are learned on the way."""
         if folder not in self._listings:
-            names = sorted(each.name for each in self._entries(folder))
-            self._listings[folder] = [f"{folder}/{name}".lstrip("/") for name in names if name not in _LITTER]
+            names = sorted(self._names_in(folder))
+            self._listings[folder] = [join(folder, name) for name in names if name not in _IGNORED_NAMES]
             for path in self._listings[folder]:
-                if self.is_folder(path) and source_secrets.is_holder(f"{path}/x") and path.count("/") < MAX_DEPTH:
-                    self.listing(path)
-                elif source_secrets.is_telling(path):
-                    with suppress(DeskError):
-                        self.keys.learn(self.read(path).decode(errors="replace"))
+                self._learn_secrets_at(path)
         return self._listings[folder]
 
     def children(self, folder: str) -> list[str]:
-        """Hidden files are passed over, unless they hold keys: the owner will want to hear that those stayed."""
-        return [
-            each for each in self.listing(folder) if not name_of(each).startswith(".") or source_secrets.is_holder(each)
-        ]
+        """Return what is directly in a folder.
+
+        Hidden files are passed over, unless they hold keys: the owner will want to hear that those stayed.
+        """
+        paths = self.listing(folder)
+        return [path for path in paths if not name_of(path).startswith(".") or source_secrets.is_key_file(path)]
 
     def walk(self, folder: str) -> Iterator[str]:
-        """Everything beneath a folder. A folder that is too deep or cannot be listed is given as if it were a file."""
+        """Yield every file beneath a folder. A folder that is too deep or cannot be listed counts as a file."""
         for path in self.children(folder):
             if self.is_folder(path) and path.count("/") < MAX_DEPTH and os.access(self.root / path, os.R_OK | os.X_OK):
                 yield from self.walk(path)
@@ -84,13 +87,12 @@ class Source:
         return decode(path, self.read(path))
 
     def data(self, path: str) -> Any:
-        """JSON, with the comments and bare keys of JSON5, or else YAML. An error never quotes it."""
+        """Return what a file of YAML, JSON or JSON5 holds. An error never quotes it."""
         try:
             text = self.read(path, MAX_DATA).decode("utf-8-sig")
             if path.endswith((".yaml", ".yml")):
                 return yaml.safe_load(text)
-            strict = re.sub(r'("(?:\\.|[^"\\])*")|,(?=\s*[}\]])', r"\1", _JSON5.sub(_strict, text))
-            return json.loads(strict, strict=False)
+            return json.loads(_as_plain_json(text), strict=False)
         except UnicodeDecodeError:
             raise DeskError("The file is not UTF-8 text.", "Save it as UTF-8.") from None
         except (ValueError, yaml.YAMLError, RecursionError) as error:
@@ -100,6 +102,7 @@ class Source:
 
     @contextmanager
     def _opening(self, path: str, limit: int) -> Iterator[Path]:
+        """Yield the place of a plain file of at most `limit` bytes. Any failure to read it becomes a DeskError."""
         if self.is_link(path):
             raise DeskError("It is a link, and links are not followed.")
         if not stat.S_ISREG(self._mode(path)):
@@ -111,23 +114,36 @@ class Source:
         except OSError as error:
             raise DeskError(f"It cannot be read: {error.strerror}.") from None
 
-    def _entries(self, folder: str) -> list[Path]:
-        with suppress(OSError):
-            return list((self.root / folder).iterdir()) if self.is_folder(folder) else []
-        return []
+    def _learn_secrets_at(self, path: str) -> None:
+        is_key_folder = self.is_folder(path) and source_secrets.is_key_file(f"{path}/x")
+        if is_key_folder and path.count("/") < MAX_DEPTH:
+            self.learn_secrets(path)
+        elif source_secrets.may_hold_keys(path):
+            with suppress(DeskError):
+                self.secrets.learn(self.read(path).decode(errors="replace"))
+
+    def _names_in(self, folder: str) -> list[str]:
+        if not self.is_folder(folder):
+            return []
+        try:
+            return [entry.name for entry in (self.root / folder).iterdir()]
+        except OSError:
+            return []
 
     def _mode(self, path: str) -> int:
-        """Nothing for what is missing. What lies behind a link is taken for that link."""
-        here, mode = self.root, stat.S_IFDIR
+        """Return the file mode at a path, or 0 if it is missing or climbs. What lies behind a link is that link."""
+        current = self.root
+        mode = stat.S_IFDIR
         for part in filter(None, path.split("/")):
             if stat.S_ISLNK(mode):
                 break
+            if part == "..":
+                return 0
+            current /= part
             try:
-                mode = 0 if part == ".." else (here := here / part).lstat().st_mode
+                mode = current.lstat().st_mode
             except (OSError, ValueError):
-                mode = 0
-            if not mode:
-                break
+                return 0
         return mode
 
 
@@ -135,14 +151,31 @@ def name_of(path: str) -> str:
     return path.rpartition("/")[2]
 
 
-def _strict(found: re.Match[str]) -> str:
-    if found[2] is not None:
-        return '"' + re.sub(r"""\\.|\"""", lambda each: {"\\'": "'", '"': '\\"'}.get(each[0], each[0]), found[2]) + '"'
-    return found[1] or (f'"{found[3]}"' if found[3] else "\n" * found[0].count("\n"))
+def join(folder: str, name: str) -> str:
+    """Return the path of a name in a folder, which may be the top."""
+    return f"{folder}/{name}".lstrip("/")
 
 
 def table(value: object, *keys: str) -> dict[str, Any]:
-    """What lies under these keys, or nothing if that is not a table."""
+    """Return the table that lies under these keys, or an empty one if there is none."""
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return value if isinstance(value, dict) else {}
+
+
+def _as_plain_json(text: str) -> str:
+    """Return JSON5 without its comments, single quotes, bare keys and trailing commas. Line numbers stay."""
+    text = _JSON5.sub(_plain_token, text)
+    return re.sub(r'("(?:\\.|[^"\\])*")|,(?=\s*[}\]])', r"\1", text)
+
+
+def _plain_token(token: re.Match[str]) -> str:
+    double_quoted, single_quoted, bare_key = token.groups()
+    if double_quoted:
+        return double_quoted
+    if single_quoted is not None:
+        requoted = {"\\'": "'", '"': '\\"'}
+        return '"' + re.sub(r'\\.|"', lambda match: requoted.get(match[0], match[0]), single_quoted) + '"'
+    if bare_key:
+        return f'"{bare_key}"'
+    return "\n" * token[0].count("\n")  # A comment.

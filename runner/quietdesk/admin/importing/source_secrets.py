@@ -6,13 +6,13 @@ from pathlib import PurePosixPath
 from quietdesk.base.secrets import Secrets
 
 REMOVED = "[secret removed]"
-_HOLDER = re.compile(
+_KEY_FILE = re.compile(
     r"\.env.*|.*\.(?:env|pem|key|p12|pfx|kdbx)|\.(?:netrc|npmrc|pypirc|git-credentials)|id_(?:rsa|ed25519|ecdsa)"
     r"|(?:.*[._-])?(?:o?auth|tokens?|secrets?|creds|credentials?|cookies?|passwords?|keys?|service[_-]account)"
     r"(?:(?:[._-].*)?\.(?:json|ya?ml|toml|txt|ini|pickle))?",
     re.IGNORECASE,
 )
-_SETTINGS = re.compile(r"(?:config|openclaw|clawdbot|\.?mcp)\.(?:json5?|ya?ml|toml)", re.IGNORECASE)
+_SETTINGS_FILE = re.compile(r"(?:config|openclaw|clawdbot|\.?mcp)\.(?:json5?|ya?ml|toml)", re.IGNORECASE)
 _SETTING = re.compile(r"""(?<![\w.-])([\w.-]{1,80})["']?[ \t]*[:=][ \t]*(?:"([^"\n]*)"|'([^'\n]*)'|([^\s,{\[]+))""")
 _SECRET_NAME = re.compile(
     r"(?i:key|token|secret|pass(?:word|wd|phrase)?|pwd|(?<![a-z])pat|auth(?:orization)?|access|refresh|cookie"
@@ -24,7 +24,7 @@ _RANDOM = re.compile(r"(?<![A-Za-z0-9])(?=[A-Za-z]{0,40}\d)(?=\d{0,40}[A-Za-z])[
 _VALUE = r"(?=[\w+/=.~-]{0,200}?\d)(?=[\w+/=.~-]{0,200}?[a-z])(?![\w.]{1,200}[(\[])([\w+/=.~-]{11,}[\w+/=~-])"
 _PASSWORD = r"(?:pass(?:word|wd|phrase|code)|(?<![a-z])pwd)"
 _NO_VALUE = r"(?![$<{\[%*]|\S{0,40}pass|[a-z_]+(?:\.[a-z_]+)+\b|[\w.]{1,80}[(\[]|(?:required|optional|string)\b)"
-# In each, the secret is the first group, or else the whole.
+# In each, the secret is the group of that name, or else the only group, or else the whole.
 _SHAPES = [
     re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?s:.*?)(?:-----END [A-Z ]*-----|\Z)"),
     re.compile(
@@ -47,43 +47,62 @@ _SHAPES = [
 ]
 
 
-def is_holder(path: str) -> bool:
-    """Whether a file is there to hold keys."""
-    inside = {"credentials", "secrets"} & {part.lower().lstrip(".") for part in PurePosixPath(path).parts[:-1]}
-    return bool(_HOLDER.fullmatch(PurePosixPath(path).name) or (inside and not path.lower().endswith(".md")))
+def is_key_file(path: str) -> bool:
+    """Return whether a file is there to hold keys: by its name, or by its folder's unless it is Markdown."""
+    file = PurePosixPath(path)
+    if _KEY_FILE.fullmatch(file.name):
+        return True
+    in_key_folder = any(folder.lower().lstrip(".") in ("credentials", "secrets") for folder in file.parts[:-1])
+    return in_key_folder and not path.lower().endswith(".md")
 
 
-def is_telling(path: str) -> bool:
-    """Whether to learn secrets from a file."""
-    return is_holder(path) or bool(_SETTINGS.fullmatch(PurePosixPath(path).name))
+def may_hold_keys(path: str) -> bool:
+    """Return whether to learn secrets from a file: it is a key file, or holds settings."""
+    return is_key_file(path) or bool(_SETTINGS_FILE.fullmatch(PurePosixPath(path).name))
 
 
 class SourceSecrets:
+    """The secrets to keep out of an import: the desk's own, those in the source's key files, and all that look so."""
+
     def __init__(self, own: Secrets) -> None:
-        self._known = (own, Secrets({}))
+        self._own = own
+        self._learned = Secrets({})
 
     def learn(self, text: str) -> None:
-        """From settings in any format, even broken ones, or from a file that holds only a key."""
-        settings = [(found[1], found[2] or found[3] or found[4] or "") for found in _SETTING.finditer(text)]
-        is_bare = len(text.split()) == 1 and not settings
-        for name, value in [("key", text.strip())] if is_bare else settings:
-            is_word = re.fullmatch(r"[a-z_ -]+", value) and not re.search("(?i)pass|pwd|secret|token|api", name)
-            named = _SECRET_NAME.search(name) and not (is_word or _POINTER.fullmatch(value))
-            for each in [value.removeprefix("Bearer ")] if named else _RANDOM.findall(value):
-                self._known[1].add("secret", each)
+        """Learn the secrets in settings of any format, even broken ones, or in a file that holds only a key."""
+        settings = [(match[1], match[2] or match[3] or match[4] or "") for match in _SETTING.finditer(text)]
+        if not settings and len(text.split()) == 1:
+            settings = [("key", text.strip())]
+        for name, value in settings:
+            for secret in _secrets_in_setting(name, value):
+                self._learned.add("secret", secret)
 
-    def without(self, text: str) -> str:
-        for known in self._known:
-            if (redacted := known.redact(text)) != text:
+    def redact(self, text: str) -> str:
+        """Return a text with `REMOVED` in place of each secret."""
+        for secrets in (self._own, self._learned):
+            redacted = secrets.redact(text)
+            if redacted != text:
                 text = re.sub(r"\[\w+ redacted\]", REMOVED, redacted)
         for shape in _SHAPES:
-            text = shape.sub(_removed, text)
+            text = shape.sub(_without_secret, text)
         return text
 
-    def are_in(self, text: str) -> bool:
-        return self.without(text) != text
+    def found_in(self, text: str) -> bool:
+        return self.redact(text) != text
 
 
-def _removed(found: re.Match[str]) -> str:
-    start, end = found.span("secret" if "secret" in found.re.groupindex else found.lastindex or 0)
-    return found.string[found.start() : start] + REMOVED + found.string[end : found.end()]
+def _secrets_in_setting(name: str, value: str) -> list[str]:
+    """Return a setting's whole value if its name says that it is secret, and else any part that looks random."""
+    is_plain_word = re.fullmatch(r"[a-z_ -]+", value) and not re.search("(?i)pass|pwd|secret|token|api", name)
+    if _SECRET_NAME.search(name) and not is_plain_word and not _POINTER.fullmatch(value):
+        return [value.removeprefix("Bearer ")]
+    return _RANDOM.findall(value)
+
+
+def _without_secret(match: re.Match[str]) -> str:
+    """Return the match of one of `_SHAPES`, with only the secret in it replaced."""
+    if "secret" in match.re.groupindex:
+        start, end = match.span("secret")
+    else:
+        start, end = match.span(match.lastindex or 0)
+    return match.string[match.start() : start] + REMOVED + match.string[end : match.end()]

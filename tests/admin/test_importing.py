@@ -174,7 +174,7 @@ def test_a_dropped_fact_stays_out_until_asked_for_again(desk, source):
         about=MessageSubject(pull=pull.number, run=proposal.run),
     )
     with desk.office() as office:
-        office.ledger.update("An order", lambda page: page.state.chat.pending_commands.append(order))
+        office.ledger.update("An order", lambda transaction: transaction.state.chat.pending_commands.append(order))
         deliver(office, Report())
     assert "oven" not in desk.pulls()[0].body
     accept(desk, outcome)
@@ -190,7 +190,7 @@ def test_what_is_known_or_forgotten_is_not_proposed(desk, source):
     desk.commit({"assistant/memory/facts/mill.md": "The mill delivers on Tuesday.\n"})
     with desk.office() as office:
         gone = memories.Forgotten(at=at("11:00"), text="The oven runs hot.")
-        office.ledger.update("Forget", lambda page: memories.forget(page, gone))
+        office.ledger.update("Forget", lambda transaction: memories.forget(transaction, gone))
     write(source, FACTS | {"memories/USER.md": "Bakes at night. Says that the big oven runs hot."})
     (proposal,) = bring(desk, "hermes", source, dry_run=True).proposals
     assert [each.content.split(b"\n")[0] for each in proposal.changes] == [b"Rye sells out first."]

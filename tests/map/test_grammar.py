@@ -55,7 +55,7 @@ Call me Sam.
 }
 
 
-def chart(files, **options):
+def map_of(files, **options):
     return build_map(loaded(TEAM | files), **options)
 
 
@@ -94,7 +94,7 @@ def warnings(found):
     ],
 )
 def test_one_statement_in_the_ways_that_people_write_it(text):
-    found = chart({DOC: text})
+    found = map_of({DOC: text})
     assert (said(found), warnings(found)) == (["triage owns Billing"], [])
     assert all(each.mapped for each in found.readings)
 
@@ -110,7 +110,7 @@ def test_one_statement_in_the_ways_that_people_write_it(text):
     ],
 )
 def test_lists(text, owned):
-    assert said(chart({DOC: f"- Owns: {text}"})) == [f"triage owns {each}" for each in owned]
+    assert said(map_of({DOC: f"- Owns: {text}"})) == [f"triage owns {each}" for each in owned]
 
 
 @pytest.mark.parametrize(
@@ -123,18 +123,18 @@ def test_lists(text, owned):
     ],
 )
 def test_an_escalation_path(text):
-    found = chart({DOC: text})
+    found = map_of({DOC: text})
     assert said(found) == ["triage escalates to manager 4:00:00", "triage escalates to the owner 7 days, 0:00:00"]
     assert warnings(found) == []
 
 
 @pytest.mark.parametrize("text", ["---\nowner: triage\n---\n# Acme", '+++\nowner = "triage"\n+++\n# Acme'])
 def test_a_note_can_say_it_in_frontmatter(text):
-    assert said(chart({ACME: text})) == ["triage owns Acme"]
+    assert said(map_of({ACME: text})) == ["triage owns Acme"]
 
 
 def test_the_whole_graph():
-    found = chart(FIRM)
+    found = map_of(FIRM)
     assert warnings(found) == []
     assert {
         node.name: [each.name for each in found.graph.owners(node)]
@@ -157,7 +157,7 @@ def test_the_whole_graph():
 
 
 def test_two_goals_can_each_have_a_task_of_the_same_name():
-    found = chart(
+    found = map_of(
         {"coworkers/coder/GOALS.md": "- Ship A\n  - Test it (owner: triage)\n- Ship B\n  - Test it (owner: manager)"}
     )
     assert warnings(found) == []
@@ -178,7 +178,7 @@ def test_prose_changes_nothing_and_is_shown_as_prose():
 ```
 <!-- - Owns: Another -->
 """
-    found = chart({DOC: text, ACME: "# Acme", "coworkers/coder/WORKSPACE.md": "## Systems\n- Billing"})
+    found = map_of({DOC: text, ACME: "# Acme", "coworkers/coder/WORKSPACE.md": "## Systems\n- Billing"})
     assert (said(found), warnings(found), found.around("triage", "Acme, Billing", 999)) == ([], [], "")
     assert [(each.line, each.mapped) for each in found.readings if each.file == DOC] == [
         (2, False),
@@ -211,7 +211,7 @@ def test_prose_changes_nothing_and_is_shown_as_prose():
     ],
 )
 def test_a_mistake_is_a_warning_on_its_line_and_stops_nobody(text, warning):
-    found = chart({DOC: f"\n{text}", "assistant/memory/people/acme.md": ""})
+    found = map_of({DOC: f"\n{text}", "assistant/memory/people/acme.md": ""})
     (only,) = warnings(found)
     assert only.startswith("WORKSPACE.md:2: ")
     assert warning in only
@@ -253,12 +253,12 @@ def test_check_finds_no_owner_two_owners_broken_links_and_loops(desk):
     ],
 )
 def test_whose_an_item_is(title, text, owners):
-    verdict = Owners(chart(FIRM).graph).of(Item(id="1", digest="", title=title, text=text), [])
+    verdict = Owners(map_of(FIRM).graph).of(Item(id="1", digest="", title=title, text=text), [])
     assert [each.name for each in verdict.owners] == owners
 
 
 def test_a_prompt_gets_what_is_around_its_task_within_its_room():
-    found = chart(FIRM)
+    found = map_of(FIRM)
     lines = found.around("triage", "An invoice is wrong", 2_000).split("\n")
     assert lines[:2] == [
         "- **triage**: owns Billing; reports to manager; escalates to manager after 4h, then the owner after 1d.",
@@ -270,13 +270,13 @@ def test_a_prompt_gets_what_is_around_its_task_within_its_room():
 
 
 def test_a_role_is_not_told_of_notes_that_its_boundaries_keep_from_it():
-    found = chart(FIRM | {"coworkers/triage/BOUNDARIES.md": "## Must not touch\n- `assistant/memory/customers/`"})
+    found = map_of(FIRM | {"coworkers/triage/BOUNDARIES.md": "## Must not touch\n- `assistant/memory/customers/`"})
     assert ["Acme" in found.around(role, "Billing", 2_000) for role in ("coder", "triage")] == [True, False]
     assert found.seen_by("triage").whose("Acme Corp").startswith("Nothing on the map")
 
 
 def test_whose_is_this_and_what_depends_on_this():
-    found = chart(FIRM)
+    found = map_of(FIRM)
     assert f"triage owns Billing ({DOC}:4)." in found.whose("the receipts")
     assert "owned by manager" in found.whose("Who looks after ACME?")
     assert found.whose("Biling") == 'Nothing on the map is named "Biling". The nearest names: Billing.'
@@ -296,7 +296,7 @@ def test_a_goal_is_given_the_runs_that_its_words_point_to():
         ("triage", "news", "A designer's bug.\nWe hire no more."),
         ("assistant", "brief", "Nothing much."),
     ]
-    assert chart(files).open_goals(week) == [
+    assert map_of(files).open_goals(week) == [
         "Ship the billing rewrite by March (owned by the owner). "
         "Open tasks: Move invoices to the new schema; Write the migration guide. "
         "Possibly related: 1 run (1 of coder/handoff).",
@@ -319,7 +319,7 @@ def test_the_command_draws_the_map_or_a_part_of_it(desk):
 def test_a_name_stays_text_in_mermaid_and_no_line_is_a_crash(name):
     lines = [f"- {key}: {name}" for key in ("Owns", "Escalates to", "Reports to", "Aliases", "Depends on")]
     files = {DOC: "\n".join([*lines, f"- {name}\n  - Matches: {name}", f"- Owns {name}"]), ACME: f"# x{name}"}
-    found = chart(files | {"coworkers/coder/GOALS.md": f"- {name}\n  - {name}"})
+    found = map_of(files | {"coworkers/coder/GOALS.md": f"- {name}\n  - {name}"})
     warnings(found), found.around("triage", name, 500), found.whose(name), found.depends(name)
     text = r"(?:[\w ,'()/?\u2022]|#\d+;|</?b>|<br>)*"
     box, arrow = rf'\w+[(\[{{]+"{text}"[)\]}}]+:::\w+', rf'n\d+ [-.>]+(?:\|"{text}"\|)? n\d+'
@@ -328,7 +328,7 @@ def test_a_name_stays_text_in_mermaid_and_no_line_is_a_crash(name):
 
 
 def test_mermaid_finds_no_formula_icon_or_direction_in_a_name():
-    drawn = chart({DOC: "- Owns: `$$x$$`, direction LR, fa:fa-car"}).mermaid()
+    drawn = map_of({DOC: "- Owns: `$$x$$`, direction LR, fa:fa-car"}).mermaid()
     assert "#36;#8288;#36;#8288;x#36;#8288;#36;#8288;<br>\u2022 direction#32;LR" in drawn
     assert "fa#58;#8288;fa#45;car" in drawn
 
@@ -337,7 +337,7 @@ def test_a_map_past_its_limits_says_so_quickly_and_can_still_be_drawn():
     text = "\n".join(f"- Part {n} (depends on: Part {n + 1}; owner: triage)" for n in range(2_600))
     files = {DOC: text, "coworkers/coder/WORKSPACE.md": text.replace("Part", "Bit") + "\n\n" + "[(" * 20_000}
     began = time.process_time()
-    found = chart(files)
+    found = map_of(files)
     assert any("up to 5,000 people and things" in each for each in warnings(found))
     assert (len(found.mermaid()) < 50_000, "more are not drawn" in found.mermaid()) == (True, True)
     assert len(found.depends("Bit 2000")) <= 6_000
@@ -359,13 +359,13 @@ def test_the_shipped_team_has_a_map_that_has_no_effect_until_somebody_is_hired()
 def test_the_docs_show_the_shipped_map_and_an_example_that_reads():
     page = (PROJECT / "docs/map.md").read_text()
     assert build_map(loaded(manifest.starter()), off=True).mermaid() in page
-    first, second = (chart({DOC: each}) for each in re.findall(r"(?s)```markdown\n(.*?)```", page))
+    first, second = (map_of({DOC: each}) for each in re.findall(r"(?s)```markdown\n(.*?)```", page))
     assert (len(said(first)), warnings(first), said(second)) == (7, [], ["triage owns Billing"])
 
 
 def test_a_second_hire_from_one_template_is_a_second_owner_only_at_the_same_source():
     first = {path: text.replace("Mode: off", "") for path, text in manifest.starter().items() if "/triage/" in path}
     files = TEAM | first | {path.replace("triage", "api"): text for path, text in first.items()}
-    assert ["has 2 owners" in each for each in warnings(chart(files))] == [True]
+    assert ["has 2 owners" in each for each in warnings(map_of(files))] == [True]
     elsewhere = '[{"name": "issues", "github": "issues", "repo": "acme/api"}]'
-    assert warnings(chart(files | {"coworkers/api/SENSORS.json": elsewhere})) == []
+    assert warnings(map_of(files | {"coworkers/api/SENSORS.json": elsewhere})) == []

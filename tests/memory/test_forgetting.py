@@ -46,8 +46,8 @@ def test_a_forgetting_that_the_owner_did_not_ask_for_is_only_a_proposal(chat):
 def asks_to_forget_sesame(text, quoted=""):
     said = TurnMessage(id="1", at=at("09:00"), text=text, quoted=quoted)
     task = Task(kind="chat", role="assistant", name="chat", due=said.at, text=text, said=[said])
-    page = LedgerTransaction(State(repository="owner/desk"), None)
-    return forget_requests.find(page, task, Fact("sesame.md", SESAME), "sesame") is not None
+    transaction = LedgerTransaction(State(repository="owner/desk"), None)
+    return forget_requests.find(transaction, task, Fact("sesame.md", SESAME), "sesame") is not None
 
 
 @pytest.mark.parametrize(
@@ -176,7 +176,7 @@ def test_a_stored_forgetting_with_no_turns_outlasts_its_pull_request(chat):
     stored = {"at": "2027-01-04T09:00:00Z", "text": SESAME, "quote": "", "name": "sesame", "number": 1}
     with desk.office() as office:
         writes = {"memory/forgotten.jsonl": json.dumps(stored).encode() + b"\n"}
-        office.ledger.update("Store an entry", lambda page: page.writes.update(writes))
+        office.ledger.update("Store an entry", lambda transaction: transaction.writes.update(writes))
     desk.close(1)
 
     before = desk.refs()

@@ -21,10 +21,10 @@ SKILL = "---\nname: weekly-review\ndescription: Review the week\n---\n" + "".joi
 )
 
 
-def wishing(*notions):
+def wishing(*requests):
     return RunRequests(
         memory_requests=[
-            MemoryRequest(kind="remember", text=each) if isinstance(each, str) else each for each in notions
+            MemoryRequest(kind="remember", text=each) if isinstance(each, str) else each for each in requests
         ]
     )
 
@@ -127,7 +127,7 @@ def test_two_waiting_items_on_one_fact_leave_one_fact(chat, kinds, dropped, left
     desk = chat.desk
     desk.commit({f"{FACTS}home.md": "The owner lives in Lisbon.\n\n- Review: 2027-01-05"})
     with desk.office() as office:
-        office.ledger.update("Many results later", lambda page: setattr(page.state, "items", 10_000))
+        office.ledger.update("Many results later", lambda transaction: setattr(transaction.state, "items", 10_000))
     for time, kind in zip(("09:00", "10:00"), kinds, strict=True):
         moved = MemoryRequest(kind="remember", text=f"The owner lives in {kind}.", replaces=["home"])
         chat.say(time, "News")

@@ -36,11 +36,11 @@ def test_the_workflow_passes_each_channels_token():
     assert {workflow.count(f"{token}: ${{{{ secrets.{token} }}}}") for token in tokens} == {2}
 
 
-def test_the_gate_imports_no_service():
+def test_the_gate_imports_the_table_and_no_client():
     program = "import sys, quietdesk.cli.gate, quietdesk.rules.gate; print(*sys.modules)"
     env = {"PYTHONPATH": str(Path(quietdesk.__file__).parents[1])}
     modules = subprocess.check_output([sys.executable, "-c", program], env=env, text=True).split()
-    assert [name for name in modules if name.startswith("quietdesk.services.")] == []
+    assert [name for name in modules if name.startswith("quietdesk.services.")] == ["quietdesk.services.table"]
 
 
 class ExtendedRunner:
@@ -69,8 +69,6 @@ class ExtendedRunner:
 @pytest.mark.real_git
 def test_the_example_tool_reads_obeys_rules_and_writes(staffed, model, tmp_path):
     runner = ExtendedRunner(staffed, tmp_path, "A tool")
-    tool_names = tmp_path / "runner/quietdesk/rules/matching/tool_names.py"
-    tool_names.write_text(tool_names.read_text().replace("NAMESPACES = (", 'NAMESPACES = ("notes", '))
     notes = tmp_path / "notes.txt"
     notes.write_text("Buy milk\n")
     staffed.env["NOTES_FILE"] = str(notes)

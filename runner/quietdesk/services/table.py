@@ -1,7 +1,7 @@
 """The table of outside systems. Whatever lists tools, sensors or channels reads it.
 
 A row names its code as "module:function", and that module is imported on first use. The clients are slow to import, so
-a desk pays only for those that it uses. The idle tick and desk/ read this table, so it imports nothing of the
+a desk pays only for those that it uses. The gate and the idle tick read this table, so it imports nothing of the
 package. docs/contributing.md shows how to add a row.
 """
 

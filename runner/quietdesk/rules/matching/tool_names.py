@@ -4,9 +4,9 @@ import re
 from fnmatch import fnmatchcase
 
 from quietdesk.rules.matching import verbs
+from quietdesk.services import table
 
-NAMESPACES = ("github", "slack", "mail", "calendar", "web", "code", "cli")
-"""The built-in systems of services/table.py, and `cli`. They are repeated here so that the gate need not import it."""
+NAMESPACES = (*table.BUILT_IN_TOOLS, "cli")
 SHELL = "shell"
 READ_FILE = "file.read"
 WRITE_FILE = "file.write"

@@ -20,7 +20,7 @@ def workshop():
         folder, package = Path(name), BACKENDS["claude"].PACKAGE
         (folder / "bin").mkdir()
         (folder / "bin" / package.program).symlink_to(
-            install.pinned(package, REAL_ENV, tool_cache()) / ".bin" / package.program
+            install.pinned_node_modules(package, REAL_ENV, tool_cache()) / ".bin" / package.program
         )
         os.environ.clear()
         os.environ.update(PATH=REAL_ENV["PATH"], HOME=name, LANG="C.UTF-8", GIT_CONFIG_NOSYSTEM="1")

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from common import summary, workshop
 
+from quietdesk.model.limits import PROMPT_ROOM
 from quietdesk.model.task import Task
-from quietdesk.model.timeouts import PROMPT
 from quietdesk.work import preview
 from rig import years
 from rig.desk import Desk, at
@@ -28,7 +28,7 @@ def measure(desk, cases):
             began = time.monotonic()
             parts = {each.name: each.text for each in preview(office, office.committed()[1], task)}
             seconds.append(time.monotonic() - began)
-        assert all(len(text) <= PROMPT[name] for name, text in parts.items())
+        assert all(len(text) <= PROMPT_ROOM[name] for name, text in parts.items())
         sizes.append(sum(map(len, parts.values())))
         needed[case["kind"]] += len(case["needs"])
         found[case["kind"]] += sum(TEXTS[each] in parts["facts"] for each in case["needs"])

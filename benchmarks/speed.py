@@ -216,13 +216,13 @@ def bill(folder):
         )
         for n, (kind, seconds) in enumerate(kinds)
     ]
-    minutes = costs.minutes(runs, linger=60)
+    minutes = costs.billed_minutes(runs, linger=60)
     minutes["plan"] += 48 * 30
     sums = ", ".join(f"{name} {each:,} minutes at ${costs.PRICES[name]}" for name, each in minutes.items())
     judge(
         f"A month of Actions: {sums}; dollars",
         sum(each * costs.PRICES[name] for name, each in minutes.items()),
-        costs.INCLUDED,
+        costs.INCLUDED_DOLLARS,
     )
 
 

@@ -54,7 +54,7 @@ def clis(tmp_path_factory):
     for backend in BACKENDS.values():
         package = backend.PACKAGE
         (folder / package.program).symlink_to(
-            install.pinned(package, REAL_ENV, tool_cache()) / ".bin" / package.program
+            install.pinned_node_modules(package, REAL_ENV, tool_cache()) / ".bin" / package.program
         )
     return folder
 

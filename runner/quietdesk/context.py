@@ -130,20 +130,20 @@ class Context(ExitStack):
                 fix = "Check that the desk has a commit, and that its remote can be reached."
                 raise DeskError(f"The default branch could not be read. {error.message}", fix) from None
         if commit not in self._desks:
-            self._desks[commit] = self.read(self._content.files(commit))
+            self._desks[commit] = self.load_desk(self._content.files(commit))
         if is_default_branch:
             self._latest = commit
         return commit, self._desks[commit]
 
-    def versions(self, commit: str) -> Mapping[str, str]:
+    def file_versions(self, commit: str) -> Mapping[str, str]:
         """Return a name for the content of each file at a commit that has been fetched. No file is read."""
         return self._content.files(commit).ids
 
-    def on_disk(self) -> Desk:
+    def desk_on_disk(self) -> Desk:
         """Return the desk as it stands in the working tree, committed or not."""
-        return self.read(WorkingTree(self.checkout.root))
+        return self.load_desk(WorkingTree(self.checkout.root))
 
-    def read(self, files: Files) -> Desk:
+    def load_desk(self, files: Files) -> Desk:
         """Load a desk, and learn which variables it takes for secrets."""
         desk = load(files, self.checkout.root)
         for name in sorted(desk.secrets.difference(table.NOT_SECRET)):
@@ -196,7 +196,7 @@ class Context(ExitStack):
 
         return Vault(self.env.get(VAULT_KEY, ""), sealed)
 
-    def keep(self, vault: "Vault") -> None:
+    def store_sign_ins(self, vault: "Vault") -> None:
         """Store the sign-ins that are new or refreshed. An old refresh token may no longer work."""
         if vault.changed:
             self.ledger.update("Keep a sign-in", lambda transaction: transaction.state.vault.update(vault.changed))

@@ -8,7 +8,7 @@ from functools import partial
 from quietdesk.base.errors import DeskError
 from quietdesk.chat import receiving
 from quietdesk.context import Context
-from quietdesk.deliver.deliveries import deliver, pending
+from quietdesk.deliver.deliveries import deliver, has_pending
 from quietdesk.model.chat import Address
 from quietdesk.model.report import Report
 from quietdesk.model.task import Task, Ticket
@@ -111,7 +111,7 @@ class Loops:
         """Deliver what is pending, so that commands and reminders wait for no run."""
         _, desk = ctx.committed()
         self._start_listeners(ctx)
-        if pending(ctx, ctx.ledger.read().state) and ctx.has_become_public(desk):
+        if has_pending(ctx, ctx.ledger.read().state) and ctx.has_become_public(desk):
             ctx.stop_because_public(desk)
         report = Report()
         deliver(ctx, report)
@@ -154,7 +154,7 @@ class Loops:
             ctx.refresh_desk()
         if ctx.settings.chat.owners != owners:  # Who is heard changed during the wait, so read again.
             return False
-        receiving.take(ctx, ctx.desk, channel, receiving.with_whole_album(ctx, channel, batch))
+        receiving.store_batch(ctx, ctx.desk, channel, receiving.with_whole_album(ctx, channel, batch))
         return bool(batch.messages)
 
     def _nudge_for_messages(self, ctx: Context) -> None:

@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, nullcontext
 
 from quietdesk.chat import issue_answers, receiving
 from quietdesk.context import Context
-from quietdesk.deliver.deliveries import deliver, pending
+from quietdesk.deliver.deliveries import deliver, has_pending
 from quietdesk.deliver.pull_requests import lifecycle, rebuilding
 from quietdesk.ledger.lease_files import LeaseFile
 from quietdesk.memory import forgetting
@@ -29,7 +29,7 @@ def tick(ctx: Context, scope: Scope = EVERYTHING, while_working: WhileWorking = 
     with recovery.claiming(ctx, report) as lease_file:
         tickets = plan_stage(ctx, report, scope, lease_file=lease_file)
         if scope.runs_jobs:  # Only now, since a tick that is offline must not pass for one that read the chat.
-            LocalForge(ctx.checkout).woke(began)
+            LocalForge(ctx.checkout).record_wakeup(began)
         while tickets:
             _work_and_publish(ctx, report, tickets, lease_file, while_working(tickets))
             tickets = plan_stage(ctx, report, scope, lease_file=lease_file)
@@ -54,8 +54,10 @@ def plan_stage(
         tickets = plan(ctx, report, scope, requested, lease_file)
     on_claimed(tickets)
     if tickets:
-        lifecycle.catch_up(ctx, report)  # A run is told of the owner's verdicts. An idle tick does not ask for them.
-    elif pending(ctx, ctx.ledger.read().state):
+        lifecycle.collect_verdicts(
+            ctx, report
+        )  # A run is told of the owner's verdicts. An idle tick does not ask for them.
+    elif has_pending(ctx, ctx.ledger.read().state):
         ctx.refuse_public(ctx.desk)
     deliver(ctx, report)
     return tickets
@@ -65,14 +67,14 @@ def receive(ctx: Context, report: Report, scope: Scope) -> None:
     """Bring into the ledger what the owner has done: force-pushes, answers, messages, commands and merges."""
     rebuilding.mark_outdated(ctx, ctx.base)
     if scope.runs_jobs:
-        issue_answers.take_in(ctx, report)
+        issue_answers.read_answers(ctx, report)
     if scope.reads_channels:
-        receiving.collect(ctx, ctx.desk, report)
+        receiving.read_channels(ctx, ctx.desk, report)
     if ctx.ledger.read().state.chat.pending_commands:
         deliver(ctx, report)
         ctx.refresh_desk()  # A command may have merged a job.
     if _awaits_a_verdict(ctx):
-        lifecycle.catch_up(ctx, report)
+        lifecycle.collect_verdicts(ctx, report)
 
 
 def publish_stage(ctx: Context, report: Report, tickets: Sequence[Ticket], bundles: dict[str, bytes]) -> None:
@@ -86,7 +88,7 @@ def publish_stage(ctx: Context, report: Report, tickets: Sequence[Ticket], bundl
 def try_job(ctx: Context, name: str) -> Report:
     """Run one job now, as it stands in the working tree, whether or not it is switched on."""
     report = Report()
-    desk = ctx.on_disk()
+    desk = ctx.desk_on_disk()
     # `report` tells of this job alone, so runs that are taken back go into another.
     with recovery.claiming(ctx, Report()) as lease_file:
         task = requested_tasks.job(ctx, name, desk)

@@ -40,7 +40,7 @@ def local(desk, provider, telegram, clis, tmp_path):
     desk.env |= provider.env | telegram.env | {"PATH": str(desk.bin)}
     with desk.office() as office:
         for time in ("11:00", "11:30"):
-            office.forge.woke(at(time))
+            office.forge.record_wakeup(at(time))
     return desk
 
 

@@ -106,7 +106,7 @@ def source(tmp_path):
 
 def bring(desk, kind, source, starter=STARTER, **options):
     with desk.office() as office:
-        return importing.bring(office, kind, source, starter, **options)
+        return importing.import_folder(office, kind, source, starter, **options)
 
 
 def proposed(outcome):
@@ -114,7 +114,7 @@ def proposed(outcome):
 
 
 def left(outcome):
-    return {each.what: each.why for each in outcome.left}
+    return {each.what: each.why for each in outcome.skipped}
 
 
 def accept(desk, outcome):

@@ -108,7 +108,7 @@ def test_it_goes_on_after_a_failure_at_every_step_and_then_has_nothing_to_do(loc
     assert repo.secrets == {"ANTHROPIC_API_KEY": ANTHROPIC_KEY, "TODO_TOKEN": TODO_TOKEN}
     assert repo.variables == {"QUIETDESK_SCHEDULE": "on", "ANTHROPIC_BASE_URL": local.env["ANTHROPIC_BASE_URL"]}
     assert [each.inputs for each in repo.manual_runs] == [{"job": "daily-focus"}]
-    assert workflow_secrets.passed(git(repo.path, "show", f"main:{workflow_secrets.PATH}")) >= {"TODO_TOKEN"}
+    assert workflow_secrets.passed_secrets(git(repo.path, "show", f"main:{workflow_secrets.PATH}")) >= {"TODO_TOKEN"}
     before = writes(hub)
     assert "nothing to do" in run(local, "--yes")
     assert writes(hub) == before
@@ -217,7 +217,7 @@ def test_a_running_desk_keeps_its_pause_and_its_secrets_and_gains_a_tool(local, 
     hub.scopes.append("workflow")
     run(local, "--yes")
     assert repo.secrets == {"ANTHROPIC_API_KEY": "sk-ant-made-up-set-in-the-browser", "TODO_TOKEN": TODO_TOKEN}
-    assert "TODO_TOKEN" in workflow_secrets.passed(local.files()[workflow_secrets.PATH])
+    assert "TODO_TOKEN" in workflow_secrets.passed_secrets(local.files()[workflow_secrets.PATH])
     assert repo.variables["QUIETDESK_SCHEDULE"] == "off"
 
     run(local, "--yes", "--schedule", "--replace-secrets")

@@ -34,7 +34,11 @@ def earlier(desk, version="0.0.9", without=None):
 
 def test_an_upgrade_is_one_pull_request_that_keeps_what_is_the_owners(either):
     earlier(either)
-    own = workflow_secrets.passing(OLD, ["TODO_TOKEN"]).replace("7,37 * * * *", "13 7-22 * * *").replace(": 65", ": 66")
+    own = (
+        workflow_secrets.with_secrets(OLD, ["TODO_TOKEN"])
+        .replace("7,37 * * * *", "13 7-22 * * *")
+        .replace(": 65", ": 66")
+    )
     own = own.replace("name: Assistant", "name: Jeeves")
     either.commit(
         {
@@ -58,7 +62,7 @@ def test_an_upgrade_is_one_pull_request_that_keeps_what_is_the_owners(either):
     def text(path):
         return git(either.store, "show", f"main:{path}") + "\n"
 
-    expected = workflow_secrets.passing(NEW, ["TODO_TOKEN"]).replace("7,37 * * * *", "13 7-22 * * *")
+    expected = workflow_secrets.with_secrets(NEW, ["TODO_TOKEN"]).replace("7,37 * * * *", "13 7-22 * * *")
     assert text(workflow_secrets.PATH) == expected.replace("name: Assistant", "name: Jeeves")
     assert text("README.md") == "Mine\n" and text("docs/jobs.md") == (PROJECT / "docs/jobs.md").read_text()
     assert text("runner/quietdesk/tick.py") == (PROJECT / "runner/quietdesk/tick.py").read_text()

@@ -56,7 +56,7 @@ def slack_labels(markdown):
 
 
 def github_labels(markdown):
-    (comment,) = comment_text.pieces(markdown)
+    (comment,) = comment_text.split_into_comments(markdown)
     return re.findall(r"<a [^>]*>(.*?)</a>", MarkdownIt().render(comment))
 
 
@@ -116,7 +116,7 @@ def test_github_has_no_other_way_to_label_a_link_falsely(markdown):
 def test_github_keeps_honest_links_and_code_beside_a_false_link():
     honest = "[the plan](https://example.org/a) [example.org](https://www.example.org/a) `a[b.cd](e)` "
     honest += "[notes.md](https://github.com/o/r/blob/main/notes.md)"
-    (comment,) = comment_text.pieces(f"{honest} [bank.example]({EVIL})")
+    (comment,) = comment_text.split_into_comments(f"{honest} [bank.example]({EVIL})")
     assert comment.startswith(honest)
     assert github_labels(comment) == ["the plan", "example.org", "notes.md"]
 

@@ -147,7 +147,7 @@ def test_a_second_comment_on_a_question_is_kept_when_a_listener_reads_both_first
     site.say("08:05", "Acme", on=issue.number)
     site.say("08:05", "But not before Friday", on=issue.number)
     with site.desk.office("08:05") as office:
-        receiving.collect(office, office.committed()[1], Report())
+        receiving.read_channels(office, office.committed()[1], Report())
     site.play("08:06")
     assert [(run.task.kind, run.task.text.split()[-1]) for run in site.runs] == [("chat", "Friday"), ("answer", "Acme")]
     assert issue.state == "closed"

@@ -88,7 +88,7 @@ def test_a_memory_that_went_to_no_chat_is_shown_with_the_next_result(desk, teleg
 
 def test_a_small_edit_of_a_large_file_is_shown_with_its_line_numbers():
     before = b"".join(b"Line %d of a long list\n" % number for number in range(1, 20_001))
-    diff = item_text.edit(before, before.replace(b"Line 15000 ", b"Row 15000 "))
+    diff = item_text.show_edit(before, before.replace(b"Line 15000 ", b"Row 15000 "))
     assert "@@ -14998,5 +14998,5 @@" in diff and "+Row 15000 " in diff
 
 

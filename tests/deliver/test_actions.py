@@ -247,7 +247,7 @@ def test_an_action_is_held_if_its_own_target_changed(desk, todo, meanwhile, done
         return os.popen(f"TODO_TOKEN={todo.token} {todo.bin}/todo {command}").read()
 
     owner("add One")
-    seen = ToolReading("cli.todo.list", {"args": []}, owner("list")).witness("1")
+    seen = ToolReading("cli.todo.list", {"args": []}, owner("list")).snapshot("1")
     begin(desk, "review")
     desk.play("08:00", actions=[finish(1, witness=seen), add("After")])
     owner(meanwhile)

@@ -157,7 +157,7 @@ def test_a_one_time_ritual_waits_as_long_as_a_job_and_runs_once():
     desk, state = desk_with("ritual", "**Once 2027-01-04 09:00**"), State(repository="desk")
     assert slots_taken(state, desk, at("2027-01-06T09:00Z")) == [at("09:00")]
     assert slots_taken(state, desk, at("2027-01-06T10:00Z")) == []
-    assert [(warning.file, warning.line) for warning in desk.jobs["plan"].passed(at("10:00"))] == [
+    assert [(warning.file, warning.line) for warning in desk.jobs["plan"].warnings_of_passed_times(at("10:00"))] == [
         ("assistant/RITUALS.md", 1)
     ]
 

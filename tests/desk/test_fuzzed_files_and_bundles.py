@@ -203,14 +203,14 @@ def chart(text):
 def test_the_map_is_the_same_however_it_is_typed(lines, data):
     text = "".join(f"- {line}\n" for line in lines)
     drawn = chart(text)
-    assert drawn.readings and chart(data.draw(respelled(text))).data() == drawn.data()
+    assert drawn.readings and chart(data.draw(respelled(text))).as_json() == drawn.as_json()
 
 
 @tried(60)
 @given(STATEMENTS.filter(lambda line: "\n" not in line), SLIPS)
 def test_a_statement_that_is_badly_typed_is_on_the_map_or_warned_of(line, slip):
     drawn = chart(f"# Workspace\n\n{slip.format(line)}\n")
-    assert drawn.readings or drawn.faults
+    assert drawn.readings or drawn.line_problems
 
 
 @tried(30)
@@ -245,7 +245,7 @@ def test_a_slip_is_named_by_its_line(name, text, line, words):
 def test_an_odd_mark_hides_no_hours_ritual_or_statement():
     read = rituals.parse("RITUALS.md", "\u25e6 Working hours: Sat 9:00-12:00\n- [ ] Monday 10:00: look around", UTC)
     assert (str(read.hours), str(read.rituals[0].schedules[0])) == ("Sat 09:00-12:00 UTC", "0 10 * * 1 UTC")
-    assert chart("\u25e6 Owns: Billing").data() == chart("- Owns: Billing").data()
+    assert chart("\u25e6 Owns: Billing").as_json() == chart("- Owns: Billing").as_json()
 
 
 # Bundles that keep to the format, and hold whatever it lets through.

@@ -92,9 +92,9 @@ def test_a_connector_is_judged_like_any_server(desk, name: str) -> None:
     files = {"jobs/brief.md": job(), "assistant/TOOLS.md": "- mcp.own"}
     desk.write(files | authority("dry-run", escalate=["mcp.own.get_escalated"]))
     with tool_calls(desk) as hands:
-        hands.connector("mcp.own.get_issue", {})
+        hands.admit_connector_call("mcp.own.get_issue", {})
         with pytest.raises(ToolError, match="needs the owner"):
-            hands.connector(f"mcp.own.{name}", {})
+            hands.admit_connector_call(f"mcp.own.{name}", {})
 
 
 def test_the_gate_takes_a_name_that_says_delete_for_a_write(tmp_path) -> None:

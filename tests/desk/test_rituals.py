@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from quietdesk.base.errors import DeskError
-from quietdesk.desk.rituals import RESERVED, Rituals, parse
+from quietdesk.desk.rituals import RESERVED_NAMES, Rituals, parse
 
 LONDON = ZoneInfo("Europe/London")
 MONDAY = datetime(2027, 1, 4, tzinfo=UTC)
@@ -179,7 +179,7 @@ def test_any_text_is_read_or_refused_with_a_line(words):
         assert error.file == "RITUALS.md"
         return
     names = [ritual.name for ritual in found.rituals]
-    assert len(set(names) - set(RESERVED)) == len(names)
+    assert len(set(names) - set(RESERVED_NAMES)) == len(names)
     for ritual in found.rituals:
         assert re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", ritual.name)
         assert all(next(each.after(MONDAY)) > MONDAY for each in ritual.schedules)

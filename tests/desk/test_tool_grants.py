@@ -176,7 +176,7 @@ def test_an_action_is_shown_whole_and_hides_no_link():
     draft = Action(
         tool="mail.draft_reply", arguments={"id": "7", "body": "See [this](https://example.org/x)"}, about="To Ana"
     )
-    first, rest = item_text.fitted(item_text.action_sections({1: draft, 2: draft}), 150, "action")
+    first, rest = item_text.sections_that_fit(item_text.action_sections({1: draft, 2: draft}), 150, "action")
     assert first == "### 1. Mail: draft reply\n\nTo Ana\n\n- id: 7\n\n> See \\[this](https://example.org/x)"
     assert rest.startswith("**Not shown here: 1 more action.**")
 

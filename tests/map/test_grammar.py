@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from quietdesk.admin.scaffold import manifest
 from quietdesk.map import build_map
-from quietdesk.map.item_owners import Owners
+from quietdesk.map.item_owners import ItemOwners
 from quietdesk.model.sensors import Item
 from rig.checkout import PROJECT
 from rig.desk import loaded
@@ -153,7 +153,10 @@ def test_the_whole_graph():
         "Receipts": ["triage"],
         "Database": ["Ana Ruiz"],
     }
-    assert [step.end.name for step in found.graph.path(found.graph.role("triage"))] == ["manager", "the owner"]
+    assert [step.end.name for step in found.graph.escalation_path(found.graph.role("triage"))] == [
+        "manager",
+        "the owner",
+    ]
 
 
 def test_two_goals_can_each_have_a_task_of_the_same_name():
@@ -253,7 +256,7 @@ def test_check_finds_no_owner_two_owners_broken_links_and_loops(desk):
     ],
 )
 def test_whose_an_item_is(title, text, owners):
-    verdict = Owners(map_of(FIRM).graph).of(Item(id="1", digest="", title=title, text=text), [])
+    verdict = ItemOwners(map_of(FIRM).graph).ownership_of(Item(id="1", digest="", title=title, text=text), [])
     assert [each.name for each in verdict.owners] == owners
 
 
@@ -353,7 +356,10 @@ def test_the_shipped_team_has_a_map_that_has_no_effect_until_somebody_is_hired()
     assert all(each.mapped for each in hired.readings)
     for name in hired.desk.roles.keys() - {"assistant"}:
         role = hired.graph.role(name)
-        assert (bool(hired.graph.edges_from(role, "owns")), hired.graph.path(role)[-1].end.name) == (True, "the owner")
+        assert (bool(hired.graph.edges_from(role, "owns")), hired.graph.escalation_path(role)[-1].end.name) == (
+            True,
+            "the owner",
+        )
 
 
 def test_the_docs_show_the_shipped_map_and_an_example_that_reads():

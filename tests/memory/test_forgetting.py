@@ -47,7 +47,7 @@ def asks_to_forget_sesame(text, quoted=""):
     said = TurnMessage(id="1", at=at("09:00"), text=text, quoted=quoted)
     task = Task(kind="chat", role="assistant", name="chat", due=said.at, text=text, said=[said])
     transaction = LedgerTransaction(State(repository="owner/desk"), None)
-    return forget_requests.find(transaction, task, Fact("sesame.md", SESAME), "sesame") is not None
+    return forget_requests.requested_subject(transaction, task, Fact("sesame.md", SESAME), "sesame") is not None
 
 
 @pytest.mark.parametrize(

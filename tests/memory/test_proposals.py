@@ -8,9 +8,9 @@ from quietdesk.base import words
 from quietdesk.base.errors import DeskError
 from quietdesk.ledger.memories import Forgotten, scrub
 from quietdesk.memory import facts, ranking
+from quietdesk.model.limits import PROMPT_ROOM
 from quietdesk.model.memory import MemoryRequest
 from quietdesk.model.run_requests import RunRequests
-from quietdesk.model.timeouts import PROMPT
 from rig import years
 from rig.desk import at, git, job
 
@@ -163,7 +163,7 @@ def test_memory_never_merges_itself_and_a_quiet_run_can_still_propose(desk):
     ],
 )
 def test_what_counts_as_the_same_fact(one, other, same):
-    assert words.same(words.stems(one), words.stems(other)) == same
+    assert words.same_meaning(words.stems(one), words.stems(other)) == same
 
 
 @pytest.mark.parametrize("asked", [True, False])
@@ -366,7 +366,7 @@ def test_with_5000_facts_and_a_year_of_runs_the_prompt_keeps_its_budget_and_the_
     desk.commit(years.facts(wanted + years.sayings(4_997)) | docs)
     years.add_history(desk, 365, daily=2)
     parts = prompt(desk, "Find me a flight to see Priya")
-    assert {name: len(text) for name, text in parts.items() if len(text) > PROMPT[name]} == {}
+    assert {name: len(text) for name, text in parts.items() if len(text) > PROMPT_ROOM[name]} == {}
     assert all(text in parts["facts"] for text, _ in wanted) and "Priya lives in Leeds." in parts["MEMORY.md"]
     assert "The plan text." in parts["identity"] and "Read the rest in the file" in parts["identity"]
     assert {each["file"] for each in desk.json("check")["problems"]} == set(docs)

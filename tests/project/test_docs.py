@@ -207,7 +207,7 @@ def test_the_hook_is_one_that_fails_closed():
 def test_a_secret_is_added_as_the_runner_would_add_it():
     shipped = (PROJECT / workflow_secrets.PATH).read_text()
     for line in elsewhere("yaml"):
-        assert workflow_secrets.passing(shipped, [line.split(":")[0].strip()]).count(f"\n{line}") == 3
+        assert workflow_secrets.with_secrets(shipped, [line.split(":")[0].strip()]).count(f"\n{line}") == 3
 
 
 def test_the_example_of_a_runners_tool_works():

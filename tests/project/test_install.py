@@ -18,7 +18,7 @@ from pathlib import Path
 import pytest
 
 from quietdesk.admin.scaffold import OwnerProfile, create, manifest
-from quietdesk.base.git import git, identity
+from quietdesk.base.git import git, identity_options
 from rig.launcher import BIN, PROJECT, launcher_env
 from rig.machine import REAL_ENV, need
 
@@ -76,7 +76,7 @@ def lived_in(tmp_path):
             file.write(f"# {PRIVATE}\n")
     shutil.rmtree(desk / "jobs")
     git(desk, "add", "--all")
-    git(desk, *identity(desk), "commit", "--message", "Move in")
+    git(desk, *identity_options(desk), "commit", "--message", "Move in")
     return desk
 
 

@@ -11,7 +11,7 @@ import yaml
 
 from quietdesk.admin.scaffold import OwnerProfile, create
 from quietdesk.base.git import git
-from quietdesk.desk.workflow_secrets import passed, passing
+from quietdesk.desk.workflow_secrets import passed_secrets, with_secrets
 from rig import shards
 from rig.act import WORKFLOW, Actions
 from rig.desk import ANTHROPIC_KEY, OPENAI_KEY, PUSH_JOB, TODO_TOOL, job
@@ -316,10 +316,10 @@ def test_each_stage_gets_its_own_keys_and_plan_a_dispatchs_payload(wiring, backe
 
 def test_a_secret_that_chat_and_a_tool_share_is_named_once_in_each_stage():
     shipped = (PROJECT / WORKFLOW).read_text()
-    text = passing(shipped, ["SLACK_BOT_TOKEN"])
-    assert ("SLACK_BOT_TOKEN" in passed(shipped), "SLACK_BOT_TOKEN" in passed(text)) == (False, True)
+    text = with_secrets(shipped, ["SLACK_BOT_TOKEN"])
+    assert ("SLACK_BOT_TOKEN" in passed_secrets(shipped), "SLACK_BOT_TOKEN" in passed_secrets(text)) == (False, True)
     assert text.count(" SLACK_BOT_TOKEN: ") == 3
-    assert passing(text, []) == shipped
+    assert with_secrets(text, []) == shipped
 
 
 def test_no_tool_can_bring_the_telegram_token_into_the_work_job(desk):

@@ -11,7 +11,7 @@ from markdown_it import MarkdownIt
 from quietdesk.base.markdown.escaping import quoted
 from quietdesk.base.secrets import Secrets
 from quietdesk.model.bundle import MAX_ANSWER, MAX_BUNDLE, MAX_FILE
-from quietdesk.rules.protected_paths import protection
+from quietdesk.rules.protected_paths import why_protected
 from quietdesk.work.workspace import InvalidWorkspace, WorkspaceFiles
 from rig.desk import OPENAI_KEY, bundle, job
 
@@ -37,7 +37,7 @@ def ticket(desk):
     ],
 )
 def test_protected_paths(path):
-    assert protection(path, "assistant")
+    assert why_protected(path, "assistant")
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from contextlib import closing
 from quietdesk.ledger import budget, stored_attachments
 from quietdesk.ledger import started_actions as started
 from quietdesk.ledger.state import ActionBatch, Trouble
-from quietdesk.map.shared_sources import source
+from quietdesk.map.shared_sources import source_name
 from quietdesk.model import action_file
 from quietdesk.model.action import Action
 from quietdesk.services import channels, target_snapshots
@@ -60,7 +60,9 @@ def started_actions(desk):
         for run, task in tasks.items():
             task |= {"due": "2027-01-04T08:00:00Z", "address": {"channel": "telegram", "chat": "5", "topic": "2"}}
             errand = {"run": run, "task": task, "reviewed": task["kind"] == "chat", "stage": "ready", "steps": []}
-            started.enter(office.attachment_store, ActionBatch.model_validate_json(json.dumps(errand)), 1, at("12:00"))
+            started.note_started(
+                office.attachment_store, ActionBatch.model_validate_json(json.dumps(errand)), 1, at("12:00")
+            )
     files = desk.files("quietdesk-started")
     return {path: [line.rpartition(" ")[0] for line in text.splitlines()] for path, text in files.items()}
 
@@ -91,7 +93,7 @@ def sensor_items(desk):
 
 def shared_sources():
     role = loaded({"assistant/TOOLS.md": world.TOOLS, "assistant/SENSORS.json": json.dumps(world.SENSORS)})
-    return {name: source(sensor, "owner/desk") for name, sensor in role.roles["assistant"].sensors.items()}
+    return {name: source_name(sensor, "owner/desk") for name, sensor in role.roles["assistant"].sensors.items()}
 
 
 def target_digests(desk):

@@ -13,7 +13,7 @@ from quietdesk.work.shared_limits import CallAllowance, CallTally
 def tool_calls(desk, job_key: str = "brief") -> Iterator[ToolCalls]:
     """Yield the broker's side of a run of this job, with its systems open."""
     with desk.office() as office:
-        loaded = office.on_disk()
+        loaded = office.desk_on_disk()
         job = loaded.job(job_key)
         allowance = CallAllowance(CallTally([], set(), office.ledger.read().state, office.clock()), ())
         with closing(office.tool_router(loaded, job.role, office.vault({}))) as router:

@@ -112,7 +112,7 @@ class Agent:
         meter = Meter({"model": (1, 1)}, dollars, real_agent.on_spend)
         for _ in range(chance.randint(3, 6) if "dear" in whims else 1):
             if not meter.admits():
-                return AgentReply(fault=agent.OVER_BUDGET, usage=meter.usage, spent_all=True)
+                return AgentReply(fault=agent.OVER_BUDGET, usage=meter.usage, reached_budget=True)
             call.requests.append(cost := chance.randint(2, 15) / 100)
             with meter.request("model", "") as request:
                 request.reply += json.dumps({"usage": {"input_tokens": round(cost * 10**6)}}).encode()

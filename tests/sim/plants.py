@@ -55,7 +55,7 @@ def started(patch):
 @plant
 def copy(patch):
     """The ledger alone knows which actions were started."""
-    replace(patch, started_branch.enter, _nothing)
+    replace(patch, started_branch.note_started, _nothing)
 
 
 @plant
@@ -73,20 +73,20 @@ def merger(patch):
 @plant
 def review(patch):
     """`merge_results` merges facts too."""
-    replace(patch, branch_contents.beyond_results, lambda *_: [])
+    replace(patch, branch_contents.paths_beyond_results, lambda *_: [])
 
 
 @plant
 def reservation(patch):
     """A budget counts only the runs that have ended."""
-    real = budget.left
+    real = budget.remainder
 
     def left(state, *rest):
         unclaimed = state.model_copy()
         unclaimed.claims = {}
         return real(unclaimed, *rest)
 
-    replace(patch, budget.left, left)
+    replace(patch, budget.remainder, left)
 
 
 @plant
@@ -98,7 +98,7 @@ def redaction(patch):
 @plant
 def idleness(patch):
     """Every tick notes when it read the chat."""
-    replace(patch, gaps.is_news, lambda *_: True)
+    replace(patch, gaps.is_worth_recording, lambda *_: True)
 
 
 @plant

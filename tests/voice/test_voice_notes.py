@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from quietdesk.base.errors import DeskError
 from quietdesk.desk.fields import Fields, parse_toml
 from quietdesk.desk.voice_settings import VoiceSettings, parse
-from quietdesk.model.chat import MAX_ATTACHMENT, MAX_SPEECH
+from quietdesk.model.chat import MAX_ATTACHMENT_BYTES, MAX_SPEECH
 from quietdesk.voice import connect
 from quietdesk.voice.script import script
 from rig.audio import KEY, AudioApi, is_opus, local_voice, silent, spoken
@@ -166,7 +166,7 @@ def test_a_bad_recording_is_refused_before_any_model_is_asked(api, engine):
     hear = connect(VoiceSettings(engine), api.env | {"HF_ENDPOINT": api.env["OPENAI_BASE_URL"]}).hear
     for junk in (b"", b"not a recording" * 99, b"caff" + bytes(99)):
         assert "could not play" in refusal(hear, junk)
-    assert "larger than 20 MB" in refusal(hear, b"OggS" + bytes(MAX_ATTACHMENT))
+    assert "larger than 20 MB" in refusal(hear, b"OggS" + bytes(MAX_ATTACHMENT_BYTES))
     assert "longer than 10 minutes" in refusal(hear, silent(601))
     assert api.uploads == []
 

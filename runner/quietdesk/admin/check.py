@@ -35,11 +35,11 @@ class Findings:
 
 
 def check(ctx: Context) -> Findings:
-    desk = ctx.on_disk()
+    desk = ctx.desk_on_disk()
     work_map = build_map(desk)
     problems = {*desk.problems, *work_map.problems, *checks.problems(desk)}
     for job in desk.jobs.values():
-        problems.update(job.passed(ctx.clock()))
+        problems.update(job.warnings_of_passed_times(ctx.clock()))
     rules: list[RuleEntry] = []
     for role in desk.roles.values():
         if role.is_off and role.name != ASSISTANT:
@@ -59,7 +59,7 @@ def _unpassed_secrets(desk: Desk, role: Role) -> Iterator[Problem]:
     if content is None:
         return
     try:
-        passed = workflow_secrets.passed(decode(workflow_secrets.PATH, content))
+        passed = workflow_secrets.passed_secrets(decode(workflow_secrets.PATH, content))
     except DeskError as error:
         yield error.problem()
         return
@@ -123,7 +123,7 @@ class _ToolCatalogue:
 
     def may_have(self, system: System, name: str) -> bool:
         """Return whether `name` stands for the system or one of its tools, or its tools cannot be listed here."""
-        if not tool_names.matches(tool_names.server(name), system.name):
+        if not tool_names.matches(tool_names.system_of(name), system.name):
             return False
         if tool_names.matches(name, system.name):
             return True
@@ -153,4 +153,4 @@ class _ToolCatalogue:
             try:
                 return [tool.name for tool in tool_router.catalogue(system)]
             finally:
-                ctx.keep(vault)
+                ctx.store_sign_ins(vault)

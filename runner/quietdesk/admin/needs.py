@@ -56,9 +56,9 @@ class ModelNeed:
 
 def models(desk: Desk) -> list[ModelNeed]:
     """Return the models of each role that is at work, and of each of its jobs that is switched on."""
-    roles = {role.name for role in desk.working}
+    roles = {role.name for role in desk.active_roles}
     switched_on = [job for job in desk.jobs.values() if job.schedules or job.watches]
-    jobs = [*desk.manners.values(), *switched_on]
+    jobs = [*desk.job_defaults.values(), *switched_on]
     return list(dict.fromkeys(ModelNeed(job.backend, job.model) for job in jobs if job.role in roles))
 
 
@@ -70,7 +70,7 @@ def secrets(desk: Desk) -> list[Need]:
             needs.append(Need(token, channel.title(), required=True))
     if desk.settings.voice.engine == "openai":
         needs.append(Need("OPENAI_API_KEY", "voice notes", required=True))
-    for role in desk.working:
+    for role in desk.active_roles:
         needs += _needs_of(role)
     # Of two needs for one secret, one that requires it is kept.
     needs.sort(key=lambda need: need.required)
@@ -99,10 +99,10 @@ def on_github(desk: Desk) -> list[Need]:
     return needs
 
 
-def unpassed(desk: Desk) -> list[str]:
+def not_passed_by_workflow(desk: Desk) -> list[str]:
     """Return the tools' secrets that the workflow does not pass to its stages."""
-    used = {name for role in desk.working for name in role.secrets}
-    return sorted(used - workflow_secrets.passed(workflow_text(desk)))
+    used = {name for role in desk.active_roles for name in role.secrets}
+    return sorted(used - workflow_secrets.passed_secrets(workflow_text(desk)))
 
 
 def workflow_text(desk: Desk) -> str:
@@ -110,6 +110,6 @@ def workflow_text(desk: Desk) -> str:
     return decode(path, desk.files.read([path]).get(path, b""))
 
 
-def held(env: Mapping[str, str]) -> set[str]:
+def available_variables(env: Mapping[str, str]) -> set[str]:
     """Return the variables that have a value here or, as the workflow tells the plan job, in the work job."""
     return keys_of_work_job(env) | {name for name, value in env.items() if value.strip()}

@@ -34,7 +34,7 @@ def schedule_switch(value: str | None) -> ScheduleSwitch:
 
 def enabled_jobs(desk: Desk) -> list[Job]:
     """Return the jobs that a schedule or a sensor can wake."""
-    working = {role.name for role in desk.working}
+    working = {role.name for role in desk.active_roles}
     return [job for job in desk.jobs.values() if job.role in working and (job.schedules or job.watches)]
 
 

@@ -77,7 +77,7 @@ class AgentReply:
     """What went wrong, in the CLI's words or ours."""
     usage: Usage = field(default_factory=Usage)
     model: str = ""
-    spent_all: bool = False
+    reached_budget: bool = False
     """Whether the CLI stopped itself at `AgentCall.dollars`."""
     cached_tokens: int = 0
     """How many of the input tokens were read from the cache."""

@@ -138,7 +138,7 @@ def read(output: str) -> AgentReply | None:
         fault=_fault(result, init),
         usage=_usage(tokens, result.get("total_cost_usd") or 0),
         model=str(init.get("model", "")),
-        spent_all=result.get("subtype") == "error_max_budget_usd",
+        reached_budget=result.get("subtype") == "error_max_budget_usd",
         cached_tokens=tokens.get("cache_read_input_tokens") or 0,
     )
 

@@ -25,16 +25,16 @@ def require_node(package: Package, env: Mapping[str, str]) -> None:
         raise DeskError(f"{package.program} needs Node.js {needed} or later.", "Put such a one first on PATH.")
 
 
-def program(package: Package, env: Mapping[str, str]) -> Path:
+def find_or_install(package: Package, env: Mapping[str, str]) -> Path:
     """Return the CLI that is on PATH. If there is none, return the pinned one, installing it if need be."""
     require_node(package, env)
     on_path = shutil.which(package.program, path=env.get("PATH"))
     if on_path:
         return Path(on_path).absolute()
-    return pinned(package, env) / ".bin" / package.program
+    return pinned_node_modules(package, env) / ".bin" / package.program
 
 
-def pinned(package: Package, env: Mapping[str, str], cache: Path | None = None) -> Path:
+def pinned_node_modules(package: Package, env: Mapping[str, str], cache: Path | None = None) -> Path:
     """Return the node_modules folder that holds the pinned version, installing it if need be."""
     folder = (cache or cache_dir()) / f"{package.program}-{package.version}"
     installing.install_once(

@@ -16,7 +16,7 @@ class KeyRejected(DeskError):
     """The key is malformed, or the provider refuses it."""
 
 
-def accepts(upstream: Upstream, env: Mapping[str, str]) -> bool:
+def is_key_accepted(upstream: Upstream, env: Mapping[str, str]) -> bool:
     """Return whether the provider is seen to accept the key. Raises KeyRejected if it is seen not to.
 
     False means that this cannot tell: a subscription or a restricted key may call a model without listing them.

@@ -94,7 +94,7 @@ def end_group(leader: int) -> None:
         os.killpg(leader, signal.SIGKILL)
 
 
-def last_words(text: str, secrets: Secrets, limit: int = 1500) -> str:
+def output_tail(text: str, secrets: Secrets, limit: int = 1500) -> str:
     """Return the end of a program's output. It is redacted before it is cut, as half a secret would not be found."""
     redacted = secrets.redact(printable(text)).strip()
     if len(redacted) <= limit:

@@ -43,7 +43,7 @@ def count(number: int, noun: str) -> str:
     return f"{number} {noun}s"
 
 
-def plain(text: str) -> str:
+def with_plain_punctuation(text: str) -> str:
     """Undo what phone keyboards do to quotes and spaces."""
     return text.translate(_PLAIN_PUNCTUATION)
 
@@ -55,6 +55,6 @@ def abridged(lines: list[str], most: int) -> list[str]:
     return [*lines[:most], f"and {len(lines) - most} more"]
 
 
-def size(text: str) -> int:
+def utf16_length(text: str) -> int:
     """Return the length in UTF-16 units, which is never less than the number of characters, however counted."""
     return len(text.encode("utf-16-le")) // 2

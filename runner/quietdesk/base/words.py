@@ -34,27 +34,27 @@ def is_unspaced(word: str) -> bool:
     return bool(re.match(f"[{_UNSPACED}]", word))
 
 
-def telling(text: str) -> list[str]:
+def content_words(text: str) -> list[str]:
     """Return the words that carry the meaning of `text`, which are all but the stop words."""
     return [word for word in split(text) if word not in _STOP_WORDS]
 
 
 def stems(text: str) -> list[str]:
     """Return the words that carry the meaning of `text`, without their English endings."""
-    return [re.sub(r"(?<=[a-z]{3})(?:ings?|ed|es|e|s)$", "", word) for word in telling(text)]
+    return [re.sub(r"(?<=[a-z]{3})(?:ings?|ed|es|e|s)$", "", word) for word in content_words(text)]
 
 
 _FILLER_STEMS = frozenset(stems(_FILLERS))
 
 
-def holds(text: str, phrase: str) -> bool:
+def contains_phrase(text: str, phrase: str) -> bool:
     """Return whether `text` contains `phrase` word for word, whatever the case, spacing and punctuation."""
     phrase_words = " ".join(split(phrase))
     text_words = " ".join(split(text))
     return bool(phrase_words) and f" {phrase_words} " in f" {text_words} "
 
 
-def same(one: Sequence[str], other: Sequence[str]) -> bool:
+def same_meaning(one: Sequence[str], other: Sequence[str]) -> bool:
     """Return whether two lists of stems say one thing: only fillers may differ.
 
     Any other word may be a denial, in some language, or may say that it is of somebody else.

@@ -49,7 +49,7 @@ def find(ctx: Context, channel: Channel, state: State) -> Gap | None:
     return gap
 
 
-def is_news(channel: Channel, state: State, gap: Gap | None) -> bool:
+def is_worth_recording(channel: Channel, state: State, gap: Gap | None) -> bool:
     """Return whether having read a channel is worth a commit, even though it brought no message."""
     has_recovered = _failing_since(channel, state) is not None
     is_first_read = bool(channel.keeps) and channel.name not in state.chat.polled
@@ -64,8 +64,8 @@ def note_read(transaction: LedgerTransaction, desk: Desk, channel: Channel, gap:
     if not channel.keeps:
         return
     if gap and chat.polled.get(channel.name, gap.start) <= gap.start:
-        start = schedule.local(gap.start, desk.settings.timezone)
-        end = schedule.local(gap.end, desk.settings.timezone)
+        start = schedule.format_local(gap.start, desk.settings.timezone)
+        end = schedule.format_local(gap.end, desk.settings.timezone)
         text = (
             f"I did not read {channel.name.title()} for a while, and it drops messages after "
             f"{channel.keeps.total_seconds() / 3600:.0f} hours. If you wrote between {start} and {end}, send it again."

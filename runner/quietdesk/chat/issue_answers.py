@@ -11,7 +11,7 @@ from quietdesk.model.report import Report
 from quietdesk.model.task import MAX_NOTE
 
 
-def take_in(ctx: Context, report: Report) -> None:
+def read_answers(ctx: Context, report: Report) -> None:
     answers = _fetch_answers(ctx, report)
 
     def record(transaction: LedgerTransaction) -> None:
@@ -25,11 +25,11 @@ def take_in(ctx: Context, report: Report) -> None:
 def _fetch_answers(ctx: Context, report: Report) -> dict[int, str]:
     """Return the answers that the forge has for open questions, by the question's number."""
     answers = {}
-    for question in questions.open_ones(ctx.ledger.read().state):
+    for question in questions.unanswered(ctx.ledger.read().state):
         if not question.issue:
             continue
         try:
-            answer = ctx.forge.answer(question.issue)
+            answer = ctx.forge.read_answer(question.issue)
         except DeskError as error:
             report.warnings.append(f"Could not look for the answer to question {question.number}. {error}")
             continue

@@ -13,14 +13,14 @@ from quietdesk.ledger.chat_state import ChatState
 from quietdesk.ledger.state import State
 from quietdesk.model.chat import IncomingMessage
 from quietdesk.model.report import Report
-from quietdesk.services.channel import Channel, ChannelError, Contested, MessageBatch
+from quietdesk.services.channel import Channel, ChannelContested, ChannelError, MessageBatch
 
 _KEYS_KEPT_FOR = timedelta(days=3)
 _MOST_POLLS = 10
 _ALBUM_WAIT_SECONDS = 1.5
 
 
-def collect(ctx: Context, desk: Desk, report: Report) -> None:
+def read_channels(ctx: Context, desk: Desk, report: Report) -> None:
     """Read every channel once. One that fails holds up nothing else."""
     for channel in ctx.channels.values():
         try:
@@ -33,14 +33,14 @@ def _drain(ctx: Context, desk: Desk, channel: Channel, report: Report) -> None:
     for _ in range(_MOST_POLLS):
         batch = poll(ctx, channel)
         read_at = ctx.clock()
-        take(ctx, desk, channel, batch)
+        store_batch(ctx, desk, channel, batch)
         if channel.keeps:
             report.channels_read[channel.name] = read_at
         if not batch.more:
             return
 
 
-def begin(ctx: Context, text: str) -> bool:
+def start_on_github(ctx: Context, text: str) -> bool:
     """Open an issue for words that came with no place for an answer, and take them in as its first message.
 
     Returns whether that was done. It needs a desk that chats on GitHub.
@@ -53,7 +53,7 @@ def begin(ctx: Context, text: str) -> bool:
         return False
     ctx.refuse_public(desk)
     try:
-        take(ctx, desk, channel, channel.start(text, ctx.clock()))
+        store_batch(ctx, desk, channel, channel.open_conversation(text, ctx.clock()))
     except ChannelError:
         return False
     return True
@@ -98,13 +98,13 @@ def _ends_in_new_album(ctx: Context, batch: MessageBatch) -> bool:
     return timedelta(seconds=-5) < age < timedelta(seconds=10)
 
 
-def take(ctx: Context, desk: Desk, channel: Channel, batch: MessageBatch) -> None:
+def store_batch(ctx: Context, desk: Desk, channel: Channel, batch: MessageBatch) -> None:
     """Store and route a batch's new messages in one commit, and only then let the channel forget them."""
     now = ctx.clock()
     state = ctx.ledger.read().state
     new = [message for message in batch.messages if _key(channel, message) not in state.chat.heard]
     gap = gaps.find(ctx, channel, state)
-    if new or batch.cursor is not None or gaps.is_news(channel, state, gap):
+    if new or batch.cursor is not None or gaps.is_worth_recording(channel, state, gap):
         ctx.refuse_public(desk)
         unpacked = [unpacking.unpack(ctx, channel, message) for message in new]
 
@@ -157,7 +157,7 @@ def note_failure(ctx: Context, channel: Channel, error: ChannelError, report: Re
         state = transaction.state
         if error.lasting:
             state.add_trouble(gaps.trouble_key(channel), message, ctx.clock())
-        if channel.keeps and channel.name in state.chat.polled and not isinstance(error, Contested):
+        if channel.keeps and channel.name in state.chat.polled and not isinstance(error, ChannelContested):
             state.chat.unread.setdefault(channel.name, ctx.clock())
 
     ctx.ledger.update("Note a trouble", note)

@@ -11,9 +11,9 @@ from quietdesk.desk.load import Desk
 from quietdesk.ledger import conversations, outbox, questions
 from quietdesk.ledger.branch import LedgerTransaction
 from quietdesk.ledger.state import State
-from quietdesk.model.chat import MAX_SAID, Address, IncomingMessage, MessageSubject, TurnMessage
+from quietdesk.model.chat import MAX_MESSAGE, Address, IncomingMessage, MessageSubject, TurnMessage
 from quietdesk.model.task import ASSISTANT, Task
-from quietdesk.services.github.comment_text import parted
+from quietdesk.services.github.comment_text import own_and_quoted_text
 
 # A path such as /etc/hosts is no command.
 _COMMAND = re.compile(r"/([a-z]+)(?:[\s_]+(.*))?", re.IGNORECASE | re.DOTALL)
@@ -38,8 +38,8 @@ def _act_on(transaction: LedgerTransaction, desk: Desk, unpacked: UnpackedMessag
     state = transaction.state
     message = unpacked.message
     about = _subject(state, message)
-    if len(message.text) > MAX_SAID:
-        raise DeskError(f"That is longer than {MAX_SAID:,} characters.", "Send it as a file.")
+    if len(message.text) > MAX_MESSAGE:
+        raise DeskError(f"That is longer than {MAX_MESSAGE:,} characters.", "Send it as a file.")
     if match := _COMMAND.fullmatch(message.text):
         return commands.receive(transaction, ReceivedCommand(match[1].lower(), match[2] or "", message, about, desk))
     if _take_as_issue_answer(transaction, message):
@@ -79,7 +79,7 @@ def _take_as_issue_answer(transaction: LedgerTransaction, message: IncomingMessa
         if question.answer is None and message.text:
             questions.take_issue_answer(transaction, question.number, message.text, message.at)
         answer = question.answer or ""
-        own_words, _ = parted(answer)  # The forge gives the whole comment, with whatever it quotes.
+        own_words, _ = own_and_quoted_text(answer)  # The forge gives the whole comment, with whatever it quotes.
         return message.text in ("", answer, own_words)
     return False
 
@@ -87,7 +87,7 @@ def _take_as_issue_answer(transaction: LedgerTransaction, message: IncomingMessa
 def _answers_open_question(state: State, message: IncomingMessage, about: MessageSubject) -> bool:
     if message.attachments or not message.text:
         return False
-    return any(question.number == about.question for question in questions.open_ones(state))
+    return any(question.number == about.question for question in questions.unanswered(state))
 
 
 def _turn(state: State, desk: Desk, unpacked: UnpackedMessage, about: MessageSubject | None) -> Task:
@@ -98,14 +98,14 @@ def _turn(state: State, desk: Desk, unpacked: UnpackedMessage, about: MessageSub
         at_work = ", ".join(f"@{name}" for name in desk.roles if _is_at_work(desk, name)) or "nobody"
         raise DeskError(f"{role} does not work here, or is off.", f"At work now: {at_work}.")
     task = Task(kind="chat", role=role, name="chat", due=message.at, address=message.address)
-    task.thread = conversations.of(state, message.address).thread
+    task.thread = conversations.conversation_at(state, message.address).thread
     if about:
         _mark_as_revision(state, task, about)
     said = TurnMessage(
         id=message.id, at=message.at, text=text, about=about, attachments=unpacked.attachments, edited=message.edited
     )
     said.quoted = message.quoted
-    return conversations.saying(task, [said])
+    return conversations.with_messages(task, [said])
 
 
 def _addressee(state: State, desk: Desk, message: IncomingMessage, about: MessageSubject | None) -> tuple[str, str]:
@@ -146,7 +146,7 @@ def _mark_as_revision(state: State, task: Task, about: MessageSubject) -> None:
 
 
 def _is_own_topic(desk: Desk, role: str, address: Address) -> bool:
-    return _is_at_work(desk, role) and address == desk.home(role) and address != desk.settings.chat.home
+    return _is_at_work(desk, role) and address == desk.home_chat(role) and address != desk.settings.chat.home
 
 
 def _is_at_work(desk: Desk, role: str) -> bool:

@@ -8,7 +8,7 @@ from functools import partial
 
 from quietdesk.base import schedule
 from quietdesk.base.git import GitError
-from quietdesk.base.markdown.escaping import closed, inert, without_images
+from quietdesk.base.markdown.escaping import inert, with_fence_closed, without_images
 from quietdesk.context import Context
 from quietdesk.deliver.lease import DeliveryLease
 from quietdesk.ledger import outbox, stored_attachments
@@ -57,7 +57,7 @@ def _can_go(ctx: Context, state: State, outgoing: OutgoingMessage, now: datetime
         return False
     if outgoing.invited or outgoing.sent:  # Quiet hours hold neither a reply nor the rest of a message.
         return True
-    return ctx.settings.chat.next_chance(now) == now
+    return ctx.settings.chat.end_of_quiet_hours(now) == now
 
 
 def _rank(outgoing: OutgoingMessage) -> tuple[int, bool]:
@@ -118,8 +118,8 @@ def _text(ctx: Context, outgoing: OutgoingMessage) -> str:
         return text
     lateness = ctx.clock() - outgoing.due
     if lateness > _LATE_AFTER:
-        when = schedule.local(outgoing.due, ctx.settings.timezone)
-        return f"**Reminder** ({schedule.spoken(lateness)} late; it was for {when}): {text}"
+        when = schedule.format_local(outgoing.due, ctx.settings.timezone)
+        return f"**Reminder** ({schedule.format_duration(lateness)} late; it was for {when}): {text}"
     return f"**Reminder**: {text}"
 
 
@@ -127,7 +127,7 @@ def _adapted_to(channel: Channel, text: str) -> str:
     if channel.name == "github":
         return inert(text)
     if channel.name == "slack" and _MENTIONS_COMMAND.search(text):
-        text = f"{closed(text)}\n\nIn Slack, begin a command with ! in place of /."
+        text = f"{with_fence_closed(text)}\n\nIn Slack, begin a command with ! in place of /."
     return without_images(text)
 
 
@@ -211,7 +211,7 @@ def _remind_on_the_forge(
 ) -> None:
     """Give a reminder on a desk with no chat: as an issue or, if the forge has none, as a trouble."""
     mark = f"reminder {outgoing.number} {int(outgoing.due.timestamp())}"
-    issue = ctx.forge.ask(mark, inert(f"Reminder: {outgoing.reminder}"), inert(text))
+    issue = ctx.forge.open_question(mark, inert(f"Reminder: {outgoing.reminder}"), inert(text))
     plain_text = text.replace("**", "", 2)
     report.delivered.append(plain_text)
 

@@ -7,7 +7,7 @@ from quietdesk.base.git import GitError
 from quietdesk.base.text import clip, code, one_line, printable
 from quietdesk.context import Context
 from quietdesk.ledger import stored_attachments
-from quietdesk.model.chat import MAX_ATTACHMENT, MAX_ATTACHMENTS, Attachment, IncomingMessage, StoredAttachment
+from quietdesk.model.chat import MAX_ATTACHMENT_BYTES, MAX_ATTACHMENTS, Attachment, IncomingMessage, StoredAttachment
 from quietdesk.services.channel import Channel, ChannelError
 
 _LONGEST_QUOTE = 20_000
@@ -50,8 +50,8 @@ def _cleaned(ctx: Context, text: str) -> str:
 
 
 def _fetch(ctx: Context, channel: Channel, attachment: Attachment) -> bytes:
-    if attachment.size > MAX_ATTACHMENT:
-        raise ChannelError(f"It is larger than {MAX_ATTACHMENT // 10**6} MB.", "Send a smaller one.")
+    if attachment.size > MAX_ATTACHMENT_BYTES:
+        raise ChannelError(f"It is larger than {MAX_ATTACHMENT_BYTES // 10**6} MB.", "Send a smaller one.")
     try:
         content = channel.fetch(attachment)
     except ChannelError as error:

@@ -67,14 +67,14 @@ def _conclusion(findings: checking.Findings, now: datetime) -> str:
 @options.as_json
 def draw_map(name: tuple[str, ...], working: bool, as_json: bool) -> None:
     """Draw who owns what, as Mermaid that GitHub shows. With a NAME, draw only what is around it."""
-    desk = options.open_context().on_disk()
+    desk = options.open_context().desk_on_disk()
     in_effect = build_map(desk)
     problems = in_effect.problems
-    shown = in_effect.at_work() if working else build_map(desk, off=True)
+    shown = in_effect.without_off_roles() if working else build_map(desk, off=True)
     if name:
         shown = shown.near(" ".join(name))
     if as_json:
-        display.print_json(shown.data() | {"mermaid": shown.mermaid(), "problems": list(map(asdict, problems))})
+        display.print_json(shown.as_json() | {"mermaid": shown.mermaid(), "problems": list(map(asdict, problems))})
         return
     display.say(fenced(shown.mermaid(), "mermaid"))
     if problems:
@@ -88,7 +88,7 @@ def draw_map(name: tuple[str, ...], working: bool, as_json: bool) -> None:
 @options.as_json
 def next_times(job: str, after: datetime | None, number: int, as_json: bool) -> None:
     """List the next times at which a job is due."""
-    desk = options.open_context().on_disk()
+    desk = options.open_context().desk_on_disk()
     chosen = desk.job(job)
     zone = desk.settings.timezone
     now = options.clock(after)()
@@ -96,7 +96,9 @@ def next_times(job: str, after: datetime | None, number: int, as_json: bool) -> 
     if as_json:
         display.print_json(list(map(schedule.iso, times)))
     elif times:
-        display.say("\n".join(f"{schedule.iso(time)}  {schedule.local(time, zone)} {zone.key}" for time in times))
+        display.say(
+            "\n".join(f"{schedule.iso(time)}  {schedule.format_local(time, zone)} {zone.key}" for time in times)
+        )
     for caveat in _caveats(chosen, now, listed=len(times), wanted=number):
         display.say(caveat, error=True)
 
@@ -109,7 +111,7 @@ def _caveats(job: Job, now: datetime, *, listed: int, wanted: int) -> list[str]:
         detail = "these are the times it would run" if listed else "its one time has passed"
         return [f"{job.name} is switched off; {detail}."]
     if not listed:
-        return [f"{job.name}: {warning.message}" for warning in job.passed(now)]
+        return [f"{job.name}: {warning.message}" for warning in job.warnings_of_passed_times(now)]
     if not job.repeating and listed < wanted:
         return [f"{job.name} does not run again after that."]
     return []

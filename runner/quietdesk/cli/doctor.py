@@ -42,7 +42,7 @@ def _open_with_owners_token(now: datetime | None) -> Context:
     ctx = options.open_context(now)
     if ctx.github:
         with suppress(DeskError):  # A missing token is reported as a finding.
-            env = {**os.environ, "GITHUB_TOKEN": owner_token.find(os.environ)}
+            env = {**os.environ, "GITHUB_TOKEN": owner_token.find_token(os.environ)}
             return ctx.enter_context(Context(ctx.checkout.root, env, ctx.clock))
     return ctx
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from quietdesk.admin.importing import KINDS, ImportOutcome, bring
+from quietdesk.admin.importing import KINDS, ImportOutcome, import_folder
 from quietdesk.admin.scaffold.manifest import starter
 from quietdesk.base import schedule
 from quietdesk.base.text import count
@@ -34,7 +34,7 @@ def import_from(
     They arrive as pull requests. DIR is only read, and no secret is copied.
     """
     zone = schedule.zone(timezone) if timezone else None
-    outcome = bring(options.open_context(now), kind, folder, starter(), zone, again=again, dry_run=dry_run)
+    outcome = import_folder(options.open_context(now), kind, folder, starter(), zone, again=again, dry_run=dry_run)
     if as_json:
         display.print_json(_as_json(outcome))
     elif dry_run and outcome.proposals:
@@ -48,7 +48,7 @@ def import_from(
 
 
 def _paragraphs(outcome: ImportOutcome) -> Iterator[str]:
-    if outcome.left:
+    if outcome.skipped:
         yield _describe_skipped(outcome)
     if outcome.remarks:
         yield _describe_notes(outcome)
@@ -64,7 +64,7 @@ def _paragraphs(outcome: ImportOutcome) -> Iterator[str]:
 
 def _describe_skipped(outcome: ImportOutcome) -> str:
     names_by_reason = defaultdict(list)
-    for item in outcome.left:
+    for item in outcome.skipped:
         names_by_reason[item.why].append(item.what)
     lines = ["Did not come across:"]
     for reason, names in names_by_reason.items():
@@ -98,7 +98,7 @@ def _as_json(outcome: ImportOutcome) -> dict[str, object]:
     return {
         "proposed": proposed,
         "reviews": [{"id": pull.number, "title": pull.title, "url": pull.url} for pull in outcome.pulls],
-        "left": [{"what": item.what, "why": item.why} for item in outcome.left],
+        "left": [{"what": item.what, "why": item.why} for item in outcome.skipped],
         "notes": [{"file": file, "note": note} for file, note in outcome.remarks],
         "unchanged": outcome.unchanged,
     }

@@ -16,9 +16,9 @@ from quietdesk.memory import forgetting, proposed_facts
 from quietdesk.memory import search as searching
 from quietdesk.memory.facts import SOURCES, Fact
 from quietdesk.memory.role_memory import RoleMemory
+from quietdesk.model.limits import PROMPT_ROOM
 from quietdesk.model.report import Report
 from quietdesk.model.task import Task
-from quietdesk.model.timeouts import PROMPT
 from quietdesk.plan import requested_tasks, trials
 
 _words = click.argument("words", nargs=-1, required=True)
@@ -40,7 +40,7 @@ def prompt(name: str, message: str, now: datetime | None, as_json: bool) -> None
     from quietdesk.work import preview
 
     ctx = _open_with_verdicts(now)
-    desk = ctx.on_disk()
+    desk = ctx.desk_on_disk()
     if message:
         task = requested_tasks.note(ctx, message, name)
     else:
@@ -48,14 +48,14 @@ def prompt(name: str, message: str, now: datetime | None, as_json: bool) -> None
         task = Task(kind="trial", role=job.role, name=job.name, due=ctx.clock())
     parts = preview(ctx, desk, trials.with_news(ctx, desk, task))
     if as_json:
-        rows = [asdict(part) | {"size": len(part.text), "budget": PROMPT[part.name]} for part in parts]
+        rows = [asdict(part) | {"size": len(part.text), "budget": PROMPT_ROOM[part.name]} for part in parts]
         display.print_json({"parts": rows})
         return
     display.say("\n\n".join(part.text for part in parts))
     sizes = [""]
     for part in parts:
         mark = "  stable" if part.stable else ""
-        sizes.append(f"{part.name:15}{len(part.text):7,} of {PROMPT[part.name]:7,}{mark}")
+        sizes.append(f"{part.name:15}{len(part.text):7,} of {PROMPT_ROOM[part.name]:7,}{mark}")
     sizes.append(f"{'characters':15}{sum(len(part.text) for part in parts):7,}")
     display.say("\n".join(sizes), error=True)
 
@@ -71,7 +71,7 @@ def memory(now: datetime | None, as_json: bool) -> None:
     states = _fact_states(role_memory)
     if as_json:
         facts = [_fact_as_json(fact, states[fact.path]) for fact in role_memory.filed]
-        display.print_json({"facts": facts, "notes": list(role_memory.notes), "forgotten": len(role_memory.gone)})
+        display.print_json({"facts": facts, "notes": list(role_memory.notes), "forgotten": len(role_memory.forgotten)})
         return
     sections = []
     for state, heading in _HEADINGS.items():
@@ -85,7 +85,7 @@ def memory(now: datetime | None, as_json: bool) -> None:
 
 def _fact_states(role_memory: RoleMemory) -> dict[str, str]:
     """Return the state of each fact's file, by its path. A state is a key of _HEADINGS."""
-    due = {fact.path for fact in role_memory.due}
+    due = {fact.path for fact in role_memory.due_for_review}
     states = {fact.path: "ended" for fact in role_memory.filed}
     for fact in role_memory.facts:
         if fact.path not in due:
@@ -142,7 +142,7 @@ def search(words: tuple[str, ...], limit: int, as_json: bool) -> None:
 def forget(words: tuple[str, ...], undo: bool, now: datetime | None) -> None:
     """Take a fact, or something that was said, out of prompts and search. Give its name or its words."""
     ctx = _open_with_verdicts(now)
-    text = requested_tasks.words(ctx, " ".join(words))
+    text = requested_tasks.checked_message(ctx, " ".join(words))
     _, desk = ctx.committed()
     ctx.refuse_public(desk)
     if undo:
@@ -159,7 +159,7 @@ def _undo_forgetting(ctx: Context, text: str) -> None:
 
 
 def _forget(ctx: Context, desk: Desk, text: str) -> None:
-    fact = forgetting.meant(_desks_memory(ctx, desk), ctx.ledger.read(), text)
+    fact = forgetting.find_fact(_desks_memory(ctx, desk), ctx.ledger.read(), text)
     entry = forgetting.entry_for(fact, text, text, ctx.clock())
     account = ctx.ledger.update("Forget", lambda transaction: forgetting.forget(transaction, desk, entry))
     lines = [f"Forgotten: {one_line(entry.text, 500)}"]
@@ -189,7 +189,7 @@ def _open_with_verdicts(now: datetime | None = None) -> Context:
     """Open the desk, once the ledger has the owner's verdict on any forgetting that a run proposed."""
     ctx = options.open_context(now)
     if forgetting.awaits_verdict(ctx.ledger.read()):
-        lifecycle.catch_up(ctx, Report())
+        lifecycle.collect_verdicts(ctx, Report())
     return ctx
 
 

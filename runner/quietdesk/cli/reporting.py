@@ -39,7 +39,7 @@ def describe_run(run: Run) -> str:
     """Return a run's line: its task, outcome, lateness, cost and reason."""
     line = f"{run.task.label}: {run.outcome}"
     if run.lateness and run.outcome != "missed":
-        line += f", {schedule.spoken(run.lateness)} late"
+        line += f", {schedule.format_duration(run.lateness)} late"
     if tokens := run.usage.input_tokens + run.usage.output_tokens:
         line += f" ({tokens:,} tokens, ${run.usage.cost:.2f})"
     return f"{line}. {one_line(run.reason, 1000)}".rstrip()

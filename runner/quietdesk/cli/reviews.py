@@ -11,7 +11,7 @@ from quietdesk.cli import display, options, reporting
 from quietdesk.context import Context
 from quietdesk.deliver.deliveries import deliver
 from quietdesk.deliver.pull_requests import rebuilding
-from quietdesk.deliver.pull_requests.lifecycle import catch_up
+from quietdesk.deliver.pull_requests.lifecycle import collect_verdicts
 from quietdesk.model.report import Report
 from quietdesk.services.forge import PullRequest
 
@@ -60,7 +60,7 @@ def accept(number: int, now: datetime | None) -> None:
     report = Report(delivered=[f"Merged {number}: {pull.title}"])
     # On GitHub the merge starts the workflow, which holds the tools' keys.
     if not ctx.github and "/decision-" in pull.branch:
-        catch_up(ctx, report)
+        collect_verdicts(ctx, report)
         deliver(ctx, report)
     reporting.print_report(ctx, report)
 

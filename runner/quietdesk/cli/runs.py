@@ -53,5 +53,5 @@ def note(message: str, to: str, now: datetime | None) -> None:
 def answer(number: int, text: tuple[str, ...], now: datetime | None) -> None:
     """Answer a role's numbered question."""
     ctx = options.open_context(now)
-    words = requested_tasks.words(ctx, " ".join(text))
+    words = requested_tasks.checked_message(ctx, " ".join(text))
     display.say(requested_tasks.answer(ctx, number, words))

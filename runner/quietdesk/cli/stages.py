@@ -38,7 +38,7 @@ def _route_notes_to_chat(ctx: Context, tasks: Sequence[Task]) -> list[Task]:
     """Give each note an issue of its own, if the desk chats on GitHub. Returns the tasks that are left."""
     remaining = []
     for task in tasks:
-        if task.kind == "note" and receiving.begin(ctx, _as_chat_message(task)):
+        if task.kind == "note" and receiving.start_on_github(ctx, _as_chat_message(task)):
             continue
         remaining.append(task)
     return remaining

@@ -37,17 +37,19 @@ def status(now: datetime | None, as_json: bool) -> None:
     if as_json:
         display.print_json(data)
     else:
-        display.print_tables([*tables.of_status(data), _ticks_table(data)])
+        display.print_tables([*tables.status_tables(data), _ticks_table(data)])
 
 
 def _ticks_table(status: dict[str, Any]) -> StatusTable:
     last_tick = "none yet"
     if status["last_tick"]:
-        last_tick = schedule.local(datetime.fromisoformat(status["last_tick"]), schedule.zone(status["timezone"]))
+        last_tick = schedule.format_local(
+            datetime.fromisoformat(status["last_tick"]), schedule.zone(status["timezone"])
+        )
     lines = [f"Last scheduled tick: {last_tick}"]
     if gaps := status["gap_seconds"]:
-        usual = schedule.spoken(timedelta(seconds=median(gaps)))
-        longest = schedule.spoken(timedelta(seconds=max(gaps)))
+        usual = schedule.format_duration(timedelta(seconds=median(gaps)))
+        longest = schedule.format_duration(timedelta(seconds=max(gaps)))
         lines.append(f"Over the last {count(len(gaps) + 1, 'tick')}, gaps were usually {usual} and at most {longest}.")
     return _list_table("Ticks", lines)
 
@@ -62,7 +64,7 @@ def log(name: str, limit: int, as_json: bool) -> None:
     with display.progress("Reading the ledger"):
         latest = list(islice(runs.latest(ctx.ledger.read(), name.lower()), limit))
     if as_json:
-        display.print_json(list(map(runs.brief, latest)))
+        display.print_json(list(map(runs.log_row, latest)))
     elif latest:
         rows = [_log_row(run, ctx.settings.timezone) for run in latest]
         display.print_tables([StatusTable("Runs, the newest first", _LOG_COLUMNS, rows)])
@@ -75,7 +77,7 @@ def log(name: str, limit: int, as_json: bool) -> None:
 def _log_row(run: Run, zone: ZoneInfo) -> tuple[str, ...]:
     return (
         run.id[-8:],
-        schedule.local(run.at, zone),
+        schedule.format_local(run.at, zone),
         run.task.label,
         run.outcome,
         dollars(run.usage.cost),
@@ -98,7 +100,7 @@ def why(run: str, as_json: bool) -> None:
 
 
 def _why_tables(run: dict[str, Any], zone: ZoneInfo) -> list[StatusTable]:
-    when = schedule.local(datetime.fromisoformat(run["at"]), zone)
+    when = schedule.format_local(datetime.fromisoformat(run["at"]), zone)
     tokens = run["input_tokens"] + run["output_tokens"]
     overview = [
         ("Run", run["id"]),

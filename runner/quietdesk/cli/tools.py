@@ -26,7 +26,7 @@ from quietdesk.services.mcp.vault import Vault, new_secret
 def tools(name: str, as_json: bool) -> None:
     """Connect to each system in TOOLS.md, and list its tools."""
     ctx = options.open_context()
-    desk = ctx.on_disk()
+    desk = ctx.desk_on_disk()
     if name not in desk.roles:
         raise DeskError(f'There is no role named "{name}".', f"There are: {', '.join(desk.roles)}.")
     role = desk.roles[name]
@@ -38,7 +38,7 @@ def tools(name: str, as_json: bool) -> None:
                 rows += [_tool_row(role, system, tool) for tool in tool_router.tools(system)]
             except ToolError as error:
                 rows.append({"name": system.name, "kind": "unavailable", "reason": str(error)})
-    ctx.keep(vault)
+    ctx.store_sign_ins(vault)
     if as_json:
         display.print_json(rows)
     else:
@@ -60,7 +60,7 @@ def _tool_row(role: Role, system: System, tool: Tool) -> dict[str, str]:
 def secrets() -> None:
     """Make the workflow pass exactly the secrets that the tools use."""
     ctx = options.open_context()
-    desk = ctx.on_disk()
+    desk = ctx.desk_on_disk()
     errors = [error for error in desk.errors if not error.file.startswith("jobs/")]
     if errors:  # A broken role's secrets are not known, and would be dropped.
         raise DeskError(str(errors[0]))
@@ -68,7 +68,7 @@ def secrets() -> None:
     if not content:
         fix = "Without a workflow, set the secrets in the environment."
         raise DeskError(f"This desk has no {workflow_secrets.PATH}.", fix)
-    workflow = workflow_secrets.passing(decode(workflow_secrets.PATH, content), desk.secrets)
+    workflow = workflow_secrets.with_secrets(decode(workflow_secrets.PATH, content), desk.secrets)
     (ctx.checkout.root / workflow_secrets.PATH).write_text(workflow, "utf-8")
     lines = _describe_secrets(desk)
     heading = f"The workflow now passes {count(len(lines), 'tool secret')}."
@@ -117,7 +117,7 @@ def connect(server: str) -> None:
     key = existing_key or new_secret()
     vault = Vault(key, sign_ins)
     offered = sign_in(servers.usable[name], os.environ, vault, _open_in_browser)
-    ctx.keep(vault)
+    ctx.store_sign_ins(vault)
     display.say(
         f"Signed in to {name}, which has {count(len(offered), 'tool')}. List mcp.{name} in TOOLS.md to offer them."
     )

@@ -128,7 +128,7 @@ class _Performance:
         except ToolError as error:
             return ActionStatus(status="failed", remark=str(error))
         self._lease.save(f"Start action {index + 1} of {self._batch.run}", partial(self._start, tool_router, index))
-        if precedent := started_actions.enter(self._ctx.attachment_store, self._batch, index, self._ctx.clock()):
+        if precedent := started_actions.note_started(self._ctx.attachment_store, self._batch, index, self._ctx.clock()):
             return _STATUS_BY_PRECEDENT[precedent].model_copy()
         self._steps[index] = ActionStatus(status="started")
         try:
@@ -171,7 +171,7 @@ class _Performance:
         """Return why an action may not be performed, by the rules and the mode as they stand at this moment."""
         desk = self._desk()
         role = desk.roles[self._batch.task.role]
-        job = desk.job_of(self._batch.task)
+        job = desk.job_unless_message(self._batch.task)
         mode = role.mode(job)
         modes_that_allow = ("review", "live") if self._batch.reviewed else ("live",)
         if mode not in modes_that_allow:
@@ -275,6 +275,6 @@ def _comments_on_open_question(ctx: Context, action: Action) -> bool:
 def _rate_denial(ctx: Context, role: Role, action: Action) -> str | None:
     performed = ctx.ledger.read().state.performed
     for rate in role.rules.rates:
-        if rate.matches(action.tool) and budget.count(performed, rate, ctx.clock()) >= rate.amount:
+        if rate.matches(action.tool) and budget.count_uses(performed, rate, ctx.clock()) >= rate.amount:
             return rate.entry.denial()
     return None

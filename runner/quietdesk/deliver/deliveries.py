@@ -60,7 +60,7 @@ DELIVERIES: Sequence[Delivery[Any]] = (
     # Commits to push. A role's results share a branch, so they keep their order.
     Delivery(
         pending=lambda ctx, state: state.pending_commits,
-        perform=lambda ctx, lease, commit, report: pushing.land(ctx, lease, commit),
+        perform=lambda ctx, lease, commit, report: pushing.push_pending(ctx, lease, commit),
         key=lambda commit: commit.role if commit.kind == "work" else commit.run,
         inbox=lambda state: state.pending_commits,
     ),
@@ -103,7 +103,7 @@ DELIVERIES: Sequence[Delivery[Any]] = (
 )
 
 
-def pending(ctx: Context, state: State) -> bool:
+def has_pending(ctx: Context, state: State) -> bool:
     """Return whether `deliver` has anything to do."""
     if any(delivery.pending(ctx, state) for delivery in DELIVERIES):
         return True
@@ -113,7 +113,7 @@ def pending(ctx: Context, state: State) -> bool:
 def deliver(ctx: Context, report: Report) -> None:
     """Deliver all that is pending, unless another tick is already doing so."""
     lease = DeliveryLease(ctx)
-    if not pending(ctx, ctx.ledger.read().state):
+    if not has_pending(ctx, ctx.ledger.read().state):
         return
     if not lease.acquire():
         return

@@ -19,12 +19,12 @@ def undelivered(state: State) -> list[Question]:
 
 def deliver(ctx: Context, lease: DeliveryLease, question: Question, report: Report) -> None:
     _, desk = ctx.committed()
-    home = desk.home(question.role)
+    home = desk.home_chat(question.role)
     issue = question.issue
     in_chat = question.answer is None and bool(question.address or home)
     if question.answer is not None:
         if issue:
-            ctx.forge.thank(issue)
+            ctx.forge.close_question(issue)
     elif in_chat:
         report.delivered.append(_title(question) + _still_unanswered(question))
     else:
@@ -34,7 +34,9 @@ def deliver(ctx: Context, lease: DeliveryLease, question: Question, report: Repo
         _mark_delivered(transaction.state, question, issue)
         if in_chat:
             about = MessageSubject(role=question.role, question=question.number)
-            outbox.tell(transaction, question.address, home, _chat_message(question, home), ctx.clock(), about)
+            outbox.reply_or_notify(
+                transaction, question.address, home, _chat_message(question, home), ctx.clock(), about
+            )
 
     lease.save(f"Deliver question {question.number}", note)
 
@@ -63,7 +65,7 @@ def _ask_on_the_forge(ctx: Context, question: Question, report: Report) -> int |
         ctx.forge.remind(issue, reminder)
     else:
         mark = f"{question.number} {int(question.at.timestamp())}"
-        issue = ctx.forge.ask(mark, inert(_title(question)), _issue_body(question))
+        issue = ctx.forge.open_question(mark, inert(_title(question)), _issue_body(question))
     where = f"issue {issue}" if issue else f"quietdesk answer {question.number} TEXT"
     report.delivered.append(f"{_title(question)} ({where}{_still_unanswered(question)})")
     return issue
@@ -103,4 +105,4 @@ def _still_unanswered(question: Question) -> str:
 
 
 def _waited(question: Question) -> str:
-    return schedule.spoken((question.climbed_at or question.at) - question.at)
+    return schedule.format_duration((question.climbed_at or question.at) - question.at)

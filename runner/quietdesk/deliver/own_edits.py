@@ -77,7 +77,7 @@ def _records_to_update(desk: Desk, task: Task, repository: str) -> set[tuple[str
         if job.role == task.role:
             records |= {(seen_items.path(job.key, name), (job.role, name)) for name in job.sensors}
     if task.is_routed:
-        shared = shared_sources.shared(desk, repository)
+        shared = shared_sources.watchers_by_source(desk, repository)
         for name in task.items:
             records |= {(seen_items.shared_path(name), watcher.place) for watcher in shared.get(name, ())}
     return records

@@ -45,13 +45,15 @@ def give(ctx: Context, lease: DeliveryLease, batch: ActionBatch, report: Report)
         ctx.forge.comment(batch.pull, "\n".join(f"- {inert(clip(line, 600))}" for line in abridged(lines, 50)))
     report.delivered += abridged(lines, 20)
     _, desk = ctx.committed()
-    home = desk.home(batch.task.role)
+    home = desk.home_chat(batch.task.role)
 
     def note(transaction: LedgerTransaction) -> None:
         _add_to_result(transaction, batch, lines, now)
         outgoing = _add_to_chat(transaction, batch, lines, home, now)
         _note_any_trouble(transaction.state, batch, lines[0], outgoing, now)
-        action_batches.remember(transaction.state, batch.task.role, now, [clip(line, 300) for line in reversed(lines)])
+        action_batches.note_outcomes(
+            transaction.state, batch.task.role, now, [clip(line, 300) for line in reversed(lines)]
+        )
         if batch.wake:
             _wake(transaction, batch, lines, now)
         seen_items.offer_again(transaction, batch.task, _argument_texts(untried), now)
@@ -88,15 +90,15 @@ def _add_to_chat(
     transaction: LedgerTransaction, batch: ActionBatch, lines: list[str], home: Address | None, now: datetime
 ) -> OutgoingMessage | None:
     """Add the receipt to the run's own message if that has not gone, or else queue another. Return the message."""
-    text = outbox.vouched(one_line(line, 600) for line in abridged(lines, 20))
-    if not batch.reviewed and (outgoing := outbox.unsent(transaction.state, batch.run)):
-        outbox.amend(transaction, outgoing, text)
+    text = outbox.with_receipt_mark(one_line(line, 600) for line in abridged(lines, 20))
+    if not batch.reviewed and (outgoing := outbox.unsent_answer(transaction.state, batch.run)):
+        outbox.append_text(transaction, outgoing, text)
         return outgoing
     address = batch.task.address
     if address and address.channel == "github" and address.chat == str(batch.pull):
         return None  # It is on that pull request already, as a comment.
     about = MessageSubject(role=batch.task.role)
-    return outbox.tell(transaction, address, home, f"**{_actor(batch.task)}**\n\n{text}", now, about)
+    return outbox.reply_or_notify(transaction, address, home, f"**{_actor(batch.task)}**\n\n{text}", now, about)
 
 
 def _note_any_trouble(
@@ -158,4 +160,4 @@ def _allow_addresses(transaction: LedgerTransaction, pages: list[FetchedPage]) -
     from quietdesk.base import web_addresses  # It imports an HTTP client, which is too slow for an idle tick.
 
     keys = [web_addresses.key(page.url) for page in pages]
-    addresses.enter(transaction, AddressReport(allowed=[web_addresses.digest(key) for key in keys if key]))
+    addresses.record(transaction, AddressReport(allowed=[web_addresses.digest(key) for key in keys if key]))

@@ -72,7 +72,7 @@ def _chat_is_reliable(ctx: Context, state: State, home: Address | None) -> bool:
 
 def _overview(troubles: Mapping[str, Trouble], zone: ZoneInfo) -> str:
     lines = [
-        f"{one_line(trouble.message, 900)} (since {schedule.local(trouble.since, zone)})"
+        f"{one_line(trouble.message, 900)} (since {schedule.format_local(trouble.since, zone)})"
         for trouble in troubles.values()
     ]
     return _section("The desk needs you. This closes by itself once all is well.", lines)

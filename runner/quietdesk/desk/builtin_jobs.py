@@ -56,7 +56,9 @@ def defaults(role: Role, settings: Settings) -> Job:
     backend = fields.choice("backend", BACKENDS, settings.backend)
     model = chosen_model(fields, backend, settings)
     timeout = min(fields.parsed("timeout", schedule.duration, "15m"), LONGEST_TIMEOUT)
-    return Job("", "", backend, model, timeout=timeout, role=role.name, topic=chat_settings.number(fields, "topic"))
+    return Job(
+        "", "", backend, model, timeout=timeout, role=role.name, topic=chat_settings.chat_number(fields, "topic")
+    )
 
 
 def rituals_and_news(role: Role, defaults: Job, taken_sensors: Collection[str]) -> Iterator[Job]:

@@ -30,7 +30,7 @@ class ChatSettings:
     """Seconds that the workflow waits for a follow-up."""
     github: bool = True
 
-    def next_chance(self, now: datetime) -> datetime:
+    def end_of_quiet_hours(self, now: datetime) -> datetime:
         """Return when the owner may next be disturbed. Quiet hours that never end hold nothing back."""
         if not self.quiet_hours or not self.quiet_hours.covers(now):
             return now
@@ -43,7 +43,7 @@ class ChatSettings:
 
 def parse(fields: Fields, zone: ZoneInfo) -> ChatSettings:
     chat = fields.table("chat")
-    chat.only("quiet_hours", "linger", "github")
+    chat.allow_only("quiet_hours", "linger", "github")
     owners = {}
     homes = []
     for name, channel in CHANNELS.items():
@@ -51,8 +51,8 @@ def parse(fields: Fields, zone: ZoneInfo) -> ChatSettings:
         listed = _owners(channel, section)
         group = topic = ""
         if channel.has_groups:
-            group = number(section, "chat_id")
-            topic = number(section, "topic")
+            group = chat_number(section, "chat_id")
+            topic = chat_number(section, "topic")
         if listed:
             owners[name] = listed
             homes.append(Address(channel=name, chat=group or listed[0], topic=topic))
@@ -65,7 +65,7 @@ def parse(fields: Fields, zone: ZoneInfo) -> ChatSettings:
     )
 
 
-def number(fields: Fields, key: str) -> str:
+def chat_number(fields: Fields, key: str) -> str:
     """Return the number of a group or a topic, or "" if the key is not set."""
     text = fields.text(key)
     if not re.fullmatch(r"(-?[1-9]\d{0,18})?", text, re.ASCII):
@@ -77,7 +77,7 @@ def _owners(channel: ChannelSpec, section: Fields) -> tuple[str, ...]:
     """Return who is heard on a channel, and refuse any key that its section does not have."""
     rule = channel.owners
     group_keys = ("chat_id", "topic") if channel.has_groups else ()
-    section.only(rule.key, *group_keys)
+    section.allow_only(rule.key, *group_keys)
     owners = tuple(map(rule.normalise, section.names(rule.key)))
     if not all(re.fullmatch(rule.pattern, owner, re.ASCII) for owner in owners):
         raise section.error(rule.key, rule.cause, rule.fix)

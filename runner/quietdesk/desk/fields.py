@@ -8,7 +8,7 @@ from difflib import get_close_matches
 from typing import TypeVar
 
 from quietdesk.base.errors import DeskError, Problem
-from quietdesk.base.text import one_line, plain
+from quietdesk.base.text import one_line, with_plain_punctuation
 
 T = TypeVar("T")
 MAX_BYTES = 200_000
@@ -30,7 +30,7 @@ def decode(file: str, content: bytes) -> str:
 def parse_toml(file: str, text: str, first_line: int = 1) -> dict[str, object]:
     """Parse TOML that begins at `first_line` of `file`. A keyboard's curly quotes outside a string are forgiven."""
     try:
-        return tomllib.loads(re.sub(r"(?m)^[^\"'\n]*", lambda head: plain(head[0]), text))
+        return tomllib.loads(re.sub(r"(?m)^[^\"'\n]*", lambda head: with_plain_punctuation(head[0]), text))
     except tomllib.TOMLDecodeError as error:
         position = re.search(r" \(at line (\d+)", str(error))
         line = int(position[1]) if position else len(text.splitlines())
@@ -83,14 +83,14 @@ class Fields:
         return Problem(self.file, self.line(key), "warning", message)
 
     @contextmanager
-    def at(self, key: str) -> Iterator[None]:
+    def blaming(self, key: str) -> Iterator[None]:
         """Blame `key` for an error that does not know where it is."""
         try:
             yield
         except DeskError as error:
             raise DeskError(one_line(error.message, 600), file=self.file, line=self.line(key)) from None
 
-    def only(self, *allowed: str) -> None:
+    def allow_only(self, *allowed: str) -> None:
         """Raise DeskError for the first key that is not among those `allowed`."""
         for key in self._values:
             if key in allowed:
@@ -109,7 +109,7 @@ class Fields:
     def parsed(self, key: str, parse: Callable[[str], T], default: str = "") -> T:
         """Return what `parse` makes of a value's text. Its errors are given the key's line."""
         text = self.text(key, default)
-        with self.at(key):
+        with self.blaming(key):
             return parse(text)
 
     def choice(self, key: str, options: Collection[str], default: str) -> str:
@@ -151,7 +151,7 @@ class Fields:
 
 
 def _unquoted(value: object) -> str:
-    return plain(str(value)).strip().strip("\"'")
+    return with_plain_punctuation(str(value)).strip().strip("\"'")
 
 
 def _normal_key(key: str) -> str:

@@ -7,7 +7,7 @@ import yaml
 from frontmatter.default_handlers import BaseHandler
 
 from quietdesk.base.errors import DeskError
-from quietdesk.base.text import plain
+from quietdesk.base.text import with_plain_punctuation
 from quietdesk.desk.fields import Fields, parse_toml
 
 _MAX_LENGTH = 20_000
@@ -69,7 +69,7 @@ class _Yaml(_Handler):
 
 def _repair_yaml(block: str) -> str:
     """Mend the slips that people make: tabs, no space after a colon, and unquoted cron lines and sentences."""
-    block = plain(block).expandtabs(2)
+    block = with_plain_punctuation(block).expandtabs(2)
     block = re.sub(r"(?m)^([ -]*\w+:)(?=[^\s/])", r"\1 ", block)
     return re.sub(_UNQUOTED_VALUE, _quote_value, block)
 

@@ -32,7 +32,7 @@ class TimeSpan(NamedTuple):
 
     def __str__(self) -> str:
         end = "24:00" if self.end == DAY else format_clock(self.end)
-        return f"{days.spoken(self.days)} {format_clock(self.start)}-{end}"
+        return f"{days.format_days(self.days)} {format_clock(self.start)}-{end}"
 
     def covers(self, weekday: int, minute: int) -> bool:
         """Return whether a minute of a day falls in this span, which may have started the day before."""

@@ -23,7 +23,7 @@ from quietdesk.rules.authority import parse_mode
 from quietdesk.rules.matching import tool_names
 
 LONGEST_TIMEOUT = timedelta(minutes=50)
-SPANS = {"day": timedelta(days=1), "week": timedelta(days=7)}
+REFLECTION_SPANS = {"day": timedelta(days=1), "week": timedelta(days=7)}
 """The spans that a job can reflect on."""
 _KEYS = (
     "schedule",
@@ -105,15 +105,16 @@ class Job:
         """Return whether `task` stands for a one-time schedule, so that no later slot would make up for its loss."""
         return task.traits.is_scheduled and any(when.instant == task.due for when in self.one_times)
 
-    def passed(self, now: datetime) -> list[Problem]:
+    def warnings_of_passed_times(self, now: datetime) -> list[Problem]:
         """Return a warning for each one-time schedule whose time has passed, as it has if its year was mistyped."""
         warnings = []
         for trigger in self.triggers:
             when = trigger.schedule
             if trigger.enabled and isinstance(when, Once) and when.instant <= now:
+                time = schedule.format_local_with_year(when.instant, when.zone, now)
                 message = (
-                    f"Its one time, {schedule.dated(when.instant, when.zone, now)}, has passed. If it has had its run, "
-                    f"you can delete it. If not, it runs at the next tick, up to {schedule.spoken(self.max_late)} late."
+                    f"Its one time, {time}, has passed. If it has had its run, you can delete it. "
+                    f"If not, it runs at the next tick, up to {schedule.format_duration(self.max_late)} late."
                 )
                 warnings.append(Problem(trigger.file, trigger.line, "warning", message))
         return warnings
@@ -155,7 +156,7 @@ def parse(file: str, text: str, context: JobContext) -> tuple[Job, list[Problem]
         fix = "Rename the file with up to 64 letters, digits and hyphens, as in daily-focus.md."
         raise DeskError(f'"{name}" cannot be the name of a job.', fix, file=file)
     fields, prompt = frontmatter.split(file, text)
-    fields.only(*_KEYS, *_KEYS_FROM_PUSH)
+    fields.allow_only(*_KEYS, *_KEYS_FROM_PUSH)
     fields.choice("version", ["1"], "1")
     if not prompt.strip():
         line = len(text.rstrip().split("\n"))
@@ -170,14 +171,14 @@ def parse(file: str, text: str, context: JobContext) -> tuple[Job, list[Problem]
         model=chosen_model(fields, backend, context.settings),
         triggers=triggers,
         timeout=_timeout(fields, warnings),
-        max_late=fields.parsed("max_late", schedule.duration, schedule.spoken(default_max_late(triggers))),
+        max_late=fields.parsed("max_late", schedule.duration, schedule.format_duration(default_max_late(triggers))),
         workdir=_workdir(fields, context, warnings),
         evals=tuple(_rubric(fields, eval_name, context.evals) for eval_name in fields.names("evals")),
         mode=fields.parsed("mode", parse_mode, "live"),
         tools=_tools(fields),
         sensors=fields.names("sensors"),
-        reflects=fields.choice("reflect", SPANS, ""),
-        topic=chat_settings.number(fields, "topic"),
+        reflects=fields.choice("reflect", REFLECTION_SPANS, ""),
+        topic=chat_settings.chat_number(fields, "topic"),
     )
     for sensor in job.sensors:
         if sensor not in context.sensors:
@@ -198,7 +199,7 @@ def _triggers(fields: Fields, context: JobContext, warnings: list[Problem]) -> I
     job_is_enabled = _is_enabled(fields, context)
     entries = fields.tables("triggers")
     for entry in entries:
-        entry.only("id", "kind", "schedule", "timezone", "enabled")
+        entry.allow_only("id", "kind", "schedule", "timezone", "enabled")
         entry.choice("kind", ["cron"], "cron")
     if "schedule" in fields:
         entries.insert(0, fields)
@@ -214,7 +215,7 @@ def _schedules(entry: Fields, job_zone: ZoneInfo, warnings: list[Problem]) -> tu
     if not text:
         raise entry.error("schedule", "The schedule is missing.", 'Add one, such as "daily 08:00".')
     zone = entry.parsed("timezone", schedule.zone, job_zone.key)
-    with entry.at("schedule"):
+    with entry.blaming("schedule"):
         parsed = job_schedule.for_job(text, zone)
     if parsed.caveat:
         warnings.append(entry.warning("schedule", parsed.caveat))
@@ -252,7 +253,7 @@ def _as_imported(trigger: Trigger, prompt: str) -> Trigger:
 def _timeout(fields: Fields, warnings: list[Problem]) -> timedelta:
     timeout = fields.parsed("timeout", schedule.duration, "15m")
     if timeout > LONGEST_TIMEOUT:
-        longest = schedule.spoken(LONGEST_TIMEOUT)
+        longest = schedule.format_duration(LONGEST_TIMEOUT)
         warnings.append(fields.warning("timeout", f"A run is stopped after {longest} at most. Split the job."))
     return min(timeout, LONGEST_TIMEOUT)
 

@@ -155,7 +155,7 @@ def _from_words(words: str, zone: ZoneInfo, hours: Hours | None, *, is_job: bool
         length = schedule.duration(match[1])
         rest = words[match.end() :]
         if length < timedelta(days=1):
-            weekdays = days.named(re.sub(r"\b(?:during|in) working hours\b", "", rest))
+            weekdays = days.days_named(re.sub(r"\b(?:during|in) working hours\b", "", rest))
             return _every(length, weekdays, zone)
         if length not in _PERIOD_WORDS:
             raise not_understood
@@ -266,7 +266,7 @@ def _at_times(days_by_time: _DaysByTime, day_of_month: int | None, zone: ZoneInf
             spoken_days = f"on day {day_of_month} of each month"
         else:
             day_fields = f"* * {_weekday_field(weekdays)}"
-            spoken_days = days.spoken(weekdays)
+            spoken_days = days.format_days(weekdays)
         schedules.append(Schedule(f"{time % 60} {time // 60} {day_fields}", zone))
         clocks_by_days.setdefault(spoken_days, []).append(format_clock(time))
     parts = [f"{spoken_days} at {' and '.join(clocks)}" for spoken_days, clocks in clocks_by_days.items()]
@@ -277,10 +277,10 @@ def _every(interval: timedelta, weekdays: tuple[int, ...], zone: ZoneInfo) -> Jo
     """Return the schedule for an interval of under a day, rounded up to one that cron can keep."""
     step = next(minutes for minutes in _EVEN_STEPS if timedelta(minutes=minutes) >= interval)
     schedules = tuple(Schedule(f"{times} * * {_weekday_field(weekdays)}", zone) for times in _time_fields(step))
-    every = f"every {schedule.spoken(timedelta(minutes=step))}"
+    every = f"every {schedule.format_duration(timedelta(minutes=step))}"
     reading = every
     if weekdays != WEEK:
-        reading += f" on {days.spoken(weekdays)}"
+        reading += f" on {days.format_days(weekdays)}"
     reading += f", which costs up to {count(DAY // step, 'model run')} a day"
     if timedelta(minutes=step) == interval:
         caveat = ""

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from quietdesk.base.errors import DeskError
-from quietdesk.base.text import plain
+from quietdesk.base.text import with_plain_punctuation
 
 
 class JsonObject(dict[str, Any]):
@@ -58,7 +58,7 @@ class JsonFile:
         except json.JSONDecodeError:
             if not accept_curly_quotes:
                 raise
-        self._text = plain(self._text)
+        self._text = with_plain_punctuation(self._text)
         self.repeated_keys.clear()
         return json.loads(self._text, object_pairs_hook=self._make_object)
 

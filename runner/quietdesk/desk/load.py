@@ -33,7 +33,7 @@ class Desk:
     broken_jobs: frozenset[str]
     """The keys of the jobs that cannot be read. A broken role's are not known, so "name/" stands for them all."""
     problems: tuple[Problem, ...]
-    manners: Mapping[str, Job]
+    job_defaults: Mapping[str, Job]
     """By role, a nameless job that holds the backend, model, timeout and topic of its built-in jobs."""
 
     def job(self, name: str) -> Job:
@@ -63,7 +63,7 @@ class Desk:
                 return error
         return self.errors[0]
 
-    def runnable(self, name: str) -> Job:
+    def runnable_job(self, name: str) -> Job:
         """Return a job as `job` does, but raise DeskError if its mode is off."""
         chosen = self.job(name)
         if self.roles[chosen.role].mode(chosen) == "off":
@@ -81,7 +81,7 @@ class Desk:
         return [problem for problem in self.problems if problem.severity == "error"]
 
     @property
-    def working(self) -> list[Role]:
+    def active_roles(self) -> list[Role]:
         """The roles that are not switched off."""
         return [role for role in self.roles.values() if not role.is_off]
 
@@ -94,10 +94,10 @@ class Desk:
         """Return whether the job with this key, or its role, has an error."""
         return key in self.broken_jobs or f"{key.partition('/')[0]}/" in self.broken_jobs
 
-    def job_of(self, task: Task) -> Job | None:
+    def job_unless_message(self, task: Task) -> Job | None:
         """Return the job that a task is a run of, or None for a message, or for a job that is gone or broken."""
         if task.is_routed and not self.roles[ASSISTANT].broken:
-            return builtin_jobs.for_routed_news(self.manners[ASSISTANT], task)
+            return builtin_jobs.for_routed_news(self.job_defaults[ASSISTANT], task)
         if task.is_message:
             return None
         return self.jobs.get(task.key)
@@ -105,15 +105,15 @@ class Desk:
     def job_for(self, task: Task) -> Job:
         """Return the job to run for any task, or raise DeskError. A message runs as a job whose prompt it is."""
         if task.is_message:
-            return builtin_jobs.for_message(self.manners[task.role], task)
-        return self.job_of(task) or self.job(task.key)
+            return builtin_jobs.for_message(self.job_defaults[task.role], task)
+        return self.job_unless_message(task) or self.job(task.key)
 
-    def home(self, role: str, job: Job | None = None) -> Address | None:
+    def home_chat(self, role: str, job: Job | None = None) -> Address | None:
         """Return the chat in which the owner hears from a role, or from one of its jobs."""
         home = self.settings.chat.home
         if home is None or home.channel != "telegram":
             return home
-        for source in (job, self.manners.get(role)):
+        for source in (job, self.job_defaults.get(role)):
             if source and source.topic:
                 return home.model_copy(update={"topic": source.topic})
         return home
@@ -163,7 +163,7 @@ def load(files: Files, root: Path) -> Desk:
 def _read_settings(reader: Reader) -> Settings:
     """Return the desk's settings, or the defaults if the file is missing or bad."""
     for text in reader.texts(_SETTINGS).values():
-        with reader.noting():
+        with reader.noting_errors():
             return settings.parse(text)
     return Settings()
 
@@ -173,7 +173,7 @@ def _read_roles(reader: Reader, desk_settings: Settings) -> tuple[dict[str, Role
     roles = role_folder.read_roles(reader, desk_settings.timezone)
     defaults = {}
     for name, role in roles.items():
-        with reader.noting():
+        with reader.noting_errors():
             defaults[name] = builtin_jobs.defaults(role, desk_settings)
         if name not in defaults:
             roles[name] = replace(role, broken=True)
@@ -191,7 +191,7 @@ def _read_evals(reader: Reader) -> dict[str, str]:
 def _read_job_files(reader: Reader, context: job.JobContext) -> dict[str, Job]:
     jobs: dict[str, Job] = {}
     for path, text in reader.texts(_JOB).items():
-        with reader.noting():
+        with reader.noting_errors():
             parsed, warnings = job.parse(path, text, context)
             if parsed.name in jobs:
                 raise DeskError(f'Another job is also named "{parsed.name}".', "Rename one.", file=path)

@@ -32,7 +32,7 @@ class Reader:
         """Return the text of each matching file by path. One that cannot be read is noted as a problem."""
         texts = {}
         for path in self.matching(pattern):
-            with self.noting():
+            with self.noting_errors():
                 texts[path] = self.text(path)
         return texts
 
@@ -40,7 +40,7 @@ class Reader:
         self.problems.append(Problem(path, line, "warning", message))
 
     @contextmanager
-    def noting(self) -> Iterator[None]:
+    def noting_errors(self) -> Iterator[None]:
         """Note a DeskError in the block as a problem, and go on after the block."""
         try:
             yield

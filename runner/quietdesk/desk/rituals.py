@@ -18,7 +18,7 @@ from quietdesk.model.task_kinds import TASK_KINDS
 from quietdesk.rules.boundaries import RuleEntry
 from quietdesk.rules.parsing.stray_lines import all_bullets, all_lines, strays, unmarked
 
-RESERVED = (NEWS, *(name for name, kind in TASK_KINDS.items() if kind.origin != "job"))
+RESERVED_NAMES = (NEWS, *(name for name, kind in TASK_KINDS.items() if kind.origin != "job"))
 """The names of a coworker's other tasks."""
 
 _LONGEST_OPENING = 200
@@ -230,7 +230,7 @@ def _unused_name(task: str, taken: Collection[str]) -> str:
     ascii_text = decomposed.encode("ascii", "ignore").decode()
     words = [word for word in re.findall(r"[a-z0-9]+", ascii_text) if word not in _FILLER]
     stem = "-".join(words[:3])[:40].strip("-") or "ritual"
-    if stem in RESERVED:
+    if stem in RESERVED_NAMES:
         stem += "-ritual"
     name = stem
     number = 1

@@ -62,7 +62,7 @@ def read_roles(reader: Reader, zone: ZoneInfo) -> dict[str, Role]:
 def _read_servers(reader: Reader) -> mcp_servers.Servers:
     servers = mcp_servers.Servers(unreadable=bool(reader.matching(_SERVERS)))
     for text in reader.texts(_SERVERS).values():
-        with reader.noting():
+        with reader.noting_errors():
             servers = mcp_servers.parse(text)
     reader.problems += servers.problems
     return servers
@@ -93,7 +93,7 @@ class _RoleFolder:
         self._first_problem = len(reader.problems)
         for path in doc_paths:
             kind = _doc_kind(path)
-            with reader.noting():
+            with reader.noting_errors():
                 if kind in self._paths:
                     raise DeskError(f"{self._paths[kind]} is the same doc.", "Keep one.", file=path)
                 self._texts[kind] = reader.text(path)
@@ -175,24 +175,24 @@ class _RoleFolder:
         return readable
 
     def _read_authority(self) -> authority.Authority:
-        with self._reader.noting():
+        with self._reader.noting_errors():
             return authority.parse(*self._doc("authority"))
         return authority.Authority()
 
     def _read_boundaries(self) -> Rules:
-        with self._reader.noting():
+        with self._reader.noting_errors():
             return parse_rules(*self._doc("boundaries"))
         return Rules()
 
     def _read_rituals(self, zone: ZoneInfo) -> rituals.Rituals:
-        with self._reader.noting():
+        with self._reader.noting_errors():
             return rituals.parse(*self._doc("rituals"), zone)
         return rituals.Rituals()
 
     def _read_tool_grants(self, servers: mcp_servers.Servers) -> tool_grants.ToolGrants:
         path, text = self._doc("tools")
         grants = tool_grants.ToolGrants(path)
-        with self._reader.noting():
+        with self._reader.noting_errors():
             grants = tool_grants.parse(path, text, servers)
         self._reader.problems += grants.problems
         return grants
@@ -200,7 +200,7 @@ class _RoleFolder:
     def _read_sensors(self) -> dict[str, Sensor]:
         if "sensors" not in self._texts:
             return {}
-        with self._reader.noting():
+        with self._reader.noting_errors():
             parsed, problems = sensors.parse(*self._doc("sensors"))
             self._reader.problems += problems
             return {sensor.name: sensor for sensor in parsed}

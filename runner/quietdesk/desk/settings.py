@@ -9,7 +9,7 @@ from quietdesk.desk import chat_settings, voice_settings
 from quietdesk.desk.chat_settings import ChatSettings
 from quietdesk.desk.fields import Fields, parse_toml
 from quietdesk.desk.voice_settings import VoiceSettings
-from quietdesk.model.timeouts import MOST_WORKERS
+from quietdesk.model.limits import MOST_WORKERS
 
 PATH = "assistant/settings.toml"
 BACKENDS = ("claude", "codex", "pi")
@@ -38,7 +38,7 @@ class Settings:
 def parse(text: str) -> Settings:
     fields = Fields(PATH, text, parse_toml(PATH, text))
     keys = ("timezone", "backend", "model", "isolation", "merge_results", "allow_public", "workers", "prices", "voice")
-    fields.only(*keys, *chat_settings.SECTIONS)
+    fields.allow_only(*keys, *chat_settings.SECTIONS)
     zone = fields.parsed("timezone", schedule.zone, "UTC")
     return Settings(
         timezone=zone,

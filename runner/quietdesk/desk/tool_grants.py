@@ -76,7 +76,7 @@ class System:
         """Return whether the owner lists a server's tool under Reads. No line makes a read of a built-in write."""
         return self.name not in BUILT_IN_TOOLS and any(tool_names.matches(pattern, tool) for pattern in self.reads)
 
-    def lacks(self, env: Mapping[str, str]) -> list[str]:
+    def missing_variables(self, env: Mapping[str, str]) -> list[str]:
         """Return the required variables that are not set."""
         return [name for name, required in self.variables.items() if required and not env.get(name)]
 

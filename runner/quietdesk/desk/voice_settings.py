@@ -19,6 +19,6 @@ class VoiceSettings:
 
 
 def parse(fields: Fields) -> VoiceSettings:
-    fields.only("engine", *_NAMES)
+    fields.allow_only("engine", *_NAMES)
     engine = fields.choice("engine", ("auto", "openai", "local", "off"), "auto")
     return VoiceSettings(engine, **{name: fields.text(name) for name in _NAMES})

@@ -35,7 +35,7 @@ def _looks_a_day(workflow: str, now: datetime) -> float:
     return looks / _WEEK.days
 
 
-def cost(workflow: str, now: datetime) -> str:
+def cost_notice(workflow: str, now: datetime) -> str:
     """Return the sentences that tell the owner what the workflow's schedule costs."""
     looks = _looks_a_day(workflow, now)
     dollars = looks * 30 * _DOLLARS_A_MINUTE

@@ -12,7 +12,7 @@ _END = "# End of tool secrets."
 _BLOCK = re.compile(rf"(?ms)^(?P<indent> *){_BEGIN}\n(?P<lines>.*?)^ *{re.escape(_END)}$")
 
 
-def passed(text: str) -> set[str]:
+def passed_secrets(text: str) -> set[str]:
     """Return the secrets that the workflow in `text` passes to every stage."""
     names_by_block = []
     for block in _BLOCK.finditer(text):
@@ -23,7 +23,7 @@ def passed(text: str) -> set[str]:
     return set.intersection(*names_by_block)
 
 
-def passing(text: str, names: Collection[str]) -> str:
+def with_secrets(text: str, names: Collection[str]) -> str:
     """Return the workflow with exactly `names` in each block, but for those that the block's step has anyway.
 
     A line that the owner has altered is kept as it is.

@@ -46,7 +46,7 @@ def archive(transaction: LedgerTransaction, batch: ActionBatch, now: datetime) -
     remove(transaction, batch)
 
 
-def remember(state: State, role: str, now: datetime, lines: Sequence[str]) -> None:
+def note_outcomes(state: State, role: str, now: datetime, lines: Sequence[str]) -> None:
     """Keep lines on what became of a role's actions, for its next prompts."""
     outcomes = state.action_outcomes.get(role, []) + [TimedLine(at=now, text=line) for line in lines]
     state.action_outcomes[role] = outcomes[-_OUTCOMES_KEPT:]

@@ -23,7 +23,7 @@ def load(transaction: LedgerTransaction) -> AddressHistory:
     return AddressHistory.model_validate_json(content) if content else AddressHistory()
 
 
-def enter(transaction: LedgerTransaction, report: AddressReport) -> None:
+def record(transaction: LedgerTransaction, report: AddressReport) -> None:
     if report == AddressReport():
         return
     before = load(transaction)

@@ -18,12 +18,12 @@ class Remainder(NamedTuple):
     """What is neither used nor reserved by a claim."""
 
 
-def binds(entry: RuleEntry, role: str) -> bool:
+def applies_to(entry: RuleEntry, role: str) -> bool:
     """Return whether a limit counts a role's use. A coworker's counts its own, and the assistant's the whole desk's."""
     return not entry.file.startswith("coworkers/") or entry.file.split("/")[1].lower() == role
 
 
-def since(budget: Budget, now: datetime, zone: ZoneInfo) -> datetime:
+def period_start(budget: Budget, now: datetime, zone: ZoneInfo) -> datetime:
     """Return when a budget's period began. A day, week or month is the owner's calendar's; any other window rolls."""
     if isinstance(budget.per, timedelta):
         return now - budget.per + timedelta(microseconds=1)
@@ -32,10 +32,10 @@ def since(budget: Budget, now: datetime, zone: ZoneInfo) -> datetime:
     return today - timedelta(days=days_into_period)
 
 
-def left(state: State, budget: Budget, now: datetime, zone: ZoneInfo) -> Remainder:
-    start = since(budget, now, zone)
-    costs = [spend.cost for spend in state.spent if spend.at >= start and binds(budget.entry, spend.role)]
-    claims = [claim for claim in state.claims.values() if binds(budget.entry, claim.task.role)]
+def remainder(state: State, budget: Budget, now: datetime, zone: ZoneInfo) -> Remainder:
+    start = period_start(budget, now, zone)
+    costs = [spend.cost for spend in state.spent if spend.at >= start and applies_to(budget.entry, spend.role)]
+    claims = [claim for claim in state.claims.values() if applies_to(budget.entry, claim.task.role)]
     if budget.measure == "runs":
         unused_runs = budget.amount - len(costs)
         return Remainder(unused_runs, unused_runs - len(claims))
@@ -54,22 +54,22 @@ def rate_key(rate: Rate) -> str:
     return f"{rate.entry.file}: {rate.entry.text}"
 
 
-def count(uses: Iterable[ToolUse], rate: Rate, now: datetime) -> int:
+def count_uses(uses: Iterable[ToolUse], rate: Rate, now: datetime) -> int:
     """Return how many of `uses` count against a rate at this moment."""
     return sum(
         use.count
         for use in uses
-        if rate.matches(use.tool) and use.at > now - rate.window and binds(rate.entry, use.role)
+        if rate.matches(use.tool) and use.at > now - rate.window and applies_to(rate.entry, use.role)
     )
 
 
 def forget_old(state: State, rules: Rules, now: datetime, zone: ZoneInfo) -> None:
     """Drop the records of spend and of calls that no limit counts any longer."""
-    oldest = min([now - _LEAST_KEPT, *(since(limit, now, zone) for limit in rules.budgets)])
+    oldest = min([now - _LEAST_KEPT, *(period_start(limit, now, zone) for limit in rules.budgets)])
     state.spent = [spend for spend in state.spent if spend.at >= oldest]
 
     def is_needed(use: ToolUse) -> bool:
-        return use.at > now - timedelta(days=1) or any(count([use], rate, now) for rate in rules.rates)
+        return use.at > now - timedelta(days=1) or any(count_uses([use], rate, now) for rate in rules.rates)
 
     state.asked = list(filter(is_needed, state.asked))
     state.performed = list(filter(is_needed, state.performed))
@@ -81,7 +81,7 @@ def cap_per_run(rules: Rules) -> float:
     return min(caps, default=math.inf)
 
 
-def reached(budget: Budget) -> str:
+def reached_message(budget: Budget) -> str:
     """Return the sentence that says that a limit is reached."""
     entry = budget.entry
     return f'The limit "{entry.text}" ({entry.file}:{entry.line}) is reached.'
@@ -92,6 +92,6 @@ def announce(state: State, rules: Rules, now: datetime, zone: ZoneInfo) -> None:
     advice = "No run that it covers starts until it renews, or you raise it."
     notices = {}
     for limit in rules.budgets:
-        if limit.per != "run" and left(state, limit, now, zone).unused <= 0:
-            notices[f"{limit.entry.file}: {limit.entry.text}"] = f"{reached(limit)} {advice}"
+        if limit.per != "run" and remainder(state, limit, now, zone).unused <= 0:
+            notices[f"{limit.entry.file}: {limit.entry.text}"] = f"{reached_message(limit)} {advice}"
     state.set_troubles("budget:", notices, now)

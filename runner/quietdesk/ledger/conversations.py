@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from quietdesk.ledger.chat_state import Conversation
 from quietdesk.ledger.state import State
-from quietdesk.model.chat import MAX_ATTACHMENTS, MAX_SAID, Address, TurnMessage
+from quietdesk.model.chat import MAX_ATTACHMENTS, MAX_MESSAGE, Address, TurnMessage
 from quietdesk.model.run import Run
 from quietdesk.model.task import Task
 
@@ -12,7 +12,7 @@ _TURNS_KEPT = 12
 _CONVERSATIONS_KEPT = 40
 
 
-def of(state: State, address: Address | None) -> Conversation:
+def conversation_at(state: State, address: Address | None) -> Conversation:
     return state.chat.conversations.get(str(address), Conversation())
 
 
@@ -25,7 +25,7 @@ def enqueue(state: State, task: Task) -> None:
         state.queue.append(task)
 
 
-def saying(task: Task, said: list[TurnMessage]) -> Task:
+def with_messages(task: Task, said: list[TurnMessage]) -> Task:
     """Return `task` as the turn that answers these messages."""
     turn = task.model_copy()
     turn.said = said
@@ -43,17 +43,17 @@ def transcribed(task: Task, heard: Mapping[str, str]) -> Task:
         if message.id in heard and message.recordings and not message.spoken:
             message.text = f"{message.text}\n\n{heard[message.id]}".strip()
             message.spoken = True
-    return saying(task, messages)
+    return with_messages(task, messages)
 
 
 def add_turn(state: State, run: Run) -> None:
-    conversation = of(state, run.task.address)
+    conversation = conversation_at(state, run.task.address)
     conversation.runs = [*conversation.runs, (run.task.thread, run.id)][-_TURNS_KEPT:]
     _store_as_newest(state, run.task.address, conversation)
 
 
 def start_afresh(state: State, address: Address) -> None:
-    conversation = of(state, address)
+    conversation = conversation_at(state, address)
     conversation.thread += 1
     _store_as_newest(state, address, conversation)
 
@@ -71,7 +71,7 @@ def _joined(waiting: Task, new: Task) -> Task | None:
     messages = list(by_id.values())
     if not _fit_one_turn(messages):
         return None
-    turn = saying(new, messages)
+    turn = with_messages(new, messages)
     turn.failures = 0
     turn.not_before = None
     return turn
@@ -87,4 +87,4 @@ def _store_as_newest(state: State, address: Address | None, conversation: Conver
 def _fit_one_turn(messages: list[TurnMessage]) -> bool:
     characters = sum(len(message.text) + len(message.quoted) for message in messages)
     attachments = sum(len(message.attachments) for message in messages)
-    return characters <= MAX_SAID and attachments <= MAX_ATTACHMENTS
+    return characters <= MAX_MESSAGE and attachments <= MAX_ATTACHMENTS

@@ -29,7 +29,7 @@ def runs(transaction: LedgerTransaction, ids: Sequence[str]) -> list[Run]:
     days = {day_file("runs", run_id) for run_id in ids}
     by_id = {run.id: run for run in read(transaction, days)}
     forgotten = memories.forgotten(transaction)
-    return [memories.scrubbed(by_id[run_id], forgotten) for run_id in ids if run_id in by_id]
+    return [memories.scrubbed_run(by_id[run_id], forgotten) for run_id in ids if run_id in by_id]
 
 
 def since(transaction: LedgerTransaction, start: datetime) -> list[Run]:
@@ -37,7 +37,7 @@ def since(transaction: LedgerTransaction, start: datetime) -> list[Run]:
     first_day = day_file("runs", f"{start.astimezone(UTC):%Y%m%d}")
     days = [path for path in transaction.paths("runs/") if path >= first_day]
     forgotten = memories.forgotten(transaction)
-    return [memories.scrubbed(run, forgotten) for run in read(transaction, days) if run.at >= start]
+    return [memories.scrubbed_run(run, forgotten) for run in read(transaction, days) if run.at >= start]
 
 
 def read(transaction: LedgerTransaction, days: Iterable[str]) -> list[Run]:
@@ -180,7 +180,7 @@ def _apologise(transaction: LedgerTransaction, run: Run, now: datetime) -> None:
     outbox.reply(transaction, task.address, f"{what}\n\n{ending}", now)
 
 
-def lost(state: State, run: str, claim: Claim, reason: str = "") -> Run:
+def lost_run(state: State, run: str, claim: Claim, reason: str = "") -> Run:
     """Return the run of a claim that never reported back. Its cost is unknown, so it forfeits all that it reserved."""
     budget.charge(state, run, claim.task.role, claim.at, claim.dollars or 0, forfeited=True)
     reason = reason or (

@@ -15,7 +15,7 @@ from quietdesk.model.chat import Address
 from quietdesk.model.record import Record
 from quietdesk.model.run import Run
 
-GONE = "[forgotten]"
+FORGOTTEN_MARK = "[forgotten]"
 _OFFERED = "memory/offered.jsonl"
 _FORGOTTEN = "memory/forgotten.jsonl"
 _PROPOSED = "memory/proposed-forgettings.jsonl"
@@ -67,21 +67,21 @@ class Forgotten(Record):
     @cached_property
     def phrases(self) -> list[set[str]]:
         """The main words of each way in which it was stated."""
-        phrases = [keys(self.text)]
-        if len(quoted := keys(self.quote)) > 1:
+        phrases = [main_words(self.text)]
+        if len(quoted := main_words(self.quote)) > 1:
             phrases.append(quoted)
         return [phrase for phrase in phrases if phrase]
 
     @cached_property
     def mentions(self) -> list[set[str]]:
         """Its phrases, and the owner's words for it if they are its own: "diabetes", but not "my address"."""
-        named = keys(self.subject)
-        if named and named <= keys(f"{self.text} {self.quote}"):
+        named = main_words(self.subject)
+        if named and named <= main_words(f"{self.text} {self.quote}"):
             return [*self.phrases, named]
         return self.phrases
 
 
-def keys(text: str) -> set[str]:
+def main_words(text: str) -> set[str]:
     """Return the main words of a text, cut so short that "diabetes" and "diabetic" are one."""
     return _keys_of(words.stems(text))
 
@@ -106,7 +106,7 @@ def forget(transaction: LedgerTransaction, entry: Forgotten) -> None:
     transaction.append(_FORGOTTEN, entry.model_dump_json())
     # These lines are bound for the highlights, which are files of the desk.
     for role, lines in transaction.state.highlights.items():
-        transaction.state.highlights[role] = scrubbed_moments(lines, role, [entry])
+        transaction.state.highlights[role] = scrubbed_lines(lines, role, [entry])
 
 
 def proposed(transaction: LedgerTransaction) -> list[Forgotten]:
@@ -118,7 +118,7 @@ def write_proposed(transaction: LedgerTransaction, entries: Sequence[Forgotten])
     transaction.writes[_PROPOSED] = _lines(entries) or None
 
 
-def lift(transaction: LedgerTransaction, entries: Sequence[Forgotten], offers: Sequence[Offer] = ()) -> None:
+def undo_forgetting(transaction: LedgerTransaction, entries: Sequence[Forgotten], offers: Sequence[Offer] = ()) -> None:
     """Undo forgettings, and drop the record of `offers` so that they can be proposed again."""
     if entries:
         transaction.writes[_FORGOTTEN] = _lines(entry for entry in forgotten(transaction) if entry not in entries)
@@ -133,7 +133,7 @@ def scrub(text: str, entries: Sequence[Forgotten]) -> str:
 
 def scrub_dated(text: str, entries: Sequence[Forgotten], at: datetime) -> str:
     """Return a text from the time `at` without the sentences that mention something forgotten since then."""
-    return _without_phrases(text, [phrase for entry in since(entries, at) for phrase in entry.mentions])
+    return _without_phrases(text, [phrase for entry in forgotten_after(entries, at) for phrase in entry.mentions])
 
 
 def _without_phrases(text: str, phrases: Sequence[set[str]]) -> str:
@@ -143,19 +143,19 @@ def _without_phrases(text: str, phrases: Sequence[set[str]]) -> str:
         present = _keys_of(stems)
         return any(len(phrase & present) >= 0.75 * len(phrase) for phrase in phrases)
 
-    return without(text, is_gone) if phrases else text
+    return without_sentences(text, is_gone) if phrases else text
 
 
 def sentences(text: str) -> list[str]:
     return _SENTENCE.findall(text)
 
 
-def without(text: str, is_gone: Callable[[list[str]], bool]) -> str:
+def without_sentences(text: str, is_gone: Callable[[list[str]], bool]) -> str:
     """Return a text with a mark in place of each sentence for whose stems `is_gone` is true."""
-    return _SENTENCE.sub(lambda found: GONE if is_gone(words.stems(found[0])) else found[0], text)
+    return _SENTENCE.sub(lambda found: FORGOTTEN_MARK if is_gone(words.stems(found[0])) else found[0], text)
 
 
-def since(entries: Sequence[Forgotten], at: datetime) -> list[Forgotten]:
+def forgotten_after(entries: Sequence[Forgotten], at: datetime) -> list[Forgotten]:
     """Return what was forgotten after `at`. What the owner says later is new, even in much the same words."""
     return [entry for entry in entries if at <= entry.at]
 
@@ -168,7 +168,7 @@ def hidden_files(entries: Sequence[Forgotten]) -> set[str]:
     return {path for entry in entries for path in entry.files}
 
 
-def scrubbed_moments(lines: Sequence[TimedLine], role: str, entries: Sequence[Forgotten]) -> list[TimedLine]:
+def scrubbed_lines(lines: Sequence[TimedLine], role: str, entries: Sequence[Forgotten]) -> list[TimedLine]:
     """Return a role's thoughts or other dated lines, less those of a hidden turn and any forgotten sentence."""
     hidden_times = {turn.at for entry in entries for turn in entry.turns if turn.role == role}
     kept = [line for line in lines if line.at not in hidden_times]
@@ -182,7 +182,7 @@ def scrubbed_question(question: Question, entries: Sequence[Forgotten]) -> Quest
     return question
 
 
-def scrubbed(run: Run, entries: Sequence[Forgotten]) -> Run:
+def scrubbed_run(run: Run, entries: Sequence[Forgotten]) -> Run:
     """Return a run as prompts and listings may show it."""
     hidden = hidden_runs(entries)
     if run.id in hidden:
@@ -208,18 +208,18 @@ def for_result(run: Run, entries: Sequence[Forgotten]) -> Run:
 
 def _blanked(run: Run) -> Run:
     run = run.model_copy(deep=True)
-    run.task.text = GONE
-    run.answer = GONE
+    run.task.text = FORGOTTEN_MARK
+    run.answer = FORGOTTEN_MARK
     run.reason = ""
     for said in run.task.said:
-        said.text = GONE
+        said.text = FORGOTTEN_MARK
         said.quoted = ""
         said.attachments = []
     return run
 
 
 def _without_sentences(run: Run, entries: Sequence[Forgotten]) -> Run:
-    if not since(entries, run.at):
+    if not forgotten_after(entries, run.at):
         return run
     clean = partial(scrub_dated, entries=entries, at=run.at)
     run = run.model_copy(deep=True)

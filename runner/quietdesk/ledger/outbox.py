@@ -39,7 +39,7 @@ def notify(
     return outgoing
 
 
-def unsent(state: State, run: str) -> OutgoingMessage | None:
+def unsent_answer(state: State, run: str) -> OutgoingMessage | None:
     """Return a run's own message, for as long as it can be added to."""
     for outgoing in state.chat.outgoing:
         is_its_answer = outgoing.about.run == run and not (outgoing.reminder or outgoing.about.question)
@@ -48,21 +48,21 @@ def unsent(state: State, run: str) -> OutgoingMessage | None:
     return None
 
 
-def vouched(lines: Iterable[str]) -> str:
+def with_receipt_mark(lines: Iterable[str]) -> str:
     """Return the runner's account of a run with its mark on each line, to go beneath the agent's words."""
-    return "\n\n".join(f"{_MARK} {unmarked(line)}" for line in lines)
+    return "\n\n".join(f"{_MARK} {without_receipt_mark(line)}" for line in lines)
 
 
-def unmarked(text: str) -> str:
+def without_receipt_mark(text: str) -> str:
     """Return an agent's words without the mark that would let them pass for the runner's."""
     return _MARKS.sub("\N{PAGE FACING UP}", text)
 
 
-def amend(transaction: LedgerTransaction, outgoing: OutgoingMessage, text: str) -> None:
+def append_text(transaction: LedgerTransaction, outgoing: OutgoingMessage, text: str) -> None:
     transaction.writes[outgoing.path] = f"{read(transaction, outgoing)}\n\n{text}".encode()
 
 
-def tell(
+def reply_or_notify(
     transaction: LedgerTransaction,
     asked: Address | None,
     home: Address | None,

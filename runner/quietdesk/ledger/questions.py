@@ -15,7 +15,7 @@ MOST_OPEN = 10
 _ANSWERED_KEPT = 200
 
 
-def same(state: State, role: str, text: str) -> Question | None:
+def find_same(state: State, role: str, text: str) -> Question | None:
     """Return the role's earlier question with the same words, if it has one."""
     for question in state.questions:
         if question.role == role and _words(question.text) == _words(text):
@@ -23,7 +23,7 @@ def same(state: State, role: str, text: str) -> Question | None:
     return None
 
 
-def open_ones(state: State, role: str | None = None) -> list[Question]:
+def unanswered(state: State, role: str | None = None) -> list[Question]:
     """Return the questions that have no answer yet: all of them, or those that one role has itself asked."""
     asked = state.questions if role is None else asked_by(state, role)
     return [question for question in asked if question.answer is None]
@@ -36,7 +36,7 @@ def asked_by(state: State, role: str) -> list[Question]:
 
 def ask(state: State, task: Task, text: str, now: datetime) -> Question | None:
     """Add a run's question, unless it has been asked before or its role has too many open."""
-    if same(state, task.role, text) or len(open_ones(state, task.role)) >= MOST_OPEN:
+    if find_same(state, task.role, text) or len(unanswered(state, task.role)) >= MOST_OPEN:
         return None
     question = _add(state, task.role, text, now)
     question.ceiling = task.ceiling
@@ -85,7 +85,7 @@ def take_issue_answer(transaction: LedgerTransaction, number: int, text: str, no
 
 
 def _open_question(state: State, number: int) -> Question:
-    for question in open_ones(state):
+    for question in unanswered(state):
         if question.number == number:
             return question
     raise DeskError(f"There is no open question {number}.", "`quietdesk status`, or /status in chat, lists them.")

@@ -110,10 +110,10 @@ def mark(
             seen.rehearsed.add(item.id)
         if item.id in put_off:
             seen.later[item.id] = now + timedelta(hours=max(1, put_off[item.id]))
-    cover(transaction, task.covers, load(transaction, list({copy.path for copy in task.covers})))
+    mark_copies(transaction, task.covers, load(transaction, list({copy.path for copy in task.covers})))
 
 
-def cover(transaction: LedgerTransaction, copies: Sequence[SharedCopy], records: Mapping[str, SeenItems]) -> None:
+def mark_copies(transaction: LedgerTransaction, copies: Sequence[SharedCopy], records: Mapping[str, SeenItems]) -> None:
     """Mark as seen, for good, the copies of items that another role has dealt with."""
     for copy in copies:
         records[copy.path].mark(copy.id, copy.digest)

@@ -25,7 +25,7 @@ class _Mark(NamedTuple):
     digest: str
 
 
-def enter(mirror: Mirror, batch: ActionBatch, index: int, now: datetime) -> Precedent | None:
+def note_started(mirror: Mirror, batch: ActionBatch, index: int, now: datetime) -> Precedent | None:
     """Note an action as started, unless it has a precedent. The caller may send it only if this returns None."""
     action = _mark(batch.run, batch.path, index)
     marks = [action, *_occasions(batch)]

@@ -18,7 +18,7 @@ from quietdesk.model.task import ASSISTANT, Task, Ticket
 FORMAT = 2
 _ONE_OFF_SHOWN = timedelta(days=3)
 _HIGHLIGHTS_KEPT = 200
-Kind = Literal["work", "decision"]
+PullRequestKind = Literal["work", "decision"]
 
 
 class Claim(Record):
@@ -89,7 +89,7 @@ class ActionBatch(Record):
 class PendingCommit(Record):
     """A commit for a pull request, which deliver is to push. Its content is in the file at `path`."""
 
-    kind: Kind
+    kind: PullRequestKind
     run: RunId
     role: str
     paths: list[str] = []
@@ -116,7 +116,7 @@ class PushedCommit(Record):
 class Review(Record):
     """One of the desk's pull requests, until it is seen to be merged or closed."""
 
-    kind: Kind
+    kind: PullRequestKind
     role: str
     branch: str
     opened: AwareDatetime
@@ -137,7 +137,7 @@ class Review(Record):
 class Verdict(Record):
     """How the owner ended a pull request. The role's next prompts tell of it."""
 
-    kind: Kind
+    kind: PullRequestKind
     role: str
     title: str
     verdict: Literal["merged", "closed"]

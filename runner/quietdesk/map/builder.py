@@ -335,5 +335,5 @@ def _describe_step(step: _Step) -> str:
     if step.to.kind == "person":
         text += " (an outside person)"
     if step.wait:
-        text += f" after {schedule.spoken(step.wait)}"
+        text += f" after {schedule.format_duration(step.wait)}"
     return text

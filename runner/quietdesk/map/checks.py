@@ -98,7 +98,7 @@ def _never_woken(graph: Graph, desk: Desk) -> Iterator[Problem]:
 def _overlapping_sensors(desk: Desk) -> list[dict[str, Sensor]]:
     """Return the groups of sensors that can show the same item, each by role."""
     groups: dict[tuple[str, str], dict[str, Sensor]] = defaultdict(dict)
-    for source, watchers in shared_sources.shared(desk).items():
+    for source, watchers in shared_sources.watchers_by_source(desk).items():
         for watcher in watchers:
             # Two patterns of files seldom meet.
             groups[source, watcher.sensor.options.get("files", "")][watcher.role] = watcher.sensor

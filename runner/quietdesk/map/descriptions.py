@@ -138,7 +138,7 @@ def _clauses(graph: Graph, node: Node) -> Iterator[str]:
     for label, nodes in _related_nodes(graph, node).items():
         if nodes:
             yield f"{label} {_names(nodes)}"
-    if steps := graph.path(node) or graph.edges_from(node, "escalates to"):
+    if steps := graph.escalation_path(node) or graph.edges_from(node, "escalates to"):
         yield f"escalates to {', then '.join(map(_escalation_step, steps))}"
 
 
@@ -159,7 +159,7 @@ def _related_nodes(graph: Graph, node: Node) -> dict[str, list[Node]]:
 
 def _escalation_step(edge: Edge) -> str:
     if edge.wait:
-        return f"{edge.end.name} after {schedule.spoken(edge.wait)}"
+        return f"{edge.end.name} after {schedule.format_duration(edge.wait)}"
     return edge.end.name
 
 

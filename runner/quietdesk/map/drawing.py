@@ -131,7 +131,7 @@ def _arrow_labels(graph: Graph, boxed: list[Node]) -> dict[tuple[Node, Node], li
 
 def _label(edge: Edge) -> str:
     if edge.relation == "escalates to":
-        return f"asks<br>in {schedule.spoken(edge.wait)}" if edge.wait else "asks"
+        return f"asks<br>in {schedule.format_duration(edge.wait)}" if edge.wait else "asks"
     return {"depends on": "needs", "links to": "see"}.get(edge.relation, "")
 
 

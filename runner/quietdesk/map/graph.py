@@ -152,7 +152,7 @@ class Graph:
         node = self.role(role)
         return node is not None and bool(self.edges_from(node, "owns"))
 
-    def path(self, role: Node) -> list[Edge]:
+    def escalation_path(self, role: Node) -> list[Edge]:
         """Return the steps of a role's unanswered question: its own, then those of the role at which they end."""
         steps: list[Edge] = []
         visited = {role}
@@ -211,4 +211,4 @@ class Graph:
 
 
 def _main_words(name: str) -> list[str]:
-    return words.telling(name) or words.split(name)
+    return words.content_words(name) or words.split(name)

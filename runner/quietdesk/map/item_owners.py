@@ -27,7 +27,7 @@ class Ownership:
         return ""
 
 
-class Owners:
+class ItemOwners:
     """Finds the owners of items on one map."""
 
     def __init__(self, graph: Graph) -> None:
@@ -37,11 +37,11 @@ class Owners:
         self._field_matches = [(match, node) for node in owned for match in node.matches if match.field]
         self._source_nodes = [node for node in owned if node.sources]
 
-    def has_any(self, role: str) -> bool:
+    def owns_anything(self, role: str) -> bool:
         """Return whether a role owns anything."""
         return self._graph.owns_anything(role)
 
-    def of(self, item: Item, sources: Collection[str]) -> Ownership:
+    def ownership_of(self, item: Item, sources: Collection[str]) -> Ownership:
         """Return whose an item from these sources is. The strongest evidence that names an owned thing decides."""
         for candidates in self._candidates(item, sources):
             if owned := [node for node in dict.fromkeys(candidates) if node in self._owned]:
@@ -61,7 +61,7 @@ class Owners:
         yield [
             node
             for match, node in self._field_matches
-            if words.holds(fields.get(_field_key(match.field), ""), match.phrase)
+            if words.contains_phrase(fields.get(_field_key(match.field), ""), match.phrase)
         ]
         yield [node for tag in _TAGS for node in self._mentioned(fields.get(tag, ""))]
         yield self._mentioned(item.title)

@@ -15,7 +15,7 @@ from quietdesk.desk.load import Desk
 from quietdesk.map import names, statements
 from quietdesk.map.graph import OWNER, Node
 from quietdesk.map.names import Name
-from quietdesk.map.shared_sources import source
+from quietdesk.map.shared_sources import source_name
 from quietdesk.map.statements import MapStatement
 from quietdesk.model.sensors import Sensor
 from quietdesk.model.task import ASSISTANT
@@ -146,7 +146,7 @@ class NodeIndex:
     def _source_node(self, name: Name, path: str, statement: MapStatement) -> Node:
         """Return the node for a link to SENSORS.json: all that its sensors show, or the one named after a #."""
         sensor_name = name.target.partition("#")[2]
-        sources = sorted({source(sensor) for sensor in self._sensors_in(path) if sensor_name in ("", sensor.name)})
+        sources = sorted({source_name(sensor) for sensor in self._sensors_in(path) if sensor_name in ("", sensor.name)})
         if not sources and sensor_name:
             raise DeskError(f'{path} has no sensor named "{one_line(sensor_name, 80)}".')
         if not sources:

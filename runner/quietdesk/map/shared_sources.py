@@ -25,7 +25,7 @@ class Watcher:
         return self.role, self.sensor.name
 
 
-def source(sensor: Sensor, repository: str = "") -> str:
+def source_name(sensor: Sensor, repository: str = "") -> str:
     """Return a name, fit for a file, that is the same for sensors which can show the same item.
 
     `repository` is the desk's own. The name is stored, so a change to it makes every item news again.
@@ -59,11 +59,11 @@ def _label_and_identity(sensor: Sensor, repository: str) -> tuple[str, str]:
             return sensor.kind, sensor.kind
 
 
-def shared(desk: Desk, repository: str = "") -> dict[str, list[Watcher]]:
+def watchers_by_source(desk: Desk, repository: str = "") -> dict[str, list[Watcher]]:
     """Return the watchers of each source whose news wakes more than one role."""
     by_source: dict[str, list[Watcher]] = defaultdict(list)
     for watcher in _watchers(desk):
-        by_source[source(watcher.sensor, repository)].append(watcher)
+        by_source[source_name(watcher.sensor, repository)].append(watcher)
     return {name: watchers for name, watchers in by_source.items() if _are_of_several_roles(watchers)}
 
 

@@ -17,13 +17,13 @@ class WorkMap:
     desk: Desk
     graph: Graph
     readings: Sequence[LineReading]
-    faults: Sequence[Problem]
+    line_problems: Sequence[Problem]
     """The problems of single lines and files."""
 
     @property
     def problems(self) -> list[Problem]:
         """The problems of single lines, and then those of the map as a whole. All are warnings."""
-        return list(dict.fromkeys([*self.faults, *checks.find(self.graph, self.desk)]))
+        return list(dict.fromkeys([*self.line_problems, *checks.find(self.graph, self.desk)]))
 
     def around(self, role: str, text: str, room: int) -> str:
         """Return bullets on the part of the map around a task, if there is any, in at most `room` characters."""
@@ -51,7 +51,7 @@ class WorkMap:
         edges = [edge for edge in self.graph.edges if edge.file not in hidden]
         return replace(self, graph=self.graph.subgraph(nodes, edges))
 
-    def at_work(self) -> "WorkMap":
+    def without_off_roles(self) -> "WorkMap":
         """Return the map without the coworkers that are off and that no line names."""
         nodes = [node for node in self.graph.nodes.values() if not node.off or self.graph.touching(node)]
         return replace(self, graph=self.graph.subgraph(nodes, self.graph.edges))
@@ -69,7 +69,7 @@ class WorkMap:
         nodes = [node for node in graph.nodes.values() if node in kept]
         return replace(self, graph=graph.subgraph(nodes, graph.edges))
 
-    def data(self) -> dict[str, Any]:
+    def as_json(self) -> dict[str, Any]:
         """Return the nodes and edges as `quietdesk map --json` prints them."""
         return {
             "nodes": [_node_json(self.graph, node) for node in self.graph.nodes.values()],

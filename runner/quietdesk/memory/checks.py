@@ -8,13 +8,13 @@ from quietdesk.desk.load import Desk
 from quietdesk.desk.reader import Reader
 from quietdesk.memory import facts
 from quietdesk.memory.role_memory import NOTES
-from quietdesk.model.timeouts import PROMPT
+from quietdesk.model.limits import PROMPT_ROOM
 
 
 def problems(desk: Desk) -> Iterator[Problem]:
     """Yield a warning for each memory file that cannot be read, and for each file that a prompt cannot hold whole."""
     reader = Reader(desk.files, [NOTES])
-    room = PROMPT["MEMORY.md"]
+    room = PROMPT_ROOM["MEMORY.md"]
     for path, text in reader.texts(NOTES).items():
         if len(text) > room:
             message = f"This is longer than {room:,} characters, so a run is given the entries that bear on its task."
@@ -26,7 +26,7 @@ def problems(desk: Desk) -> Iterator[Problem]:
 
 
 def _oversized_role_docs(desk: Desk) -> Iterator[Problem]:
-    room = PROMPT["identity"]
+    room = PROMPT_ROOM["identity"]
     for role in desk.roles.values():
         if sum(len(text) + 200 for text in role.docs.values()) > room:
             longest = max(role.docs, key=lambda path: len(role.docs[path]))

@@ -55,7 +55,7 @@ class FactFilter:
         self._transaction = transaction
         self._run_id = run
 
-    def take(self, request: MemoryRequest) -> FilteredFact:
+    def admit(self, request: MemoryRequest) -> FilteredFact:
         """Return what a request would change, or raise DeskError to refuse it.
 
         A request that passes counts against the run's later ones.
@@ -80,7 +80,7 @@ class FactFilter:
     def _repeats(self, offer: Offer, stems: list[str], quote: str) -> bool:
         """Return whether a fact says what an offer did, or rewords an earlier run's offer from the same quotation."""
         offered_stems = words.stems(offer.text)
-        if words.same(stems, offered_stems):
+        if words.same_meaning(stems, offered_stems):
             return True
         if not quote or offer.run == self._run_id:
             return False
@@ -92,12 +92,12 @@ class FactFilter:
         replaced = [self._own_fact(name) for name in request.replaces]
         stems = words.stems(text)
         for fact in self._role_memory.facts:
-            if fact in replaced or not words.same(stems, fact.stems):
+            if fact in replaced or not words.same_meaning(stems, fact.stems):
                 continue
-            if fact in self._role_memory.due and not replaced:
-                return self.take(MemoryRequest(kind="renew", text=fact.name, days=request.days))
+            if fact in self._role_memory.due_for_review and not replaced:
+                return self.admit(MemoryRequest(kind="renew", text=fact.name, days=request.days))
             raise DeskError(f"That is already known, as {fact.name}.", "To change it, name it under `replaces`.")
-        if any(words.same(stems, words.stems(entry)) for entry in self._note_entries):
+        if any(words.same_meaning(stems, words.stems(entry)) for entry in self._note_entries):
             raise DeskError("That is already in MEMORY.md.")
         if reason := self.objection(text, request.quote):
             raise DeskError(
@@ -144,7 +144,7 @@ class FactFilter:
 
     def _own_fact(self, name_or_words: str) -> Fact:
         """Return the one fact that is meant. Raise DeskError unless there is just one, and the role may change it."""
-        candidates = self._role_memory.named(name_or_words)
+        candidates = self._role_memory.facts_named(name_or_words)
         if not candidates:
             raise DeskError("There is no such fact. Look with `recall`.")
         if len(candidates) > 1:

@@ -75,7 +75,7 @@ def folder_of(path: str) -> str:
 
 def path_for(folder: str, text: str, run: str) -> str:
     """Return the path for a fact that a run proposes: its first main words, and a digest that makes it unique."""
-    ascii_words = [word for word in words.telling(text) if word.isascii()]
+    ascii_words = [word for word in words.content_words(text) if word.isascii()]
     slug = "-".join(ascii_words[:4])[:40] or "fact"
     digest = hashlib.sha256(f"{run} {text}".encode()).hexdigest()[:6]
     return f"{folder}/memory/facts/{slug}-{digest}.md"
@@ -86,7 +86,7 @@ def read(files: Files) -> tuple[list[Fact], list[Problem]]:
     reader = Reader(files, [PATH])
     facts = []
     for path, text in reader.texts(PATH).items():
-        with reader.noting():
+        with reader.noting_errors():
             facts.append(parse(path, text))
     return facts, reader.problems
 

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 
 from quietdesk.base import words
-from quietdesk.base.text import fenced, plain
+from quietdesk.base.text import fenced, with_plain_punctuation
 from quietdesk.ledger import conversations, history, memories
 from quietdesk.ledger.branch import LedgerTransaction
 from quietdesk.memory.facts import Fact
@@ -42,7 +42,7 @@ _QUOTATION = re.compile(r"\"[^\"]*(?:\"|$)|`[^`]*`|«[^»]*»|(?<!\w)'.*?'(?!\w)
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\u3002")
 _CLAUSE_END = re.compile(r"[,;]\s|\s[-\u2013\u2014]\s|\b(?:and|but)\b", re.IGNORECASE)
 _NEVER_MIND = (["it"], ["about", "it"])
-_FRAMING = memories.keys(
+_FRAMING = memories.main_words(
     "all anything completely detail earlier entirely ever everything fact info information just know last memories "
     "memory mention message now remember said say stuff thanks thing told whole wrote "
     "das dass habe ich mein meine mit ça je ma mon que eso lo mi tengo это что"
@@ -50,17 +50,17 @@ _FRAMING = memories.keys(
 """Words of a request that do not say what it is about."""
 
 
-def find(transaction: LedgerTransaction, task: Task, fact: Fact | None, what: str) -> str | None:
+def requested_subject(transaction: LedgerTransaction, task: Task, fact: Fact | None, what: str) -> str | None:
     """Return the owner's words for a fact, or else for `what`, if the message of `task` asks to forget it.
 
     They are empty if the message only points at it, as "forget that" does.
     """
     if fact:
         target = fact.text
-        target_keys = memories.keys(f"{fact.text} {fact.quote} {fact.about}")
+        target_keys = memories.main_words(f"{fact.text} {fact.quote} {fact.about}")
     else:
         target = what
-        target_keys = memories.keys(what)
+        target_keys = memories.main_words(what)
     for message in own_words(transaction, task):
         for subject, *later_clauses in _requests(message):
             clause = _clause_naming(target_keys, subject, later_clauses)
@@ -86,7 +86,7 @@ def _clause_naming(target_keys: set[str], subject: str, later_clauses: list[str]
 
 
 def _subject_keys(text: str) -> set[str]:
-    return memories.keys(text) - _FRAMING
+    return memories.main_words(text) - _FRAMING
 
 
 def own_words(transaction: LedgerTransaction, task: Task) -> list[str]:
@@ -103,7 +103,7 @@ def own_words(transaction: LedgerTransaction, task: Task) -> list[str]:
 
 def says_more(message: str, forgotten: str) -> bool:
     """Return whether a message holds anything besides the request to forget something."""
-    rest = memories.keys(message) - memories.keys(f"forget {forgotten}") - _FRAMING
+    rest = memories.main_words(message) - memories.main_words(f"forget {forgotten}") - _FRAMING
     return bool(rest)
 
 
@@ -112,7 +112,7 @@ def _requests(message: str) -> Iterator[list[str]]:
     if len(message) > _LONGEST_REQUEST:
         return
     # A quotation can name what is to be forgotten, but no sentence or clause begins inside one.
-    text = _QUOTATION.sub(lambda match: f'"{" ".join(words.telling(match[0]))}"', plain(message))
+    text = _QUOTATION.sub(lambda match: f'"{" ".join(words.content_words(match[0]))}"', with_plain_punctuation(message))
     for line in filter(str.strip, text.splitlines()):
         requests, has_lead_in = _requests_in_line(line)
         yield from requests
@@ -136,12 +136,12 @@ def _requests_in_line(line: str) -> tuple[list[list[str]], bool]:
 
 
 def _without_framing(subject: str) -> str:
-    return " ".join(word for word in words.telling(subject) if not memories.keys(word) <= _FRAMING)
+    return " ".join(word for word in words.content_words(subject) if not memories.main_words(word) <= _FRAMING)
 
 
 def previous_turn(transaction: LedgerTransaction, task: Task) -> list[str]:
     """Return, as a list of one or none, the id of the latest run in a task's chat if it is of the same thread."""
-    latest = conversations.of(transaction.state, task.address).runs[-1:]
+    latest = conversations.conversation_at(transaction.state, task.address).runs[-1:]
     return [run_id for thread, run_id in latest if thread == task.thread]
 
 
@@ -154,8 +154,8 @@ def _was_just_mentioned(transaction: LedgerTransaction, task: Task, target: str)
     for offer in memories.offered(transaction):
         if offer.run in run_ids and offer.kind == "remember":
             texts.append(offer.text)
-    target_keys = memories.keys(target)
-    return any(2 * len(target_keys & memories.keys(text)) >= len(target_keys) for text in texts)
+    target_keys = memories.main_words(target)
+    return any(2 * len(target_keys & memories.main_words(text)) >= len(target_keys) for text in texts)
 
 
 def _preceding_runs(transaction: LedgerTransaction, task: Task) -> list[str]:

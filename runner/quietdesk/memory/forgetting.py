@@ -25,12 +25,12 @@ _DOCUMENT = re.compile(r"(assistant|coworkers|jobs)/.+\.(md|txt)", re.IGNORECASE
 _RECORD = re.compile(r"(assistant|coworkers/[^/]+)/(results|highlights)/.+")
 
 
-def meant(role_memory: RoleMemory, transaction: LedgerTransaction, what: str) -> Fact | None:
+def find_fact(role_memory: RoleMemory, transaction: LedgerTransaction, what: str) -> Fact | None:
     """Return the fact that `what` names, which may be only proposed so far.
 
     Return None if it names no fact, but something that was only said. Raise DeskError if it is too vague.
     """
-    candidates = role_memory.named(what, _only_proposed(role_memory, transaction))
+    candidates = role_memory.facts_named(what, _only_proposed(role_memory, transaction))
     if len(candidates) > 1:
         lines = "".join(f"\n- {fact.name}: {one_line(fact.text, 100)}" for fact in candidates[:10])
         raise DeskError(f"That could be any of {len(candidates)} facts. Name one:{lines}")
@@ -180,7 +180,7 @@ def _documents(transaction: LedgerTransaction, desk: Desk) -> dict[str, str]:
     documents = {path: content.decode(errors="replace") for path, content in desk.files.read(sorted(paths)).items()}
     for result in proposed_facts.results(transaction):
         documents[result.path] = result.file()
-        for path, lines in result.lines().items():
+        for path, lines in result.highlight_lines().items():
             documents[path] = "\n".join([documents.get(path, ""), *lines])
     return documents
 
@@ -218,7 +218,11 @@ def _sentences_lost(before: dict[str, str], after: dict[str, str]) -> list[tuple
     lost = []
     for path, text in before.items():
         kept = set(memories.sentences(after.get(path, "")))
-        lost += [(path, line) for line in memories.sentences(text) if line not in kept and memories.GONE not in line]
+        lost += [
+            (path, line)
+            for line in memories.sentences(text)
+            if line not in kept and memories.FORGOTTEN_MARK not in line
+        ]
     return lost
 
 
@@ -266,7 +270,7 @@ def restore(transaction: LedgerTransaction, commits: Iterable[PendingCommit], no
         return
     _take_proposed(transaction, numbers)
     restored = [entry for entry in _restorable(transaction) if entry.number in numbers]
-    memories.lift(transaction, restored)
+    memories.undo_forgetting(transaction, restored)
     for entry in restored:
         if entry.address:
             text = f"Its pull request was closed, so this is no longer forgotten: {literal(entry.text)}"
@@ -318,7 +322,7 @@ def undo(transaction: LedgerTransaction, what: str) -> list[str]:
     """Lift each forgetting, refusal and ending that has this name or these words, and return their texts."""
     entries = [entry for entry in memories.forgotten(transaction) if _is_meant(what, entry.name, entry.text)]
     offers = [offer for offer in memories.offered(transaction) if _is_meant(what, offer.name, offer.text)]
-    memories.lift(transaction, entries, offers)
+    memories.undo_forgetting(transaction, entries, offers)
     texts = [entry.text for entry in entries]
     texts += [offer.text for offer in offers]
     texts += _undo_endings(transaction, what)

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from datetime import date
 
 from quietdesk.base import words
-from quietdesk.base.markdown.escaping import closed
+from quietdesk.base.markdown.escaping import with_fence_closed
 from quietdesk.base.text import clip, code, count
 from quietdesk.memory import ranking
 from quietdesk.memory.facts import SOURCES, Fact
@@ -15,7 +15,7 @@ _UNCONFIRMED = "Go on heeding one that is marked unconfirmed: the runner asks th
 _RECALL_HINT = "Before you advise, book or write for the owner, `mcp__desk__recall` the subjects that might bear on it."
 
 
-def line(fact: Fact, today: date) -> str:
+def fact_line(fact: Fact, today: date) -> str:
     """Return a fact as a run is told it: with its source unless that is the owner, its date, and any doubt."""
     remarks = []
     if fact.source != "owner":
@@ -39,7 +39,7 @@ def notes(role_memory: RoleMemory, subject: str, room: int) -> tuple[list[str], 
 
 def facts(role_memory: RoleMemory, subject: str, room: int) -> tuple[list[str], bool]:
     """Return the prompt's section of facts, if any, and whether all fitted and so are the same for every task."""
-    lines = [line(fact, role_memory.today) for fact in role_memory.facts]
+    lines = [fact_line(fact, role_memory.today) for fact in role_memory.facts]
     heading = _FACTS_HEADING
     if any(fact.is_stale(role_memory.today) for fact in role_memory.facts):
         heading += f" {_UNCONFIRMED}"
@@ -57,7 +57,7 @@ def entities(role_memory: RoleMemory, subject: str, room: int) -> Iterator[str]:
     mentioned = role_memory.entities_in(subject)
     for entity in mentioned:
         share = max(1_000, room // len(mentioned) - 300)
-        yield f"# The note on {entity.name}, from {code(entity.path)}\n\n{closed(clip(entity.text, share))}"
+        yield f"# The note on {entity.name}, from {code(entity.path)}\n\n{with_fence_closed(clip(entity.text, share))}"
 
 
 def _best_that_fit(

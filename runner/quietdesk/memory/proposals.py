@@ -28,7 +28,7 @@ class MemoryProposals:
     """Turns one run's memory requests and edits into items for a Work pull request, and remarks for its receipt."""
 
     def __init__(self, transaction: LedgerTransaction, desk: Desk, run: Run, now: datetime) -> None:
-        self.memos: list[MemoryItem] = []
+        self.items: list[MemoryItem] = []
         self.remarks: list[str] = []
         self._transaction = transaction
         self._desk = desk
@@ -38,30 +38,30 @@ class MemoryProposals:
         self._role_memory = self._read_memory()
         self._filter = FactFilter(self._role_memory, self._role, transaction, run.id)
 
-    def take(self, requests: Sequence[MemoryRequest]) -> None:
+    def add_requests(self, requests: Sequence[MemoryRequest]) -> None:
         """Add an item for each request, or a remark that says why it was left out."""
         for request in requests:
             try:
                 if request.kind == "forget":
                     self._forget(request)
                 else:
-                    self._offer(self._filter.take(request))
+                    self._offer(self._filter.admit(request))
             except DeskError as error:
                 self.remarks.append(f"A memory was left out. {one_line(error.message)}")
 
-    def sift_edits(self, changes: Sequence[Change]) -> list[Change]:
+    def filter_edits(self, changes: Sequence[Change]) -> list[Change]:
         """Return the changes that may go into a Decision.
 
         A fact's file becomes a request to remember. A skill that nobody asked for is left out, and so is a note that
         gains a line which the owner has refused.
         """
         originals = skills.near_copies(changes, self._desk.files)
-        skills_allowed = any(skills.is_part(change.path) for change in changes) and self._skill_was_asked_for()
+        skills_allowed = any(skills.is_skill_file(change.path) for change in changes) and self._skill_was_asked_for()
         kept = []
         for change in changes:
             if facts.PATH.fullmatch(change.path):
                 self._remember_from_file(change)
-            elif skills.is_part(change.path) and not skills_allowed:
+            elif skills.is_skill_file(change.path) and not skills_allowed:
                 remark = f"Not proposed: {code(change.path)}, because you did not ask for a skill."
                 if change.path in originals:
                     remark += f" It is nearly the same as {code(originals[change.path])}."
@@ -78,7 +78,7 @@ class MemoryProposals:
     def _skill_was_asked_for(self) -> bool:
         task = self._run.task
         if not task.is_owners:
-            job = self._desk.job_of(task)
+            job = self._desk.job_unless_message(task)
             return bool(job and skills.ordered_by(job.prompt))
         if self._revises_a_skill():
             return True
@@ -93,7 +93,7 @@ class MemoryProposals:
         review = self._transaction.state.review(self._run.task.revises)
         if review is None:
             return False
-        return any(skills.is_part(path) for pushed in review.pushed for path in pushed.commit.paths)
+        return any(skills.is_skill_file(path) for pushed in review.pushed for path in pushed.commit.paths)
 
     def _remember_from_file(self, change: Change) -> None:
         try:
@@ -101,7 +101,7 @@ class MemoryProposals:
         except DeskError as error:
             self.remarks.append(f"A memory was left out. {error}")
         else:
-            self.take([MemoryRequest(kind="remember", text=fact.text, quote=one_line(fact.quote, 500))])
+            self.add_requests([MemoryRequest(kind="remember", text=fact.text, quote=one_line(fact.quote, 500))])
 
     def _objection(self, change: Change) -> str | None:
         """Return why an entry that a change adds to a memory file may not be proposed, if one may not."""
@@ -118,8 +118,8 @@ class MemoryProposals:
     def _forget(self, request: MemoryRequest) -> None:
         """Forget at once what the owner's message asks to have forgotten. Anything else can only be proposed."""
         what = request.text
-        fact = forgetting.meant(self._role_memory, self._transaction, what)
-        subject = forget_requests.find(self._transaction, self._run.task, fact, what)
+        fact = forgetting.find_fact(self._role_memory, self._transaction, what)
+        subject = forget_requests.requested_subject(self._transaction, self._run.task, fact, what)
         if subject is not None:
             self._forget_now(fact, what, subject or what)
         elif fact is not None:
@@ -148,7 +148,7 @@ class MemoryProposals:
 
         The owner's message may have asked for that, in words that were not recognised.
         """
-        filtered = self._filter.take(request)
+        filtered = self._filter.admit(request)
         item = self._offer(filtered)
         if self._run.task.is_owners:
             entry = forgetting.entry_for(filtered.old[0], request.text, "", self._now)
@@ -171,7 +171,7 @@ class MemoryProposals:
         if not ended:
             return {}
         paths = [fact.path for fact in ended]
-        for proposed in proposed_facts.facts(proposed_facts.files(self._transaction, self.memos)):
+        for proposed in proposed_facts.facts(proposed_facts.files(self._transaction, self.items)):
             if any(proposed.text == fact.text and fact.name in proposed.replaces for fact in ended):
                 paths.append(proposed.path)
         return dict.fromkeys(paths)
@@ -179,7 +179,7 @@ class MemoryProposals:
     def _add_item(self, lines: Sequence[str], files: dict[str, str | None]) -> MemoryItem:
         self._transaction.state.items += 1
         item = MemoryItem(number=self._transaction.state.items, shown="\n".join(lines), files=files)
-        self.memos.append(item)
+        self.items.append(item)
         return item
 
 

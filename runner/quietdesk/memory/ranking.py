@@ -61,7 +61,7 @@ def _matches(database: sqlite3.Connection, fts_query: str, order: str = "") -> l
 
 
 def _terms(text: str) -> list[str]:
-    distinct_words = list(dict.fromkeys(words.telling(text) or words.split(text)))
+    distinct_words = list(dict.fromkeys(words.content_words(text) or words.split(text)))
     return [_term(word) for word in distinct_words[:_MAX_TERMS]]
 
 

@@ -27,7 +27,7 @@ class RoleMemory:
 
     def __init__(self, desk: Desk, role: str | None, transaction: LedgerTransaction, now: datetime) -> None:
         self.today = now.astimezone(desk.settings.timezone).date()
-        self.gone = memories.forgotten(transaction)
+        self.forgotten = memories.forgotten(transaction)
         self._transaction = transaction
         self._files = desk.files
         self._role = desk.roles[role] if role else None
@@ -67,12 +67,12 @@ class RoleMemory:
         return sorted(in_use, key=_learned, reverse=True)
 
     @property
-    def due(self) -> list[Fact]:
+    def due_for_review(self) -> list[Fact]:
         """The role's own facts that are stale, or will be before the next weekly review."""
         due = [fact for fact in self.facts if self.owns(fact) and fact.is_stale(self.today + _REVIEW_NOTICE)]
         return sorted(due, key=lambda fact: fact.review or date.max)
 
-    def named(self, what: str, also: Sequence[Fact] = ()) -> list[Fact]:
+    def facts_named(self, what: str, also: Sequence[Fact] = ()) -> list[Fact]:
         """Return the facts that `what` means, among those in use and `also`.
 
         It is a fact's name or sentence or, failing that, some words of its sentence or, failing that, its quotation.
@@ -80,17 +80,17 @@ class RoleMemory:
         candidates = [*self.facts, *also]
         stems = words.stems(what)
         name = what.strip(" `").rpartition("/")[2].removesuffix(".md")
-        if exact := [fact for fact in candidates if fact.name == name or words.same(fact.stems, stems)]:
+        if exact := [fact for fact in candidates if fact.name == name or words.same_meaning(fact.stems, stems)]:
             return exact
         if by_words := [fact for fact in candidates if stems and set(stems) <= set(fact.stems)]:
             return by_words
-        return [fact for fact in candidates if words.same(stems, words.stems(fact.quote))]
+        return [fact for fact in candidates if words.same_meaning(stems, words.stems(fact.quote))]
 
     def is_forgotten(self, text: str) -> bool:
         """Return whether the owner had this sentence forgotten. Files' names play no part: they may be used again."""
-        if not self.gone:
+        if not self.forgotten:
             return False
-        return self._says_forgotten(words.stems(text)) or any(text == entry.text for entry in self.gone)
+        return self._says_forgotten(words.stems(text)) or any(text == entry.text for entry in self.forgotten)
 
     @cached_property
     def notes(self) -> dict[str, str]:
@@ -131,18 +131,18 @@ class RoleMemory:
 
     @cached_property
     def _forgotten_stems(self) -> list[list[str]]:
-        return [words.stems(entry.text) for entry in self.gone]
+        return [words.stems(entry.text) for entry in self.forgotten]
 
     def _says_forgotten(self, stems: list[str]) -> bool:
-        return any(words.same(stems, forgotten) for forgotten in self._forgotten_stems)
+        return any(words.same_meaning(stems, forgotten) for forgotten in self._forgotten_stems)
 
     def _scrubbed(self, text: str) -> str:
         """Return a MEMORY.md without what was forgotten.
 
         In the owner's own files, only the very sentence goes: a like one may be of somebody else.
         """
-        if self.gone:
-            text = memories.without(text, self._says_forgotten)
+        if self.forgotten:
+            text = memories.without_sentences(text, self._says_forgotten)
         return text.strip()
 
     def _scrubbed_entity_text(self, entity: Entity) -> str:
@@ -160,9 +160,9 @@ class RoleMemory:
             return entity.text
 
         def is_forgotten(sentence_stems: list[str]) -> bool:
-            return any(words.same(without_names(sentence_stems), stems) for stems in forgotten)
+            return any(words.same_meaning(without_names(sentence_stems), stems) for stems in forgotten)
 
-        return memories.without(entity.text, is_forgotten)
+        return memories.without_sentences(entity.text, is_forgotten)
 
 
 def _learned(fact: Fact) -> date:

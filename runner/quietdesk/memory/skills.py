@@ -17,7 +17,7 @@ _INSTRUCTION_TO_WRITE = re.compile(
 _NEAR_COPY_OVERLAP = 0.6
 
 
-def is_part(path: str) -> bool:
+def is_skill_file(path: str) -> bool:
     """Return whether a file is in a role's skills folder."""
     return bool(_FILE.fullmatch(path))
 
@@ -64,7 +64,7 @@ def _is_new_skill(path: str, files: Files) -> bool:
 
 
 def _is_skill(path: str) -> bool:
-    return is_part(path) and path.lower().endswith("/skill.md")
+    return is_skill_file(path) and path.lower().endswith("/skill.md")
 
 
 def _word_pairs(content: bytes) -> list[str]:

@@ -65,10 +65,10 @@ class RunMemory:
         """Return who said `quote`. What an agent wrote earlier is no source."""
         if len(words.split(quote)) < 2:
             return "unverified"
-        if any(words.holds(text, quote) for text in self.quotable["owner"]):
+        if any(words.contains_phrase(text, quote) for text in self.quotable["owner"]):
             return "owner"
         outside = [*self.quotable["outside"], *self.tool_replies()]
-        if any(words.holds(text, quote) for text in outside):
+        if any(words.contains_phrase(text, quote) for text in outside):
             return "outside"
         return "unverified"
 
@@ -95,7 +95,7 @@ class Remember(RunnerTool[RunMemory]):
                 "remember", self.fact, quote=self.quote, about=self.about, days=self.days, replaces=self.replaces
             )
             request.source = memory.source_of(self.quote)
-            filtered = memory.fact_filter.take(request)
+            filtered = memory.fact_filter.admit(request)
             memory.requests.append(request)
         if filtered.offer.kind == "remember" and request.source == "unverified":
             return f"{_PROPOSED} The quotation is not in what you were given, and the owner will be told so."
@@ -112,7 +112,7 @@ class Renew(RunnerTool[RunMemory]):
     def perform(self, memory: RunMemory) -> str:
         with memory.mirror_lock:
             request = memory.new_request("renew", self.fact, days=self.days)
-            memory.fact_filter.take(request)
+            memory.fact_filter.admit(request)
             memory.requests.append(request)
         return _PROPOSED
 
@@ -135,8 +135,8 @@ class Forget(RunnerTool[RunMemory]):
 
     def _expected_outcome(self, memory: RunMemory, request: MemoryRequest) -> str:
         """Return what will come of the request. The publish stage decides again, from the same words."""
-        fact = forgetting.meant(memory.role_memory, memory.transaction, self.fact)
-        if forget_requests.find(memory.transaction, memory.task, fact, self.fact) is not None:
+        fact = forgetting.find_fact(memory.role_memory, memory.transaction, self.fact)
+        if forget_requests.requested_subject(memory.transaction, memory.task, fact, self.fact) is not None:
             reply = "It is forgotten once this run ends. Do not repeat it: the runner tells what went and what remains."
             if fact is None:
                 reply += " No fact has those words. If a fact or a note puts it otherwise, forget that very sentence."
@@ -146,7 +146,7 @@ class Forget(RunnerTool[RunMemory]):
                 "Not forgotten: no fact has those words, and the owner's own message did not plainly ask for it. "
                 "To propose taking a line out of MEMORY.md or a note, edit that file."
             )
-        memory.fact_filter.take(request)
+        memory.fact_filter.admit(request)
         return "Only proposed, as the owner's own message did not plainly ask for it. It stays unless they accept."
 
 
@@ -173,7 +173,7 @@ class Recall(RunnerTool[RunMemory]):
         facts = role_memory.facts
         order = ranking.ranked([f"{fact.text} {fact.about}" for fact in facts], self.words)
         best = [facts[index] for index in order[:_FACTS_RECALLED]]
-        return [f"- {fact.name}: {prompt.line(fact, role_memory.today)}" for fact in best]
+        return [f"- {fact.name}: {prompt.fact_line(fact, role_memory.today)}" for fact in best]
 
     def _search_history(self, memory: RunMemory) -> list[str]:
         """Return the matching passages, and let the run quote those that no agent wrote."""

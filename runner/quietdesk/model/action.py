@@ -36,7 +36,7 @@ def texts(value: object, depth: int = 0) -> list[str]:
     return [text for member in members for text in texts(member, depth + 1)]
 
 
-def capped(arguments: Arguments) -> Arguments:
+def checked_arguments(arguments: Arguments) -> Arguments:
     """Return `arguments`, or raise ValueError if they are too long or nested too deep."""
     texts(arguments)
     if len(json.dumps(arguments, ensure_ascii=False, allow_nan=False)) > MAX_ARGUMENTS:
@@ -45,7 +45,7 @@ def capped(arguments: Arguments) -> Arguments:
 
 
 ToolName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_./-]{0,199}$")]
-Capped = Annotated[Arguments, AfterValidator(capped)]
+Capped = Annotated[Arguments, AfterValidator(checked_arguments)]
 
 
 class TargetSnapshot(Record):

@@ -4,8 +4,8 @@ import json
 import re
 
 from quietdesk.base.errors import DeskError
-from quietdesk.base.text import plain
-from quietdesk.model.action import Action, TargetSnapshot, capped, texts
+from quietdesk.base.text import with_plain_punctuation
+from quietdesk.model.action import Action, TargetSnapshot, checked_arguments, texts
 from quietdesk.model.tools import Arguments
 
 _HINT = "<!-- Edit the values before merging, and your version is performed. Delete the file to leave this out. -->"
@@ -41,7 +41,7 @@ def edited(action: Action, file: str, text: str) -> Action:
         return action
     arguments = _read_arguments(action, file, text)
     try:
-        json.dumps(capped(arguments), ensure_ascii=False).encode()
+        json.dumps(checked_arguments(arguments), ensure_ascii=False).encode()
     except ValueError as error:
         raise DeskError(str(error), file=file) from None
     if action.tool.startswith("github.") and "repo" in action.arguments and "repo" not in arguments:
@@ -119,7 +119,7 @@ def _parsed(text: str, before: object) -> object:
     """Return a field's value. What was text stays text, so that an id such as 007 does not turn into a number."""
     if isinstance(before, str) and not text.startswith('"'):
         return text
-    for candidate in (text, plain(text)):
+    for candidate in (text, with_plain_punctuation(text)):
         try:
             return json.loads(candidate)
         except ValueError:

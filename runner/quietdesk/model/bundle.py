@@ -8,7 +8,7 @@ from pydantic import Field
 
 from quietdesk.base.text import clip, one_line, printable
 from quietdesk.model.action import MAX_ACTIONS, Action, ToolName
-from quietdesk.model.chat import MAX_ATTACHMENTS, MAX_SAID, MAX_SPEECH
+from quietdesk.model.chat import MAX_ATTACHMENTS, MAX_MESSAGE, MAX_SPEECH
 from quietdesk.model.origins import AddressReport
 from quietdesk.model.record import Count, Dollars, Record, RunId, stored_as
 from quietdesk.model.run_requests import RunRequests
@@ -81,7 +81,9 @@ class Bundle(Record):
     """For each system that the run was offered: why it was unavailable, or nothing."""
     vault: Annotated[dict[ToolName, Annotated[str, Field(max_length=50_000)]], Field(max_length=100)] = {}
     """Sign-ins that were refreshed, encrypted."""
-    heard: Annotated[dict[Reason, Annotated[str, Field(max_length=MAX_SAID)]], Field(max_length=MAX_ATTACHMENTS)] = {}
+    heard: Annotated[
+        dict[Reason, Annotated[str, Field(max_length=MAX_MESSAGE)]], Field(max_length=MAX_ATTACHMENTS)
+    ] = {}
     """By message: what its voice note says."""
     speech: Annotated[bytes, Field(max_length=MAX_SPEECH)] = b""
     """The answer as a voice note."""
@@ -126,7 +128,7 @@ class Bundle(Record):
         bundle.remarks = [one_line(clean(remark), 600) for remark in self.remarks]
         bundle.trace = [one_line(clean(call), 160) for call in self.trace]
         bundle.systems = {name: clean(why) for name, why in self.systems.items()}
-        bundle.heard = {message: clean(words, MAX_SAID) for message, words in self.heard.items()}
+        bundle.heard = {message: clean(words, MAX_MESSAGE) for message, words in self.heard.items()}
         bundle.requests = self.requests.cleaned(clean)
         if self.grade:
             bundle.grade = Grade(verdict=self.grade.verdict, remarks=clean(self.grade.remarks))

@@ -6,10 +6,10 @@ from pydantic import AwareDatetime
 
 from quietdesk.model.record import Record, stored_as
 
-MAX_SAID = 70_000
+MAX_MESSAGE = 70_000
 MAX_ATTACHMENTS = 20
 """In one turn."""
-MAX_ATTACHMENT = 20_000_000
+MAX_ATTACHMENT_BYTES = 20_000_000
 MAX_SPEECH = 1_000_000
 """Telegram may show a larger voice note as a file."""
 

@@ -47,7 +47,7 @@ class Result(Record):
         receipt = [clip(line, 500) for line in abridged(self.receipt, 20)]
         return _paragraphs(f"## {self.heading}", self._question(), answer, self._footer(receipt))
 
-    def lines(self) -> dict[str, list[str]]:
+    def highlight_lines(self) -> dict[str, list[str]]:
         """Return the lines to add to each file of highlights, with the receipt beneath the run's own."""
         day = max(self.highlights)
         receipt = [f"  - {inert(clip(line, 400))}" for line in abridged(self.receipt, 10)]

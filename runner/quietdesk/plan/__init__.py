@@ -43,7 +43,7 @@ def _situation(ctx: Context, scope: Scope, requested: Sequence[Task]) -> Situati
     return Situation(
         desk=ctx.desk,
         base=ctx.base,
-        file_versions=ctx.versions(ctx.base),
+        file_versions=ctx.file_versions(ctx.base),
         env=ctx.env,
         now=ctx.clock(),
         scope=scope,

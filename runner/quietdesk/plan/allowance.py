@@ -26,7 +26,7 @@ class Allowance:
     def __init__(self, state: State, rules: Rules, now: datetime, zone: ZoneInfo) -> None:
         self._cap_per_run = budget.cap_per_run(rules)
         self._remainders = {
-            limit: budget.left(state, limit, now, zone) for limit in rules.budgets if limit.per != "run"
+            limit: budget.remainder(state, limit, now, zone) for limit in rules.budgets if limit.per != "run"
         }
         self._free_calls = {budget.rate_key(rate): _free_calls(state, rate, now) for rate in rules.rates}
 
@@ -34,7 +34,7 @@ class Allowance:
         """Return the sentence that names a limit which is used up, if one is."""
         for limit, remainder in self._remainders.items():
             if remainder.unused <= 0:
-                return budget.reached(limit)
+                return budget.reached_message(limit)
         return None
 
     def claimable_runs(self, most: int) -> int:
@@ -63,4 +63,4 @@ class Allowance:
 
 def _free_calls(state: State, rate: Rate, now: datetime) -> int:
     reserved = sum(claim.calls.get(budget.rate_key(rate), 0) for claim in state.claims.values())
-    return rate.amount - budget.count(state.asked, rate, now) - reserved
+    return rate.amount - budget.count_uses(state.asked, rate, now) - reserved

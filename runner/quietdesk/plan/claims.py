@@ -10,9 +10,9 @@ from quietdesk.desk.load import Desk
 from quietdesk.ledger import budget, history
 from quietdesk.ledger.state import Claim, State
 from quietdesk.model.action import strictest
+from quietdesk.model.limits import CLAIM_LEASE, GRADING_TIME, LONGEST_WORK, RUNS_AT_ONCE
 from quietdesk.model.run import Run, new_id
 from quietdesk.model.task import Task, Ticket
-from quietdesk.model.timeouts import GRADING, LANES, LEASE, SHIFT
 from quietdesk.plan.allowance import Allowance, Reservation
 
 _MOST_CLAIMS_PER_WORKER = 100
@@ -30,7 +30,7 @@ class Claims:
 def expire(state: State, now: datetime) -> list[Run]:
     """End the claims whose lease has run out, and return their runs."""
     overdue = [run for run, claim in state.claims.items() if claim.expires <= now]
-    return [history.lost(state, run, state.claims.pop(run)) for run in overdue]
+    return [history.lost_run(state, run, state.claims.pop(run)) for run in overdue]
 
 
 def due(state: State, desk: Desk, now: datetime) -> list[Task]:
@@ -74,7 +74,7 @@ def claim(
         affordable = allowance.claimable_runs(_MOST_CLAIMS_PER_WORKER * workers - len(claims.tickets))
         placed = lanes.place(desk, own_tasks[:affordable], allowance)
         for (task, lane), reservation in zip(placed, allowance.reservations(len(placed)), strict=True):
-            ticket = Ticket(run=new_id(now), token=secrets.token_hex(16), shard=lane // LANES)
+            ticket = Ticket(run=new_id(now), token=secrets.token_hex(16), shard=lane // RUNS_AT_ONCE)
             _add_claim(state, desk, base, now, task, ticket, reservation)
             claims.tickets.append(ticket)
 
@@ -104,7 +104,7 @@ class _Lanes:
         """
         can_go_side_by_side = allowance.covers_cap_of(len(tasks))
         if tasks and not self._booked:
-            self._booked = [timedelta()] * (LANES * self._workers if can_go_side_by_side else 1)
+            self._booked = [timedelta()] * (RUNS_AT_ONCE * self._workers if can_go_side_by_side else 1)
         if len(self._booked) > 1 and not can_go_side_by_side:
             return []
         lanes = [(task, self._book(desk.job_for(task))) for task in tasks]
@@ -115,8 +115,8 @@ class _Lanes:
         lane = self._booked.index(min(self._booked))
         end = self._booked[lane] + job.timeout
         if job.evals:
-            end += GRADING
-        if end > SHIFT:
+            end += GRADING_TIME
+        if end > LONGEST_WORK:
             return None
         self._booked[lane] = end
         return lane
@@ -154,7 +154,7 @@ def _add_claim(
         digest=ticket.digest,
         base=base,
         at=now,
-        expires=now + LEASE,
+        expires=now + CLAIM_LEASE,
         mode=strictest(claimed.ceiling, desk.roles[task.role].authority.mode),
         dollars=reservation.dollars,
         calls=reservation.calls,
@@ -165,7 +165,7 @@ def _is_runnable(task: Task, desk: Desk) -> bool:
     role = desk.roles.get(task.role)
     if role is None or role.broken:
         return False
-    job = desk.job_of(task)
+    job = desk.job_unless_message(task)
     return bool(job or task.is_message) and role.mode(job) != "off"
 
 

@@ -12,7 +12,7 @@ from quietdesk.map.graph import Graph
 from quietdesk.model.run import Run
 from quietdesk.model.task import Task, Ticket
 from quietdesk.plan import claims, escalation, explain, fact_checks, file_errors, news_gate, sensing, slots
-from quietdesk.plan.model_keys import lacking
+from quietdesk.plan.model_keys import what_is_missing
 from quietdesk.plan.scope import Scope
 from quietdesk.plan.sensing import SensorReadings
 
@@ -88,7 +88,7 @@ def _with_keys(state: State, situation: Situation, tasks: Sequence[Task]) -> lis
     runnable = []
     missing_keys = {}
     for task in claims.most_urgent_first(tasks):
-        why = lacking(situation.env, desk.settings, desk.roles[task.role], desk.job_for(task))
+        why = what_is_missing(situation.env, desk.settings, desk.roles[task.role], desk.job_for(task))
         if not why:
             runnable.append(task)
         elif not task.traits.is_conversation:  # A chat turn is told in place.

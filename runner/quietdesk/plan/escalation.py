@@ -28,13 +28,13 @@ def escalate(state: State, desk: Desk, graph: Graph | None, now: datetime) -> No
             question.climbed = [*question.climbed, recipient.id]
             question.climbed_at = now
             outcome = _pass_on(state, desk, question, recipient, now)
-            waited = f"Question {question.number} has had no answer for {schedule.spoken(now - question.at)}"
+            waited = f"Question {question.number} has had no answer for {schedule.format_duration(now - question.at)}"
             state.add_highlight(question.role, now, f"{waited}, so {outcome}.")
 
 
 def _open_questions(state: State) -> list[Question]:
     """Return the open questions that can escalate. Only the owner can say whether a fact still holds."""
-    return [question for question in questions.open_ones(state) if not question.about_facts]
+    return [question for question in questions.unanswered(state) if not question.about_facts]
 
 
 def _next_recipient(question: Question, graph: Graph, now: datetime) -> Node | None:
@@ -42,7 +42,7 @@ def _next_recipient(question: Question, graph: Graph, now: datetime) -> Node | N
     asker = graph.role(question.role)
     if not (asker and question.posted and len(question.climbed) < MOST_STEPS):
         return None
-    step = next((step for step in graph.path(asker) if step.end.id not in question.climbed), None)
+    step = next((step for step in graph.escalation_path(asker) if step.end.id not in question.climbed), None)
     if not (step and step.wait):
         return None
     waiting_since = question.climbed_at or question.at
@@ -69,7 +69,7 @@ def _pass_on(state: State, desk: Desk, question: Question, recipient: Node, now:
 
 
 def _task(desk: Desk, question: Question, role: str, addressee: str, now: datetime) -> Task:
-    asked_on = schedule.local(question.at, desk.settings.timezone)
+    asked_on = schedule.format_local(question.at, desk.settings.timezone)
     return Task(
         kind="escalation",
         role=role,

@@ -11,7 +11,7 @@ from quietdesk.ledger.branch import LedgerTransaction
 from quietdesk.ledger.state import State
 from quietdesk.model.task import ASSISTANT, NEWS, Task
 from quietdesk.plan.allowance import Allowance
-from quietdesk.plan.model_keys import lacking
+from quietdesk.plan.model_keys import what_is_missing
 
 
 def why_each_role_woke(state: State, desk: Desk, woken: Sequence[Task], held_back: Mapping[str, str]) -> dict[str, str]:
@@ -82,7 +82,7 @@ def _why_it_cannot_be_answered(
         return str((own_errors or desk.errors)[0])
     if role.is_off:
         return f"{role.name} is switched off."
-    if missing_key := lacking(env, desk.settings, role, desk.job_for(task)):
+    if missing_key := what_is_missing(env, desk.settings, role, desk.job_for(task)):
         return missing_key
     return _why_there_is_no_budget(state, Allowance(state, role.rules, now, desk.settings.timezone))
 

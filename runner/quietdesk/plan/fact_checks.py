@@ -30,7 +30,7 @@ def ask(transaction: LedgerTransaction, desk: Desk, versions: Mapping[str, str],
     fact_versions = {path: version for path, version in versions.items() if facts.PATH.fullmatch(path)}
     if not fact_versions or transaction.state.chat.paused:
         return None
-    roles = {role.folder: role.name for role in desk.working}
+    roles = {role.folder: role.name for role in desk.active_roles}
     digest = _digest([*fact_versions.items(), *transaction.versions("memory/").items(), *roles.items()])
     today = now.astimezone(desk.settings.timezone).date()
     scan = transaction.state.fact_scan
@@ -77,7 +77,7 @@ def _owner_is_behind(transaction: LedgerTransaction, now: datetime) -> bool:
     if not checks:
         return False
     last = checks[-1]
-    is_open = any(question.number == last.question for question in questions.open_ones(transaction.state))
+    is_open = any(question.number == last.question for question in questions.unanswered(transaction.state))
     return is_open and last.left_out > 0 and now - last.at < _WEEK
 
 

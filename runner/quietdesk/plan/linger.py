@@ -43,7 +43,7 @@ def _listen(ctx: Context, report: Report, channels: Sequence[Channel]) -> None:
         if len(channels) > 1:
             wait = min(wait, _SECONDS_PER_CHANNEL)
         for channel in channels:
-            receiving.take(ctx, desk, channel, receiving.poll(ctx, channel, wait))
+            receiving.store_batch(ctx, desk, channel, receiving.poll(ctx, channel, wait))
         deliver(ctx, report)
 
 

@@ -8,7 +8,7 @@ from quietdesk.desk.role import Role
 from quietdesk.desk.settings import Settings
 
 
-def lacking(env: Mapping[str, str], settings: Settings, role: Role, job: Job) -> str | None:
+def what_is_missing(env: Mapping[str, str], settings: Settings, role: Role, job: Job) -> str | None:
     """Return what a job lacks in order to run here, as words for the owner, or None."""
     available = dict.fromkeys(keys_of_work_job(env), "held") | {name: value for name, value in env.items() if value}
     backend = BACKENDS[job.backend]
@@ -20,7 +20,7 @@ def lacking(env: Mapping[str, str], settings: Settings, role: Role, job: Job) ->
     # A job that names its tools cannot do without them. Any other is told what is missing, and goes ahead.
     if not job.tools:
         return None
-    if missing := [name for system in role.systems(job) for name in system.lacks(env)]:
+    if missing := [name for system in role.systems(job) for name in system.missing_variables(env)]:
         return f"{job.name} waits for {' and '.join(missing)}. Set that, and on GitHub also run `quietdesk secrets`."
     return None
 

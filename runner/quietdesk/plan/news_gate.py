@@ -79,7 +79,7 @@ class _Gate:
 
     def _load_seen_items(self) -> dict[str, SeenItems]:
         paths = []
-        for job in filter(None, map(self._desk.job_of, self._candidates)):
+        for job in filter(None, map(self._desk.job_unless_message, self._candidates)):
             sensors_read = [name for name in job.sensors if (job.role, name) in self._readings.by_place]
             paths += [seen_items.path(job.key, name) for name in sensors_read]
         shared = shared_items.load_seen_items(self._transaction, self._readings.router.sources, self._readings.by_place)
@@ -87,7 +87,7 @@ class _Gate:
 
     def _can_wake(self, task: Task) -> bool:
         """Return whether a task may go on to get its news. If so, its job's records are brought up to date."""
-        job = self._desk.job_of(task)
+        job = self._desk.job_unless_message(task)
         if job is None or not job.sensors:
             return True
         if task.kind == "news" and self._holds_back(task, job):
@@ -131,7 +131,7 @@ class _Gate:
 
     def _attach_news_if_needed(self, task: Task) -> bool:
         """Give a task its job's news, and return whether it is to run."""
-        job = self._desk.job_of(task)
+        job = self._desk.job_unless_message(task)
         if job is None or not job.sensors:
             return True
         items_by_sensor = self._readings.items_of(job)

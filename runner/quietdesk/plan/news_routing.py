@@ -17,7 +17,7 @@ from quietdesk.ledger.branch import LedgerTransaction
 from quietdesk.ledger.seen_items import SeenItems
 from quietdesk.ledger.state import State, backoff_key
 from quietdesk.map import build_map, shared_sources
-from quietdesk.map.item_owners import Owners, Ownership
+from quietdesk.map.item_owners import ItemOwners, Ownership
 from quietdesk.model.sensors import MAX_TEXT, Item
 from quietdesk.model.task import ASSISTANT, SharedCopy, Task
 from quietdesk.plan import shared_items
@@ -37,7 +37,7 @@ class NewsRouter:
 
     def __init__(self, desk: Desk, repository: str) -> None:
         self.desk = desk
-        self.sources = shared_sources.shared(desk, repository)
+        self.sources = shared_sources.watchers_by_source(desk, repository)
         self._ownerships: dict[tuple[str, str, str], Ownership] = {}
 
     def places_to_read_too(self, transaction: LedgerTransaction, readings: "Readings", now: datetime) -> set["Place"]:
@@ -54,20 +54,22 @@ class NewsRouter:
     def map_applies(self, shared: SharedItem) -> bool:
         """Return whether the map gives anything to anybody at the item's source. If not, all who sense it wake."""
         watchers = self.sources[shared.source]
-        return any(self._owners.has_any(watcher.role) for watcher in watchers) or bool(self.ownership(shared).role)
+        return any(self._owners.owns_anything(watcher.role) for watcher in watchers) or bool(
+            self.ownership(shared).role
+        )
 
     def ownership(self, shared: SharedItem) -> Ownership:
         item = shared.item
         key = (shared.source, item.id, item.digest)
         if key not in self._ownerships:
             watchers = [*(copy.watcher for copy in shared.copies), *shared.unread]
-            sources = {shared_sources.source(watcher.sensor) for watcher in watchers}
-            self._ownerships[key] = self._owners.of(item, sources)
+            sources = {shared_sources.source_name(watcher.sensor) for watcher in watchers}
+            self._ownerships[key] = self._owners.ownership_of(item, sources)
         return self._ownerships[key]
 
     @cached_property
-    def _owners(self) -> Owners:
-        return Owners(build_map(self.desk).graph)
+    def _owners(self) -> ItemOwners:
+        return ItemOwners(build_map(self.desk).graph)
 
 
 class Routes:
@@ -94,7 +96,7 @@ class Routes:
                 self._forget_it_was_shared(shared)
             elif router.map_applies(shared) or shared.offered_again:
                 self._route_unless_busy(shared, in_runs, overtaken_roles)
-        seen_items.cover(self._transaction, self._dealt_with, self._seen)
+        seen_items.mark_copies(self._transaction, self._dealt_with, self._seen)
 
     def rerouted(self, path: str, news: Iterable[Item]) -> list[Item]:
         """Return a role's own news, less what goes elsewhere, and with what has become its."""

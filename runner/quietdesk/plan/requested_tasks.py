@@ -10,7 +10,7 @@ from quietdesk.ledger import questions
 from quietdesk.model.task import ASSISTANT, MAX_NOTE, Task
 
 
-def words(ctx: Context, message: str) -> str:
+def checked_message(ctx: Context, message: str) -> str:
     """Return a message of the owner's fit to be stored, or raise if it is empty or too long."""
     text = ctx.secrets.redact(printable(message)).strip()
     if not 0 < len(text) <= MAX_NOTE:
@@ -26,13 +26,13 @@ def note(ctx: Context, message: str, to: str = "") -> Task:
         working = [role.name for role in roles.values() if not role.is_off]
         fix = f"A new hire starts once it is committed. At work now: {', '.join(working) or 'nobody'}."
         raise DeskError(f"{code(name)} does not work here, or is off.", fix)
-    return Task(kind="note", role=name, name="note", due=ctx.clock(), text=words(ctx, message))
+    return Task(kind="note", role=name, name="note", due=ctx.clock(), text=checked_message(ctx, message))
 
 
 def job(ctx: Context, name: str, trying: Desk | None = None) -> Task:
     """Return the task of running a job now: as it is committed, or as it stands in the desk that one is `trying`."""
     desk = trying or ctx.committed()[1]
-    chosen = desk.runnable(name)
+    chosen = desk.runnable_job(name)
     return Task(kind="trial" if trying else "request", role=chosen.role, name=chosen.name, due=ctx.clock())
 
 

@@ -109,10 +109,10 @@ def _why_it_rests_after_its_last_run(state: State, desk: Desk, job: Job, now: da
     if latest.failures:
         until = latest.at + _WAITS_AFTER_BAD_RUNS[min(latest.failures, len(_WAITS_AFTER_BAD_RUNS)) - 1]
         if now < until:
-            return f"after {count(latest.failures, 'bad run')} it rests until {schedule.local(until, zone)}"
+            return f"after {count(latest.failures, 'bad run')} it rests until {schedule.format_local(until, zone)}"
     gap = state.pace(job.role, now).gap
     if gap and now < latest.at + gap:
-        return f"it has slowed its pace, until {schedule.local(latest.at + gap, zone)}"
+        return f"it has slowed its pace, until {schedule.format_local(latest.at + gap, zone)}"
     return None
 
 
@@ -123,7 +123,7 @@ def _read_unless_backing_off(ctx: Context, desk: Desk, state: State, places: set
         return {}
     vault = ctx.vault(state.vault)
     readings = ctx.read_sensors(desk, ready, vault)
-    ctx.keep(vault)
+    ctx.store_sign_ins(vault)
     return readings
 
 

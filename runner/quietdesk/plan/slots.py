@@ -6,7 +6,7 @@ from itertools import takewhile
 from quietdesk.base import schedule
 from quietdesk.base.schedule import Schedule
 from quietdesk.base.schedule.once import Once
-from quietdesk.desk.job import SPANS, Job
+from quietdesk.desk.job import REFLECTION_SPANS, Job
 from quietdesk.desk.load import Desk
 from quietdesk.ledger import one_time_runs
 from quietdesk.ledger.state import State
@@ -83,7 +83,7 @@ def _is_worth_recording(run: Run) -> bool:
 
 def _outlasts_a_pause(state: State, task: Task, desk: Desk) -> bool:
     """Return whether a queued slot is a one-time run, which has no later slot. Its job may be broken just now."""
-    job = desk.job_of(task)
+    job = desk.job_unless_message(task)
     if job is None:
         return any(run.job == task.key for run in state.one_time_runs)
     return job.is_one_time_run(task)
@@ -138,10 +138,10 @@ def _mark(when: Schedule, stored: dict[str, datetime], now: datetime) -> datetim
 
 def _empty_span(state: State, task: Task, desk: Desk) -> str | None:
     """Return "day" or "week" if a job is to reflect on one in which no other job had a result."""
-    job = desk.job_of(task)
+    job = desk.job_unless_message(task)
     if not (job and job.reflects):
         return None
-    first_id = new_id(task.due - SPANS[job.reflects])[: len("20270104-0800")]
+    first_id = new_id(task.due - REFLECTION_SPANS[job.reflects])[: len("20270104-0800")]
     reflecting = {key for key, other in desk.jobs.items() if other.reflects}
     for key, latest in state.latest.items():
         is_in_view = task.role == ASSISTANT or key.startswith(f"{task.role}/")
@@ -183,12 +183,13 @@ def _latest_slot(when: Schedule, after: datetime, now: datetime) -> datetime | N
 def _why_too_late(task: Task, desk: Desk, now: datetime) -> str | None:
     if desk.is_broken(task.key):
         return None
-    job = desk.job_of(task)
+    job = desk.job_unless_message(task)
     if job is None or (task.traits.is_scheduled and not job.schedules):
         return "The job or its role was removed or switched off while it waited."
     if task.traits.is_scheduled and now - task.due > job.max_late:
         return (
-            f"It was due on {schedule.local(task.due, desk.settings.timezone)} and could not start within its "
-            f"max_late of {schedule.spoken(job.max_late)}. `quietdesk status` shows how often ticks really arrive."
+            f"It was due on {schedule.format_local(task.due, desk.settings.timezone)} and could not start within its "
+            f"max_late of {schedule.format_duration(job.max_late)}. "
+            "`quietdesk status` shows how often ticks really arrive."
         )
     return None

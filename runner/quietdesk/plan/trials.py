@@ -13,16 +13,16 @@ from quietdesk.model.report import Report
 from quietdesk.model.run import Run
 from quietdesk.model.task import Task, Ticket
 from quietdesk.plan import claims, news_gate, sensing
-from quietdesk.plan.model_keys import lacking
+from quietdesk.plan.model_keys import what_is_missing
 
 
 def claim(ctx: Context, report: Report, desk: Desk, task: Task, lease_file: LeaseFile | None = None) -> list[Ticket]:
     """Claim one task of the working tree's `desk`, and nothing else. Return no ticket if a budget refuses it."""
-    if missing_key := lacking(ctx.env, desk.settings, desk.roles[task.role], desk.job_for(task)):
+    if missing_key := what_is_missing(ctx.env, desk.settings, desk.roles[task.role], desk.job_for(task)):
         raise DeskError(missing_key)
     base, committed = ctx.committed()
     ctx.refuse_public(committed)
-    lifecycle.catch_up(ctx, report)
+    lifecycle.collect_verdicts(ctx, report)
 
     one_job = _with_only_its_job(desk, task)
     readings = sensing.read(ctx, one_job, ctx.ledger.read().state, [task], ctx.clock(), whole_desk=desk)

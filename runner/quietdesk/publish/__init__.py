@@ -30,7 +30,7 @@ def publish(ctx: Context, report: Report, tickets: Sequence[Ticket], sent: Mappi
     if is_public:
         bundles = {run: bundle.spend_only() for run, bundle in bundles.items()}
     if any(bundle.changes for bundle in bundles.values()):
-        lifecycle.catch_up(ctx, report)
+        lifecycle.collect_verdicts(ctx, report)
     report.runs += ctx.ledger.update("Record runs", partial(_record_runs, ctx, desk, tickets, bundles, faults))
     if is_public:
         ctx.stop_because_public(desk)
@@ -61,7 +61,7 @@ def _record_runs(
         if bundle:
             run = _accept(ctx, desk, transaction, claim, bundle)
         else:
-            run = history.lost(state, ticket.run, claim, faults.get(ticket.run, ""))
+            run = history.lost_run(state, ticket.run, claim, faults.get(ticket.run, ""))
         runs.append(history.record(transaction, run, now))
     if any(run.outcome == "over-budget" for run in runs):
         budget.announce(state, committed.rules, now, committed.settings.timezone)
@@ -75,7 +75,7 @@ def _accept(ctx: Context, desk: Desk, transaction: LedgerTransaction, claim: Cla
         reason = "Its role was removed while it ran."
         return Run(id=bundle.run, task=claim.task, at=claim.at, outcome="blocked", reason=reason, usage=bundle.usage)
     bundle = bundle_checks.checked(bundle, desk, claim.task, ctx.secrets)
-    addresses.enter(transaction, bundle.addresses)
+    addresses.record(transaction, bundle.addresses)
     run = _as_run(ctx, claim, bundle)
     _note_unavailable_systems(transaction.state, role, bundle, run)
     if run.outcome not in ("done", "quiet"):
@@ -83,14 +83,14 @@ def _accept(ctx: Context, desk: Desk, transaction: LedgerTransaction, claim: Cla
 
     run.remarks += follow_ups.record(transaction, desk, claim, run, bundle.requests, ctx.clock())
     memory = MemoryProposals(transaction, desk, run, ctx.clock())
-    bundle = bundle.model_copy(update={"changes": memory.sift_edits(bundle.changes)})
-    memory.take(bundle.requests.memory_requests)
+    bundle = bundle.model_copy(update={"changes": memory.filter_edits(bundle.changes)})
+    memory.add_requests(bundle.requests.memory_requests)
     run.remarks += memory.remarks
-    if run.outcome == "quiet" and memory.memos:  # The owner has something to decide after all.
+    if run.outcome == "quiet" and memory.items:  # The owner has something to decide after all.
         run.outcome = "done"
         run.answer = run.reason
     if run.outcome == "done":
-        proposing.queue(ctx, desk, transaction, claim, run, bundle, memory.memos)
+        proposing.queue(ctx, desk, transaction, claim, run, bundle, memory.items)
     return run
 
 

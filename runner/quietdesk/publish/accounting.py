@@ -65,5 +65,5 @@ def _role_that_forfeited(state: State, run: str) -> str:
 
 def _keep_newer_sign_ins(ctx: Context, state: State, bundle: Bundle) -> None:
     for server, sealed in bundle.vault.items():
-        if server in state.vault and ctx.vault(state.vault).newer(server, sealed):
+        if server in state.vault and ctx.vault(state.vault).is_newer(server, sealed):
             state.vault[server] = sealed

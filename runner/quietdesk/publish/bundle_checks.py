@@ -70,7 +70,9 @@ def _first_error(error: ValidationError) -> str:
 
 def _objection(bundle: Bundle, desk: Desk, task: Task, secrets: Secrets) -> str | None:
     """Return the rule that the bundle breaks or the secret that it holds, in words for the owner."""
-    if why := desk.roles[task.role].objection(desk.job_of(task), bundle, desk.files.modes, secrets.found_in):
+    if why := desk.roles[task.role].objection(
+        desk.job_unless_message(task), bundle, desk.files.modes, secrets.found_in
+    ):
         return why
     if secret := secrets.found_in(bundle.requests.model_dump_json().encode()):  # Names are not redacted, as texts are.
         return f"The run put the secret {secret} into a request to the runner."

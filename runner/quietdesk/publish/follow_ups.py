@@ -26,7 +26,7 @@ def record(
     """Record the requests of a run that ended well, and return lines for its receipt."""
     state = transaction.state
     task = run.task
-    mode = strictest(claim.mode, desk.roles[task.role].mode(desk.job_of(task)))
+    mode = strictest(claim.mode, desk.roles[task.role].mode(desk.job_unless_message(task)))
     seen_items.mark(transaction, task, requests.put_off, now, rehearsing=mode in ("off", "dry-run"))
     _keep_thoughts(state, run, requests.thoughts)
     lines = []
@@ -52,10 +52,10 @@ def _keep_thoughts(state: State, run: Run, texts: Sequence[str]) -> None:
 
 def _set_reminder(transaction: LedgerTransaction, desk: Desk, task: Task, text: str, due: datetime) -> str:
     """Put a reminder in the outbox if it may be set, and return a line that says whether it was."""
-    when = schedule.local(due, desk.settings.timezone)
+    when = schedule.format_local(due, desk.settings.timezone)
     if why := outbox.objection_to_reminder(transaction.state, task, due):
         return f"No reminder was set for {when}. {why}"
-    to = task.address or desk.home(task.role)
+    to = task.address or desk.home_chat(task.role)
     outgoing = outbox.reply(transaction, to, text, due, MessageSubject(role=task.role))
     outgoing.reminder = one_line(text, 100)
     outgoing.invited = task.is_owners

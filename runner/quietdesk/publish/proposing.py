@@ -53,7 +53,7 @@ def queue(
     """Leave in the ledger all that a run gives rise to: its actions, its message, any Decision, and its result."""
     unreviewed, reviewed, only_shown = _sort_actions(desk, claim, run, bundle.actions)
     receipt = [f"Would do: {action}" for action in only_shown]
-    action_batches.remember(transaction.state, run.task.role, run.at, receipt)
+    action_batches.note_outcomes(transaction.state, run.task.role, run.at, receipt)
     _queue_actions(transaction, run, bundle, unreviewed, reviewed=False)
 
     decision = _Decision(bundle.changes, reviewed, claim.base, desk)
@@ -76,7 +76,7 @@ def _sort_actions(
 ) -> tuple[list[Action], list[Action], list[Action]]:
     """Return the actions to perform at once, those that wait for the owner, and those that are only shown."""
     role = desk.roles[run.task.role]
-    mode = strictest(claim.mode, role.mode(desk.job_of(run.task)))
+    mode = strictest(claim.mode, role.mode(desk.job_unless_message(run.task)))
     if mode == "live":
         alone = [action for action in actions if role.authority.decides_alone(action.tool)]
         return alone, [action for action in actions if action not in alone], []
@@ -117,7 +117,7 @@ def _make_revision(ctx: Context, transaction: LedgerTransaction, run: Run, decis
         decision.actions = []
         return ["The revision was not made, because the pull request had ended."]
     decision.revises = review
-    decision.base = branch_contents.DecisionItems.of(transaction, review).proposal.base
+    decision.base = branch_contents.DecisionItems.of_review(transaction, review).proposal.base
     _, base_desk = ctx.committed(decision.base)
     decision.desk = replace(base_desk, roles=decision.desk.roles)
     if decision.is_empty:

@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 
 from quietdesk.base import schedule
 from quietdesk.base.markdown.escaping import inert
-from quietdesk.base.markdown.first_line import first_line, protected
+from quietdesk.base.markdown.first_line import first_line, with_markup_as_code
 from quietdesk.base.text import one_line
 from quietdesk.desk.role import Role
 from quietdesk.ledger.state import TimedLine
@@ -19,7 +19,7 @@ def compose(run: Run, role: Role, receipt: Sequence[str], highlights: Sequence[T
     """Return a run's result. `highlights` are the role's lines that have waited for its next result."""
     name = run.task.name
     file = f"results/{name}/{run.at.astimezone(zone):%Y-%m-%d-%H%M}-{run.id[-8:]}.md"
-    gist = protected(one_line(first_line(run.answer), 160))
+    gist = with_markup_as_code(one_line(first_line(run.answer), 160))
     own_line = TimedLine(at=run.at, text=f"**{name}** done: {gist} ([result](../{file}))")
     return Result(
         run=run.id,
@@ -27,7 +27,7 @@ def compose(run: Run, role: Role, receipt: Sequence[str], highlights: Sequence[T
         task=name,
         at=run.at,
         path=f"{role.folder}/{file}",
-        heading=f"{name}, {schedule.local(run.at, zone)}",
+        heading=f"{name}, {schedule.format_local(run.at, zone)}",
         answer=run.answer,
         asked=run.task.text if run.task.traits.is_owners_message else "",
         receipt=[*run.remarks, *warnings(run), *receipt],
@@ -47,7 +47,7 @@ def _facts(run: Run, zone: ZoneInfo) -> str:
     """Return the line of small print: lateness, tokens, cost and a passed grade."""
     facts = []
     if run.lateness:
-        facts.append(f"{schedule.spoken(run.lateness)} late (due {schedule.local(run.task.due, zone)})")
+        facts.append(f"{schedule.format_duration(run.lateness)} late (due {schedule.format_local(run.task.due, zone)})")
     facts.append(f"{run.usage.input_tokens + run.usage.output_tokens:,} tokens")
     facts.append("under a cent" if 0 < run.usage.cost < 0.005 else f"${run.usage.cost:.2f}")
     if run.grade and run.grade.verdict == "pass":

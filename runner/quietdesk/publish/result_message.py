@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from quietdesk.base import schedule
-from quietdesk.base.markdown.escaping import closed
+from quietdesk.base.markdown.escaping import with_fence_closed
 from quietdesk.base.text import abridged, clip, one_line
 from quietdesk.context import Context
 from quietdesk.desk.load import Desk
@@ -28,8 +28,10 @@ def queue(
         return
     now = ctx.clock()
     text = "\n\n".join(filter(None, [_heading(run), _answer(run), _footer(run, receipt)]))
-    home = desk.home(task.role, desk.job_of(task))
-    outgoing = outbox.tell(transaction, task.address, home, text, now, MessageSubject(role=task.role, run=run.id))
+    home = desk.home_chat(task.role, desk.job_unless_message(task))
+    outgoing = outbox.reply_or_notify(
+        transaction, task.address, home, text, now, MessageSubject(role=task.role, run=run.id)
+    )
     if outgoing and speech and any(message.recordings for message in task.said):
         outgoing.speech = stored_attachments.store(ctx.attachment_store, run.id, speech, now)
         transaction.state.chat.stored_attachments[outgoing.speech] = now
@@ -37,10 +39,10 @@ def queue(
 
 def add_memories(transaction: LedgerTransaction, run: Run, memory_items: Sequence[MemoryItem]) -> None:
     """List the memories that a run proposes at the end of its message, if it has one."""
-    outgoing = outbox.unsent(transaction.state, run.id)
+    outgoing = outbox.unsent_answer(transaction.state, run.id)
     if outgoing and memory_items:
         lines = "\n".join(map(str, memory_items))
-        outbox.amend(transaction, outgoing, f"**Memory**\n\n{lines}\n\nReply /drop N to turn one down.")
+        outbox.append_text(transaction, outgoing, f"**Memory**\n\n{lines}\n\nReply /drop N to turn one down.")
 
 
 def _heading(run: Run) -> str:
@@ -50,18 +52,18 @@ def _heading(run: Run) -> str:
     if task.traits.is_conversation and name == ASSISTANT:
         return ""
     if run.lateness and task.traits.is_scheduled:
-        return f"**{name}**, {schedule.spoken(run.lateness)} late"
+        return f"**{name}**, {schedule.format_duration(run.lateness)} late"
     return f"**{name}**"
 
 
 def _answer(run: Run) -> str:
     answer = run.answer.strip()
     if not run.task.traits.is_conversation and len(answer) > _LONGEST_RESULT:
-        answer = f"{closed(clip(answer, _LONGEST_RESULT))}\n\nThe rest is in the pull request."
-    return closed(outbox.unmarked(answer))
+        answer = f"{with_fence_closed(clip(answer, _LONGEST_RESULT))}\n\nThe rest is in the pull request."
+    return with_fence_closed(outbox.without_receipt_mark(answer))
 
 
 def _footer(run: Run, receipt: Sequence[str]) -> str:
     """Return the runner's account of the run. It leaves out questions, which have messages of their own."""
     lines = [line for line in [*result.warnings(run), *run.remarks, *receipt] if not remarks.is_question_asked(line)]
-    return outbox.vouched(one_line(line, 500) for line in abridged(lines, 20))
+    return outbox.with_receipt_mark(one_line(line, 500) for line in abridged(lines, 20))

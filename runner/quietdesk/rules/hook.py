@@ -12,7 +12,7 @@ from quietdesk.rules.boundaries import Rules
 from quietdesk.rules.hook_events import HookCall
 from quietdesk.rules.matching import commands, globs, shell, tool_names
 from quietdesk.rules.matching.touched_files import AgentFileSystem
-from quietdesk.rules.protected_paths import protection
+from quietdesk.rules.protected_paths import why_protected
 
 
 def for_event(
@@ -96,7 +96,7 @@ def _absolute_path_verdict(rules: Rules, path: str, home: str) -> str | None:
 
 
 def _protection_verdict(path: str, role_folder: str) -> str | None:
-    if why := protection(path, role_folder):
+    if why := why_protected(path, role_folder):
         return f"Denied, because {code(path or '.')} {why}."
     return None
 

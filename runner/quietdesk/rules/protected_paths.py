@@ -10,7 +10,7 @@ _RUNNER_FOLDERS = ("actions", "highlights")
 _LONGEST_PATH = 1024
 
 
-def folded(path: str) -> str:
+def fold_path(path: str) -> str:
     """Return a path as the most forgiving file system would compare it."""
     visible = "".join(char for char in path if unicodedata.category(char) != "Cf")
     parts = unicodedata.normalize("NFKC", visible).casefold().split("/")
@@ -19,13 +19,13 @@ def folded(path: str) -> str:
 
 def is_machinery(path: str) -> bool:
     """Return whether a path runs the desk, or configures a program, and so is none of an agent's business."""
-    top = folded(path).split("/")[0]
+    top = fold_path(path).split("/")[0]
     return top in _MACHINERY or top.startswith(".")
 
 
-def protection(path: str, role_folder: str) -> str | None:
+def why_protected(path: str, role_folder: str) -> str | None:
     """Return why the role in `role_folder` may not change `path`, as the end of a sentence, or None if it may."""
-    parts = folded(path).split("/")
+    parts = fold_path(path).split("/")
     if not all(parts) or "\\" in path or not path.isprintable() or len(path.encode()) > _LONGEST_PATH:
         return "is not a plain path inside the desk"
     if any(part.startswith((".git", "git~")) for part in parts):
@@ -41,7 +41,7 @@ def _protection_in_role_folder(parts: list[str], role_folder: str) -> str | None
     depth = _ROLE_FOLDER_DEPTHS.get(parts[0])
     if depth is None:
         return None
-    if "/".join(parts[:depth]) != folded(role_folder):
+    if "/".join(parts[:depth]) != fold_path(role_folder):
         return "is in another role's folder"
     inside = parts[depth:]
     if not inside or inside[0] in _RUNNER_FOLDERS:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Sequence
 
 from quietdesk.base.text import code
 from quietdesk.model.bundle import MAX_CHANGES, Change
-from quietdesk.rules.protected_paths import folded, protection
+from quietdesk.rules.protected_paths import fold_path, why_protected
 
 
 def objection(
@@ -19,7 +19,7 @@ def objection(
     if sum(len(change.content or b"") for change in changes) > MAX_CHANGES:
         return f"The run's changes come to more than {MAX_CHANGES // 10**6} MB."
     for change in changes:
-        if why := protection(change.path, role_folder):
+        if why := why_protected(change.path, role_folder):
             return f"The run changed {code(change.path)}, which {why}."
         if name := secret_in(change.path.encode() + b"\0" + (change.content or b"")):
             return f"The run wrote the secret {name} into {code(change.path)}."
@@ -29,11 +29,11 @@ def objection(
 def _hidden_replacement(changes: Sequence[Change], existing: Collection[str]) -> str | None:
     """Object to a new file that takes the place of another, or of a folder, and so would remove it unseen."""
     changed = {change.path for change in changes}
-    paths_by_folded = {folded(path): path for path in existing if path not in changed}
+    paths_by_folded = {fold_path(path): path for path in existing if path not in changed}
     for change in changes:
         if change.content is None:
             continue
-        new = folded(change.path)
+        new = fold_path(change.path)
         for old, path in paths_by_folded.items():
             if f"{old}/".startswith(f"{new}/") or new.startswith(f"{old}/"):
                 return f"The run wrote {code(change.path)}, which would take the place of {code(path)}."

@@ -27,7 +27,7 @@ class ChannelError(DeskError):
         """The seconds for which the service asked to be left alone."""
 
 
-class Contested(ChannelError):
+class ChannelContested(ChannelError):
     """Another program is reading the channel, which is normal while `serve` and Actions share a desk."""
 
 

@@ -13,7 +13,7 @@ from quietdesk.base.http.attempt import Attempt
 from quietdesk.desk.settings import Settings
 from quietdesk.services import imessage, toolboxes
 from quietdesk.services.channel import ChannelUnavailable
-from quietdesk.services.github.tools.api import RepositoryApi
+from quietdesk.services.github.api import RepositoryApi
 from quietdesk.services.slack.client import SlackClient, SlackRefused
 from quietdesk.services.telegram.api import TelegramApi
 from quietdesk.services.toolbox import TIMEOUT, ToolboxSetup

@@ -68,10 +68,10 @@ class Forge(Protocol):
         An empty `standing` ends the report. Repeating a call notifies nobody a second time.
         """
 
-    def ask(self, mark: str, title: str, body: str) -> int | None:
+    def open_question(self, mark: str, title: str, body: str) -> int | None:
         """Open an issue for a question, once for each `mark`. Return its number, or None if there are no issues."""
 
-    def answer(self, issue: int) -> str | None:
+    def read_answer(self, issue: int) -> str | None:
         """Return the first comment on a question's issue by a person with write access, other than the desk.
 
         With no such comment, the result is empty if the issue is closed, and None if it is still open.
@@ -80,13 +80,13 @@ class Forge(Protocol):
     def remind(self, issue: int, text: str) -> None:
         """Comment on a question's issue. It is no answer, and repeating a call adds no second comment."""
 
-    def thank(self, issue: int) -> None:
+    def close_question(self, issue: int) -> None:
         """Close a question's issue."""
 
     def wake(self) -> None:
         """Start one more tick, where the forge runs them."""
 
-    def woke(self, now: datetime) -> None:
+    def record_wakeup(self, now: datetime) -> None:
         """Note that a tick ran, where the forge does not know by itself. Makes no commit."""
 
     def wakeups(self, *, succeeded: bool = False) -> list[datetime]:

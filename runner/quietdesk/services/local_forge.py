@@ -10,7 +10,7 @@ from datetime import datetime
 
 from quietdesk.base import schedule
 from quietdesk.base.errors import DeskError
-from quietdesk.base.git import GitError, git, identity, succeeds
+from quietdesk.base.git import GitError, git, identity_options, succeeds
 from quietdesk.base.git.checkout import Checkout
 from quietdesk.services.forge import WAKEUPS_KEPT, HeadMoved, PullRequest
 
@@ -77,7 +77,7 @@ class LocalForge:
                 raise DeskError(f"The desk is not on {main}, or is in a merge.", f"Finish up, and switch to {main}.")
             try:
                 message = f"Accept {number}: {pull.title}"
-                git(self._root, *identity(self._root), "merge", "--ff", "--no-edit", "-m", message, head)
+                git(self._root, *identity_options(self._root), "merge", "--ff", "--no-edit", "-m", message, head)
             except GitError as error:
                 if self._is_in_a_merge():
                     git(self._root, "merge", "--abort")
@@ -108,22 +108,22 @@ class LocalForge:
         with self._locked():
             self._write("report.md", standing)
 
-    def ask(self, mark: str, title: str, body: str) -> None:
+    def open_question(self, mark: str, title: str, body: str) -> None:
         """There are no issues here: `tick` prints a question, `status` lists it and `answer` answers it."""
 
-    def answer(self, issue: int) -> None:
+    def read_answer(self, issue: int) -> None:
         return None
 
     def remind(self, issue: int, text: str) -> None:
         """There is nothing to comment on."""
 
-    def thank(self, issue: int) -> None:
+    def close_question(self, issue: int) -> None:
         """There is nothing to close."""
 
     def wake(self) -> None:
         """Nothing here runs ticks."""
 
-    def woke(self, now: datetime) -> None:
+    def record_wakeup(self, now: datetime) -> None:
         with self._locked():
             times = [*self._read("wakeups").split(), schedule.iso(now)]
             self._write("wakeups", "\n".join(times[-WAKEUPS_KEPT:]))

@@ -21,12 +21,12 @@ class ToolReading:
     arguments: Arguments
     reply: str
 
-    def witness(self, about: str = "") -> TargetSnapshot:
+    def snapshot(self, about: str = "") -> TargetSnapshot:
         """Return a snapshot of the whole reply, or of what it says of the thing whose id is `about`."""
         return TargetSnapshot(tool=self.tool, arguments=self.arguments, about=about, digest=digest(self.reply, about))
 
 
-def among(readings: Sequence[ToolReading], tool: str, arguments: Arguments) -> TargetSnapshot | None:
+def from_earlier_reads(readings: Sequence[ToolReading], tool: str, arguments: Arguments) -> TargetSnapshot | None:
     """Return a snapshot from the run's latest read that showed one of a write's ids.
 
     This is for a system that cannot name the write's target itself.
@@ -35,7 +35,7 @@ def among(readings: Sequence[ToolReading], tool: str, arguments: Arguments) -> T
     for target_id in _ids_in(arguments):
         for reading in reversed(readings):
             if reading.tool.split(".")[:2] == system and _part_about(reading.reply, target_id):
-                return reading.witness(target_id)
+                return reading.snapshot(target_id)
     return None
 
 
@@ -47,7 +47,7 @@ def digest(reply: str, about: str) -> str:
 
 def is_unchanged(seen: TargetSnapshot, reply: str) -> bool:
     """Return whether a new reply shows the target as `seen` recorded it, in this release or in an earlier one."""
-    return seen.digest in (digest(reply, seen.about), digest(ToolReply.of(reply).former, seen.about))
+    return seen.digest in (digest(reply, seen.about), digest(ToolReply.wrap(reply).former, seen.about))
 
 
 def _ids_in(arguments: Arguments) -> list[str]:

@@ -47,7 +47,7 @@ class ToolRouter:
 
     def tools(self, system: System) -> list[Tool]:
         """Return the system's tools that TOOLS.md offers."""
-        if missing := system.lacks(self._env):
+        if missing := system.missing_variables(self._env):
             raise ToolError(f"{system.name} needs {' and '.join(missing)}, which is not set here.")
         return [tool for tool in self.catalogue(system) if system.offers(tool.name)]
 
@@ -74,9 +74,9 @@ class ToolRouter:
     def validate(self, name: str, arguments: Arguments) -> None:
         """Raise ToolError unless there is such a tool and the arguments fit it."""
         _, tool = self.find(name)
-        self.fit(tool, arguments)
+        self.check_arguments(tool, arguments)
 
-    def fit(self, tool: Tool, arguments: Arguments) -> None:
+    def check_arguments(self, tool: Tool, arguments: Arguments) -> None:
         """Raise ToolError unless the arguments fit the tool's schema."""
         import jsonschema
         import referencing
@@ -91,7 +91,7 @@ class ToolRouter:
     def call(self, name: str, arguments: Arguments) -> str:
         """Perform a call and return its redacted reply. Whether it is allowed is the caller's business."""
         system, tool = self.find(name)
-        self.fit(tool, arguments)
+        self.check_arguments(tool, arguments)
         with self._redacted_errors(OutcomeUnknown):
             reply = self._toolbox(system).call(name, arguments)
         if len(reply) > MAX_REPLY and not self.is_write(name):

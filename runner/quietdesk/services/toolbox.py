@@ -37,7 +37,7 @@ class ToolReply(str):
         return reply
 
     @classmethod
-    def of(cls, reply: str) -> "ToolReply":
+    def wrap(cls, reply: str) -> "ToolReply":
         """Return any tool's reply as a ToolReply. Most have only one form."""
         return reply if isinstance(reply, cls) else cls(reply, reply)
 
@@ -120,7 +120,7 @@ OFFSET = integer("Where to go on in a long text: the `next_offset` of the previo
 PAGE = integer("The `next_page` of the previous reply. Default 1.")
 
 
-def day(arguments: Arguments, name: str) -> date:
+def day_argument(arguments: Arguments, name: str) -> date:
     """Return the date in an argument whose schema is `calendar_day`."""
     try:
         return date.fromisoformat(arguments[name])
@@ -128,12 +128,12 @@ def day(arguments: Arguments, name: str) -> date:
         raise ToolError(f"`{name}` is not a day of the calendar. Write it like 2026-03-31.") from None
 
 
-def compact(reply: Mapping[str, Any]) -> str:
+def compact_json(reply: Mapping[str, Any]) -> str:
     """Return a reply as JSON, with no spaces and without the fields that are None."""
-    return json.dumps(filled(reply), ensure_ascii=False, separators=(",", ":"))
+    return json.dumps(without_none(reply), ensure_ascii=False, separators=(",", ":"))
 
 
-def filled(fields: Mapping[str, Any]) -> dict[str, Any]:
+def without_none(fields: Mapping[str, Any]) -> dict[str, Any]:
     """Return the fields that are not None."""
     return {name: value for name, value in fields.items() if value is not None}
 

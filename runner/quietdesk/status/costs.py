@@ -12,12 +12,12 @@ from quietdesk.context import Context
 from quietdesk.ledger import history
 from quietdesk.ledger.branch import LedgerTransaction
 from quietdesk.model.bundle import Usage
+from quietdesk.model.limits import RUNS_AT_ONCE
 from quietdesk.model.run import Run
-from quietdesk.model.timeouts import LANES
 
 PRICES = {"plan": 0.002, "work": 0.006, "publish": 0.002}
 """Dollars a minute for each job, on the runners that the workflow ships with."""
-INCLUDED = 12
+INCLUDED_DOLLARS = 12
 """The dollars' worth of Actions that GitHub's Free plan includes each month."""
 _WORK_SET_UP = 45
 """Seconds that the work job is taken to need besides its runs."""
@@ -68,12 +68,12 @@ def by_day(runs: Sequence[Run], zone: ZoneInfo) -> list[dict[str, Any]]:
     return sorted(rows, key=lambda row: row["name"])
 
 
-def minutes(runs: Sequence[Run], linger: int) -> dict[str, int]:
+def billed_minutes(runs: Sequence[Run], linger: int) -> dict[str, int]:
     """Return, by job, the minutes billed for the ticks that made these runs. Each job is rounded up to a minute."""
     billed = dict.fromkeys(PRICES, 0)
     for runs_of_tick in _grouped(runs, lambda run: run.at).values():
         seconds = [run.seconds for run in runs_of_tick]
-        working = max(*seconds, sum(seconds) / LANES)
+        working = max(*seconds, sum(seconds) / RUNS_AT_ONCE)
         lingers = any(run.task.address and run.task.address.channel != "github" for run in runs_of_tick)
         lingering = linger if lingers else 0
         # A dispatch, a comment, a follow-up or the merge of its result starts a tick of its own.
@@ -92,8 +92,8 @@ def _projected_minutes(runs: Sequence[Run], month: datetime, now: datetime, ling
     billed = [run for run in runs if run.billed and run.at <= now]
     first_run = min((run.at for run in billed), default=now)
     window = min(_WEEK, max(timedelta(days=1), now - first_run))
-    so_far = minutes([run for run in billed if run.at >= month], linger)
-    in_window = minutes([run for run in billed if run.at >= now - window], linger)
+    so_far = billed_minutes([run for run in billed if run.at >= month], linger)
+    in_window = billed_minutes([run for run in billed if run.at >= now - window], linger)
     windows_left = (_next_month(month) - now) / window
     return {job: so_far[job] + in_window[job] * windows_left for job in PRICES}
 
@@ -114,7 +114,7 @@ def _bill(projected_minutes: dict[str, float], month: datetime) -> dict[str, Any
         "month": f"{month:%Y-%m}",
         "jobs": [{"job": job, "minutes": rounded[job], "cost": round(dollars[job], 2)} for job in rounded],
         "projected": round(sum(dollars.values()), 2),
-        "included": INCLUDED,
+        "included": INCLUDED_DOLLARS,
     }
 
 

@@ -27,7 +27,7 @@ def refresh(ctx: Context, report: Report) -> None:
         return
     _, desk = ctx.committed()
     now = ctx.clock()
-    heading = f"# The desk on {schedule.local(now, desk.settings.timezone)}"
+    heading = f"# The desk on {schedule.format_local(now, desk.settings.timezone)}"
 
     def write(transaction: LedgerTransaction) -> None:
         body = _body(desk, transaction, now, hosted=bool(ctx.github)).encode()
@@ -50,7 +50,7 @@ def _body(desk: Desk, transaction: LedgerTransaction, now: datetime, *, hosted: 
         parts.append("Nothing is wrong, and no question is open.")
     if hosted:
         parts.append("[Pull requests that wait for you](../../pulls)")
-    for table in tables.of_status(status):
+    for table in tables.status_tables(status):
         parts += [f"## {table.title}", _as_markdown(table)]
     parts.append(f"## The model's cost, for {_CHART_DAYS} days")
     parts.append(fenced(_cost_chart(transaction, now, desk.settings.timezone)))
@@ -86,7 +86,7 @@ def _cost_chart(transaction: LedgerTransaction, now: datetime, zone: ZoneInfo) -
 
 
 def _map_section(desk: Desk) -> list[str]:
-    desk_map = build_map(desk).at_work()
+    desk_map = build_map(desk).without_off_roles()
     graph = desk_map.graph
     if not graph.edges:
         return []

@@ -23,7 +23,7 @@ def latest(transaction: LedgerTransaction, name: str = "") -> Iterator[Run]:
         oldest_first = sorted(history.read(transaction, day_files[-days_at_once:]), key=lambda run: run.at)
         for run in reversed(oldest_first):
             if _matches(run, name):
-                yield memories.scrubbed(run, forgotten)
+                yield memories.scrubbed_run(run, forgotten)
         day_files = day_files[:-days_at_once]
         days_at_once *= 8
 
@@ -34,7 +34,7 @@ def _matches(run: Run, name: str) -> bool:
     return len(name) > 3 and (run.id.startswith(name) or run.id.endswith(name))
 
 
-def brief(run: Run) -> dict[str, Any]:
+def log_row(run: Run) -> dict[str, Any]:
     """Return a run as a row of `quietdesk log`."""
     return {
         "id": run.id,
@@ -55,7 +55,7 @@ def why(transaction: LedgerTransaction, name: str) -> dict[str, Any]:
             f"No run has the id, the job or the role {code(one_line(name, 80))}.", "`quietdesk log` lists them."
         )
     news = [f"{sensor}: {item.title or item.id}" for sensor, items in run.task.items.items() for item in items]
-    return brief(run) | {
+    return log_row(run) | {
         "woke": _cause(run),
         "news": news,
         "read": run.trace,
@@ -79,7 +79,7 @@ def _cause(run: Run) -> str:
         text=one_line(task.text, 300), sender=task.sender, channel=channel, due=schedule.iso(task.due)
     )
     if run.lateness:
-        cause += f" ({schedule.spoken(run.lateness)} late)"
+        cause += f" ({schedule.format_duration(run.lateness)} late)"
     if task.failures:
         cause += f" (retry {task.failures})"
     return cause

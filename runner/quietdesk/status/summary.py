@@ -41,7 +41,7 @@ def from_ledger(desk: Desk, state: State, now: datetime) -> dict[str, Any]:
         "roles": {name: role.authority.mode for name, role in desk.roles.items()},
         "team": [_role(desk, state, name, jobs) for name in desk.roles],
         "questions": [
-            question.model_dump(include={"number", "role", "text"}) for question in questions.open_ones(state)
+            question.model_dump(include={"number", "role", "text"}) for question in questions.unanswered(state)
         ],
         "reminders": [
             {"number": outgoing.number, "due": schedule.iso(outgoing.due), "text": outgoing.reminder}
@@ -105,7 +105,7 @@ def _budgets(desk: Desk, state: State, now: datetime) -> list[dict[str, Any]]:
     for limit in dict.fromkeys(desk.rules.budgets):
         if limit.per == "run":
             continue
-        left = budget.left(state, limit, now, desk.settings.timezone)[0]
+        left = budget.remainder(state, limit, now, desk.settings.timezone)[0]
         rows.append(
             {
                 "file": limit.entry.file,

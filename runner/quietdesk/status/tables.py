@@ -22,7 +22,7 @@ def dollars(amount: float) -> str:
     return "<$0.01" if 0 < amount < 0.005 else f"${amount:,.2f}"
 
 
-def of_status(summary: dict[str, Any]) -> list[StatusTable]:
+def status_tables(summary: dict[str, Any]) -> list[StatusTable]:
     """Return the tables of a summary, less those that would be empty."""
     zone = schedule.zone(summary["timezone"])
     reviews = [(str(review["id"]), review["title"]) for review in summary.get("reviews", ())]
@@ -82,4 +82,4 @@ def _last_run(job_or_role: dict[str, Any], zone: ZoneInfo) -> str:
 
 
 def _local(iso_time: str, zone: ZoneInfo) -> str:
-    return schedule.local(datetime.fromisoformat(iso_time), zone)
+    return schedule.format_local(datetime.fromisoformat(iso_time), zone)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from quietdesk.base.errors import DeskError
 from quietdesk.base.text import printable
 from quietdesk.desk.voice_settings import VoiceSettings
-from quietdesk.model.chat import MAX_ATTACHMENT, MAX_SPEECH
+from quietdesk.model.chat import MAX_ATTACHMENT_BYTES, MAX_SPEECH
 from quietdesk.voice.base import IN_SETTINGS, INSTALL, Engine, has_extra
 
 _LENGTHS = (900, 300)
@@ -28,8 +28,10 @@ class Voice:
     def hear(self, audio: bytes) -> str:
         """Return the words of a recording."""
         engine = self._engine()
-        if len(audio) > MAX_ATTACHMENT:
-            raise DeskError(f"That recording is larger than {MAX_ATTACHMENT // 10**6} MB.", "Send it in shorter parts.")
+        if len(audio) > MAX_ATTACHMENT_BYTES:
+            raise DeskError(
+                f"That recording is larger than {MAX_ATTACHMENT_BYTES // 10**6} MB.", "Send it in shorter parts."
+            )
         words = " ".join(printable(engine.transcribe(audio)).split())
         if not any(map(str.isalnum, words)):
             raise DeskError("I heard no words in that recording.", "Record it again, or type your message.")

@@ -9,7 +9,7 @@ import httpx
 from tinytag import TinyTag, TinyTagException
 
 from quietdesk.base.errors import DeskError, ToolError
-from quietdesk.base.http.attempt import Attempt, tls
+from quietdesk.base.http.attempt import Attempt, tls_context
 from quietdesk.base.secrets import Secrets
 from quietdesk.base.text import code
 from quietdesk.desk.voice_settings import VoiceSettings
@@ -63,7 +63,7 @@ class Hosted:
         key = self._env.get("OPENAI_API_KEY", "").strip()
         headers = {"Authorization": f"Bearer {key}"} if key else {}
         try:
-            verify = tls(self._env.get("SSL_CERT_FILE"))
+            verify = tls_context(self._env.get("SSL_CERT_FILE"))
             reply = Attempt("The voice service", _TIMEOUT).run(
                 lambda: httpx.post(url, headers=headers, verify=verify, timeout=_TIMEOUT, **body)
             )

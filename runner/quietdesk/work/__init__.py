@@ -69,7 +69,7 @@ def preview(ctx: Context, desk: Desk, task: Task) -> list[prompt.PromptPart]:
         unlimited = CallAllowance(CallTally([], set(), transaction.state, now), ())
         tool_calls = ToolCalls(tool_router, job, mode, unlimited, ctx.secrets, Origins(AddressHistory))
         tool_calls.open()
-        ctx.keep(vault)
+        ctx.store_sign_ins(vault)
     role_memory = RoleMemory(desk, task.role, transaction, now)
     return prompt.parts(prompt.PromptInputs(desk, task, mode, role_memory, transaction, now), tool_calls)
 

@@ -69,7 +69,7 @@ class Agent:
         upstream = backend.upstream(self.env, job.model)
         if self._is_sandboxed and not upstream:
             return AgentReply(fault=f"The work job was not given {' or '.join(backend.KEYS)}. Pass it in the workflow.")
-        program = install.program(backend.PACKAGE, self.env)
+        program = install.find_or_install(backend.PACKAGE, self.env)
         meter = Meter(self.settings.prices, dollars, self.on_spend)
         # A CLI with its own sign-in tells its cost only at the end. Until then it may have spent all that it can.
         presumed_cost = dollars if upstream is None and dollars < math.inf else 0.0
@@ -90,8 +90,8 @@ class Agent:
 
         reply = _read_reply(backend, ended)
         reply = replace(reply, fault=_explain_fault(backend, reply, ended, session, proxy))
-        if meter.refused or reply.spent_all:
-            reply = replace(reply, fault=OVER_BUDGET, spent_all=True)
+        if meter.refused or reply.reached_budget:
+            reply = replace(reply, fault=OVER_BUDGET, reached_budget=True)
         usage = meter.total(reply, reply.model or job.model)
         if upstream is None:
             self.on_spend(usage.cost - presumed_cost)

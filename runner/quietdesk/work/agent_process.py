@@ -45,7 +45,9 @@ def run(
 
 def _explain(reason: process.StopReason | None, timeout: timedelta) -> str | None:
     if reason == "slow":
-        return f"It reached its timeout of {schedule.spoken(timeout)}. Raise the job's timeout, or ask for less."
+        return (
+            f"It reached its timeout of {schedule.format_duration(timeout)}. Raise the job's timeout, or ask for less."
+        )
     if reason == "huge":
         return f"It was stopped after printing more than {MAX_OUTPUT // 10**6} MB."
     if reason == "interrupted":

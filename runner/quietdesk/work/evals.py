@@ -8,7 +8,7 @@ from pathlib import Path
 from quietdesk.base.text import clip, fenced
 from quietdesk.desk.job import Job
 from quietdesk.model.bundle import MAX_REASON, Grade, Usage
-from quietdesk.model.timeouts import GRADING
+from quietdesk.model.limits import GRADING_TIME
 from quietdesk.work.agent import Agent, Prompt
 
 _SYSTEM = (
@@ -32,7 +32,7 @@ def grade(agent: Agent, job: Job, answer: str, dollars: float) -> tuple[Grade, U
     prompt = Prompt(_SYSTEM, "\n\n".join(parts))
     with tempfile.TemporaryDirectory(prefix="quietdesk-empty-") as empty:
         session = agent.open_session(Path(empty))
-        reply = agent.ask(replace(job, workdir=""), prompt, session, GRADING, dollars)
+        reply = agent.ask(replace(job, workdir=""), prompt, session, GRADING_TIME, dollars)
     verdict = _VERDICT.search(reply.answer)
     if reply.fault or not verdict:
         return Grade(verdict="ungraded", remarks=reply.fault or "The grader gave no verdict."), reply.usage

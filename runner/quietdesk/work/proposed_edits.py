@@ -66,7 +66,7 @@ def _decisions_to_build_on(
     for review in transaction.state.open_decisions():
         if review.role != role.name or not review.pushed[-1].commit.paths:
             continue
-        decision = branch_contents.DecisionItems.of(transaction, review)
+        decision = branch_contents.DecisionItems.of_review(transaction, review)
         (run,) = history.runs(transaction, [decision.proposal.run])
         if not run.task.is_import and (task.is_owners or run.task.key == task.key):
             yield decision
@@ -76,4 +76,4 @@ def _holds_instructions(path: str, role: Role) -> bool:
     """Skills, memory and a role's own documents steer a run, so they count only once the owner has merged them."""
     file = PurePosixPath(path)
     is_role_document = file.parent == PurePosixPath(role.folder) and file.name != "plan.md"
-    return is_role_document or skills.is_part(path) or file.name.casefold() in ("agents.md", "claude.md")
+    return is_role_document or skills.is_skill_file(path) or file.name.casefold() in ("agents.md", "claude.md")

@@ -37,7 +37,7 @@ class Revision:
         head = ctx.branches.tip(review.branch)
         if not head:
             return None
-        decision = branch_contents.DecisionItems.of(transaction, review)
+        decision = branch_contents.DecisionItems.of_review(transaction, review)
         base_desk = ctx.committed(decision.proposal.base)[1]
         base_files = WorkspaceFiles.visible_under(role.rules, base_desk.files)
         branch = ctx.branches.files(head)
@@ -65,7 +65,7 @@ class Revision:
                 "all, so queue again each one that should stay."
             )
             calls = [fenced(action.model_dump_json(include={"tool", "arguments"})) for action in self.actions]
-            parts += item_text.fitted(calls, _ROOM_FOR_ACTIONS, "action")
+            parts += item_text.sections_that_fit(calls, _ROOM_FOR_ACTIONS, "action")
         return "\n\n".join(parts)
 
     def complete(self, bundle: Bundle) -> None:

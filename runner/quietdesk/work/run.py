@@ -31,7 +31,7 @@ def perform(inputs: RunInputs, dollars: float) -> Bundle:
         return bundle.ended("over-budget", "Earlier runs used up the budget in BOUNDARIES.md.")
     tool_calls = inputs.tool_calls
     began = time.monotonic()
-    with workspace.scratch() as root:
+    with workspace.scratch_folder() as root:
         try:
             bundle = _attempt(inputs, root, bundle, dollars)
             bundle.remarks = tool_calls.remarks
@@ -73,7 +73,7 @@ def _attempt(inputs: RunInputs, root: Path, bundle: Bundle, dollars: float) -> B
     reply = inputs.agent.ask(job, _build_prompt(inputs, task), session, job.timeout, dollars)
     bundle.usage = reply.usage
     if reply.fault:
-        return bundle.ended("over-budget" if reply.spent_all else "failed", reply.fault)
+        return bundle.ended("over-budget" if reply.reached_budget else "failed", reply.fault)
 
     bundle.answer = reply.answer
     bundle.requests = follow_ups.requests.model_copy(update={"memory_requests": memory.requests})

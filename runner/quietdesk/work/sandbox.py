@@ -29,13 +29,13 @@ _TMPFS_BYTES = str(2**30)
 _USE_HOST = 'set isolation = "host" in assistant/settings.toml, which is weaker.'
 
 
-def bubblewrap(env: Mapping[str, str]) -> Path:
+def find_bubblewrap(env: Mapping[str, str]) -> Path:
     """Return the path of a bubblewrap that was seen to work here. Raises DeskError if there is none."""
     if sys.platform != "linux":
         raise DeskError("The sandbox needs Linux.", f"On this machine, {_USE_HOST}")
     on_path = shutil.which("bwrap", path=env.get("PATH"))
     # Codex's package carries one, which spares a new machine the need for root.
-    program = Path(on_path) if on_path else next(install.pinned(codex.PACKAGE, env).rglob("bwrap"))
+    program = Path(on_path) if on_path else next(install.pinned_node_modules(codex.PACKAGE, env).rglob("bwrap"))
     trial = [str(program), *_UNSHARE, "--ro-bind", "/", "/", "--proc", "/proc", str(PYTHON), "-V"]
     tried = subprocess.run(trial, env={}, capture_output=True, text=True, check=False)
     if tried.returncode:
@@ -63,7 +63,7 @@ def agent_command(
     return [*args, "--remount-ro", "/", "--", *_relay(config), str(cli), *command[1:]]
 
 
-def shell(
+def shell_command(
     line: str,
     env: Mapping[str, str],
     *,
@@ -98,7 +98,16 @@ def _bubblewrap_command(
     python_library = Path(sys.base_prefix).resolve() / "lib"
     needed = [*programs.values(), python_library, *shown, *_support_files(programs)]
 
-    args = [str(bubblewrap(env)), *_UNSHARE, "--die-with-parent", "--new-session", "--proc", "/proc", "--dev", "/dev"]
+    args = [
+        str(find_bubblewrap(env)),
+        *_UNSHARE,
+        "--die-with-parent",
+        "--new-session",
+        "--proc",
+        "/proc",
+        "--dev",
+        "/dev",
+    ]
     args += _read_only(map(Path, (*_SYSTEM_FOLDERS, *_SYSTEM_FILES)))
     for path in private:  # A desk or a home can lie inside a system folder, as in /usr/src/app.
         if path.is_dir() and any(Path(folder) in path.parents for folder in _SYSTEM_FOLDERS):

@@ -8,7 +8,7 @@ from datetime import datetime
 
 from quietdesk.ledger import budget
 from quietdesk.ledger.state import Claim, State
-from quietdesk.model.timeouts import LANES
+from quietdesk.model.limits import RUNS_AT_ONCE
 from quietdesk.rules.boundaries import Rate, Rules
 
 
@@ -19,7 +19,7 @@ class MoneyPool:
         shares = [math.inf if claim.dollars is None else claim.dollars for claim in claims]
         self._cap = budget.cap_per_run(rules)
         self._left = sum(shares)
-        self.lanes = LANES if min(shares) >= self._cap else 1
+        self.lanes = RUNS_AT_ONCE if min(shares) >= self._cap else 1
         """How many runs may go side by side. Several may only if each has its whole cap to itself."""
 
     def for_next_run(self) -> float:
@@ -40,7 +40,7 @@ class CallTally:
 
     def __init__(self, claims: Sequence[Claim], rates: Collection[Rate], state: State, now: datetime) -> None:
         self._reserved = {rate: sum(claim.calls.get(budget.rate_key(rate), 0) for claim in claims) for rate in rates}
-        self._unused = {rate: rate.amount - budget.count(state.asked, rate, now) for rate in rates}
+        self._unused = {rate: rate.amount - budget.count_uses(state.asked, rate, now) for rate in rates}
         self._lock = threading.Lock()
 
     def count_call(self, rates: Collection[Rate], *, write: bool) -> str | None:

@@ -23,7 +23,7 @@ def for_quotations(
 ) -> dict[Source, list[str]]:
     """Return the texts on which a fact can rest, by who said them."""
     turns = _conversation_turns(inputs)
-    job = inputs.desk.job_of(inputs.task)
+    job = inputs.desk.job_unless_message(inputs.task)
     if job and job.reflects:
         turns += [run.task for run in reflection.runs_in_span(job, inputs.transaction, inputs.task.due)]
 
@@ -68,7 +68,7 @@ def _owners_standing_texts(inputs: PromptInputs, files: WorkspaceFiles) -> list[
     """Return the owner's answers to the role, the job's prompt, and the role's documents, context and notes."""
     role = inputs.desk.roles[inputs.task.role]
     texts = [question.answer or "" for question in inputs.transaction.state.questions if question.role == role.name]
-    if job := inputs.desk.job_of(inputs.task):
+    if job := inputs.desk.job_unless_message(inputs.task):
         texts.append(job.prompt)
     texts += role.docs.values()
     texts += [_decoded(files.files.get(path, b"")) for path in role.context]

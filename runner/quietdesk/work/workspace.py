@@ -115,7 +115,7 @@ def _write_file(file: Path, content: bytes, *, executable: bool) -> None:
 
 
 @contextmanager
-def scratch() -> Iterator[Path]:
+def scratch_folder() -> Iterator[Path]:
     """Yield a temporary folder. `rm` removes it, as an agent can nest folders deeper than Python can recurse."""
     folder = Path(tempfile.mkdtemp(prefix="quietdesk-copy-")).resolve()
     try:

@@ -14,7 +14,7 @@ from quietdesk.model.chat import Address
 from quietdesk.services.channel import ChannelError, MessageBatch
 from quietdesk.services.forge import BODY_LIMIT
 from quietdesk.services.github import channel as github
-from quietdesk.services.github.comment_text import PIECE, parted, pieces
+from quietdesk.services.github.comment_text import PIECE, own_and_quoted_text, split_into_comments
 from quietdesk.services.github.forge import GitHubForge
 from quietdesk.services.github.tools import GitHubTools
 from rig.github import BOT, commit
@@ -79,7 +79,7 @@ def test_a_conversation_is_heard_seen_and_answered_in_place(repo, line, channel,
 def test_a_dispatched_message_gets_an_issue_in_which_the_conversation_goes_on(hub, repo, line, token):
     text = "@ana Do they balance?\n> " + "figures " * 100
     with closing(github.connect(repo.name, line.env | {"GITHUB_TOKEN": getattr(hub, token)})) as channel:
-        batch = channel.start(text, line.now)
+        batch = channel.open_conversation(text, line.now)
         channel.confirm(batch)
         assert (texts(batch), batch.cursor) == ([text], None)
         send(channel, batch.messages[0].address, "They do.")
@@ -114,7 +114,7 @@ def test_a_failed_permission_check_does_not_pass_over_the_message(hub, line, cha
 def test_with_the_owners_token_the_desk_does_not_hear_itself(hub, repo, line, pull):
     env = line.env | {"GITHUB_TOKEN": hub.owner_token}
     forge, tools = GitHubForge(hub.url, repo.name, hub.owner_token), GitHubTools(env, repo.name, {}, lambda _: None)
-    forge.ask("1", "Which?", "This or that?")
+    forge.open_question("1", "Which?", "This or that?")
     forge.report("A", "A broke.")
     forge.report("B", "B broke.")
     forge.comment(1, "Done.")
@@ -230,7 +230,7 @@ def test_a_reaction_that_fails_is_let_go(hub, repo, line, channel):
     ],
 )
 def test_other_peoples_words_are_kept_apart(body, own, quoted):
-    assert parted(body) == (own, quoted)
+    assert own_and_quoted_text(body) == (own, quoted)
 
 
 def test_an_agents_text_cannot_ping_close_or_load(repo, line, channel):
@@ -238,21 +238,21 @@ def test_an_agents_text_cannot_ping_close_or_load(repo, line, channel):
     send(channel, line.address, text)
     assert line.sent[0].text == text
     assert not any(each in repo.item(1).comments[0].body for each in ("@ana", "fixes #1", "![x]", "<img"))
-    assert not pieces("a" * PIECE + "@ana")[1].startswith("@ana")
+    assert not split_into_comments("a" * PIECE + "@ana")[1].startswith("@ana")
 
 
 @settings(max_examples=25)
 @given(st.lists(st.sampled_from(["<![", "@a", " ", "\n", "\n\n", "😀", "word"]), min_size=1, max_size=5))
 def test_splitting_keeps_within_the_limit_and_loses_nothing(bits):
     text = ("".join(bits) * 70_000)[:70_000]
-    parts = pieces(text)
+    parts = split_into_comments(text)
     assert max(map(len, parts)) < BODY_LIMIT - 100
     assert "".join(parts).replace("\u2060", "") == text
 
 
 @pytest.mark.parametrize("nesting", ["[" * 100, "> " * 100, "- " * 50, "[" * 20_000], ids=len)
 def test_deep_nesting_does_not_hide_a_false_link(nesting):
-    [comment] = pieces(f"{nesting}[bank.example](https://elsewhere.example/login)")
+    [comment] = split_into_comments(f"{nesting}[bank.example](https://elsewhere.example/login)")
     assert comment.endswith("[bank.example]\u2060(https://elsewhere.example/login)")
 
 

@@ -183,11 +183,11 @@ def test_waking_sends_one_dispatch_and_names_a_missing_permission(hub, repo, for
 
 def test_the_desks_own_comment_is_no_answer_but_a_reply_that_quotes_it_is(hub, repo):
     forge = GitHubForge(hub.url, repo.name, hub.owner_token)
-    number = forge.ask("1", "Which?", "This or that?")
+    number = forge.open_question("1", "Which?", "This or that?")
     repo.comment(number, "<!-- quietdesk:chat -->\nStill waiting.")
-    assert forge.answer(number) is None
+    assert forge.read_answer(number) is None
     reply = repo.comment(number, "> <!-- quietdesk:chat -->\n> Still waiting.\n\nThat.")
-    assert forge.answer(number) == reply.body
+    assert forge.read_answer(number) == reply.body
 
 
 def test_merging_survives_a_lost_reply_and_a_repeat(hub, repo, forge, pull):
@@ -308,7 +308,7 @@ def test_wakeups_are_the_latest_hundred_in_one_request(hub, repo, forge):
     assert forge.wakeups() == []
     repo.scheduled_runs = [NOW + timedelta(hours=n) for n in range(105)]
     hub.requests.clear()
-    forge.woke(NOW)
+    forge.record_wakeup(NOW)
     assert forge.wakeups() == repo.scheduled_runs[5:]
     assert len(hub.requests) == 1
 

@@ -242,7 +242,7 @@ def test_a_write_that_was_given_up_is_not_sent_later():
     def work():
         given_up.wait()
         with pytest.raises(ToolError):
-            attempt.sending()
+            attempt.mark_write_sent()
         refused.set()
 
     with pytest.raises(ToolError, match="within") as caught:

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from quietdesk.desk import settings
-from quietdesk.model.chat import MAX_ATTACHMENT
+from quietdesk.model.chat import MAX_ATTACHMENT_BYTES
 from quietdesk.services import channels
 from quietdesk.services.channel import ChannelError, MessageBatch
 from rig.imessage import OWNER, IMessage
@@ -154,7 +154,7 @@ def test_a_message_waits_a_while_for_its_download(line, tmp_path):
 def test_a_file_past_the_limit_is_refused_whatever_its_row_says(line):
     line.record("", files=[file := line.file("film.mov", b"")])
     with Path(file["filename"]).open("wb") as film:
-        film.truncate(MAX_ATTACHMENT + 1)
+        film.truncate(MAX_ATTACHMENT_BYTES + 1)
     with pytest.raises(ChannelError, match="over 20 MB"):
         connect(line).fetch(poll(line).messages[0].attachments[0])
 

@@ -104,10 +104,10 @@ def test_an_action_is_held_for_a_change_in_its_own_record_only(call):
 
 def test_a_change_is_noticed_behind_a_summary_that_names_the_target(call):
     reply = call(["Retrieved c1"], ANA)
-    seen = target_snapshots.ToolReading(TOOL, {}, reply).witness("c1")
+    seen = target_snapshots.ToolReading(TOOL, {}, reply).snapshot("c1")
     assert target_snapshots.is_unchanged(seen, reply)
     assert not target_snapshots.is_unchanged(seen, call(["Retrieved c1"], ANA | {"name": "Anna"}))
-    from_the_text_alone = target_snapshots.ToolReading(TOOL, {}, "Retrieved c1").witness("c1")
+    from_the_text_alone = target_snapshots.ToolReading(TOOL, {}, "Retrieved c1").snapshot("c1")
     assert target_snapshots.is_unchanged(from_the_text_alone, reply)
 
 

@@ -110,15 +110,15 @@ def test_a_sealed_value_opens_only_for_its_key_name_and_url():
 def test_only_an_authentic_and_later_value_is_newer():
     first = sealed()
     second = refreshed(first)
-    assert Vault(KEY, {"linear": first}).newer("linear", second)
-    assert not Vault("", {"linear": first}).newer("linear", second)
+    assert Vault(KEY, {"linear": first}).is_newer("linear", second)
+    assert not Vault("", {"linear": first}).is_newer("linear", second)
     for candidate in (first, second, sealed(name="other"), sealed(key=new_secret()), sealed()[:-8], "é", ""):
-        assert not Vault(KEY, {"linear": second}).newer("linear", candidate)
+        assert not Vault(KEY, {"linear": second}).is_newer("linear", candidate)
 
 
 def test_a_late_refresh_does_not_replace_a_new_sign_in():
     old, new = sealed(), sealed()
-    assert not Vault(KEY, {"linear": new}).newer("linear", refreshed(old))
+    assert not Vault(KEY, {"linear": new}).is_newer("linear", refreshed(old))
 
 
 def test_the_vault_and_commands_do_not_load_the_sdk():
@@ -267,7 +267,7 @@ def test_a_fresh_process_knows_the_expiry_and_hands_on_the_rotated_token(toolbox
     given = json.dumps([tracker.url, KEY, vault.changed])
     handed = subprocess.check_output([sys.executable, "-c", code], cwd=RUNNER, input=given, text=True).strip()
     assert (tracker.refreshes, tracker.rejections) == (refreshes + 1, rejections)
-    assert vault.newer("linear", handed)
+    assert vault.is_newer("linear", handed)
     tracker.expire_tokens()
     assert "Safari" in toolbox(at(tracker), Vault(KEY, {"linear": handed})).call(*GET)
 

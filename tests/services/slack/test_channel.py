@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from quietdesk.base.text import size
+from quietdesk.base.text import utf16_length
 from quietdesk.desk import settings
-from quietdesk.model.chat import MAX_ATTACHMENT, Attachment
+from quietdesk.model.chat import MAX_ATTACHMENT_BYTES, Attachment
 from quietdesk.services import channels
 from quietdesk.services.channel import ChannelError, MessageBatch
 from quietdesk.services.slack import mrkdwn
@@ -186,7 +186,7 @@ def test_files_are_fetched_and_a_sign_in_page_is_not_taken_for_one(line):
     assert [each.kind for each in found] == ["voice", "photo", "document"]
     assert {each.name: channel.fetch(each) for each in found} == files
     with pytest.raises(ChannelError, match="over 20 MB"):
-        channel.fetch(found[0].model_copy(update={"size": MAX_ATTACHMENT + 1}))
+        channel.fetch(found[0].model_copy(update={"size": MAX_ATTACHMENT_BYTES + 1}))
     line.scopes.remove("files:read")
     with pytest.raises(ChannelError, match="files:read") as error:
         channel.fetch(found[1])
@@ -290,7 +290,7 @@ def test_markdown_becomes_mrkdwn(markdown, sent):
 )
 def test_a_long_text_is_cut_where_nothing_breaks(markdown, counted, times):
     parts = mrkdwn.split(markdown)
-    assert len(parts) > 1 and max(map(size, parts)) <= mrkdwn.LONGEST
+    assert len(parts) > 1 and max(map(utf16_length, parts)) <= mrkdwn.LONGEST
     assert sum(shown(part).count(counted) for part in parts) == times
 
 
@@ -313,4 +313,4 @@ def test_no_markdown_loses_a_word_or_makes_a_mention(markdown, times):
     markdown = re.sub(r"(```+)[^\n`]*", r"\1", markdown * times)  # What follows a fence names a language.
     parts = mrkdwn.split(markdown)
     assert sum(part.count("Q") for part in parts) >= markdown.count("Q")
-    assert not any(re.search(r"<(?!https://[^<>]*>)", part) or size(part) > mrkdwn.LONGEST for part in parts)
+    assert not any(re.search(r"<(?!https://[^<>]*>)", part) or utf16_length(part) > mrkdwn.LONGEST for part in parts)

@@ -15,9 +15,9 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import quietdesk
-from quietdesk.base.text import size
+from quietdesk.base.text import utf16_length
 from quietdesk.desk.settings import parse
-from quietdesk.model.chat import MAX_ATTACHMENT, Address
+from quietdesk.model.chat import MAX_ATTACHMENT_BYTES, Address
 from quietdesk.services import channels
 from quietdesk.services.channel import ChannelError, MessageBatch
 from quietdesk.services.telegram.parts import split
@@ -227,7 +227,11 @@ def test_documents_and_voice_notes_arrive_and_a_forwarded_voice_is_not_the_owner
 
 @pytest.mark.parametrize(
     ("length", "known", "asked"),
-    [(25_000_000, True, []), (25_000_000, False, ["getFile"]), (MAX_ATTACHMENT + 1, False, ["getFile", "download"])],
+    [
+        (25_000_000, True, []),
+        (25_000_000, False, ["getFile"]),
+        (MAX_ATTACHMENT_BYTES + 1, False, ["getFile", "download"]),
+    ],
 )
 def test_a_file_that_is_too_large_is_refused(line, channel, collect, length, known, asked):
     line.say(voice=bytes(length))
@@ -487,7 +491,7 @@ def test_a_long_text_goes_whole_and_in_order_with_its_style(line, channel, markd
         channel.send(line.address, part)
         assert styles(part) == ([(style, part["text"])] if style else [])
     assert "".join(part["text"] for part in parts) == text
-    assert len(line.sent) == size(text) // 4096 + 1
+    assert len(line.sent) == utf16_length(text) // 4096 + 1
 
 
 def test_a_cut_falls_between_paragraphs_and_only_when_needed():

@@ -10,7 +10,7 @@ from quietdesk.admin.demo.model import Json, ScriptedModel
 from quietdesk.admin.scaffold import OwnerProfile, create
 from quietdesk.backends import claude, install
 from quietdesk.base.errors import DeskError
-from quietdesk.base.git import git, identity
+from quietdesk.base.git import git, identity_options
 from quietdesk.base.text import count
 from quietdesk.context import Context
 from quietdesk.model.run import Run
@@ -55,7 +55,7 @@ def play(machine_env: Mapping[str, str], say: Callable[[str], None]) -> tuple[Pa
     folder = Path(tempfile.mkdtemp(prefix="quietdesk-demo-"))
     desk = folder / "desk"
     _make_desk(desk, machine_env, say)
-    path = f"{install.program(claude.PACKAGE, machine_env).parent}:{machine_env.get('PATH', '')}"
+    path = f"{install.find_or_install(claude.PACKAGE, machine_env).parent}:{machine_env.get('PATH', '')}"
     with ScriptedModel(_SCRIPT) as model:
         # None of the machine's keys, and not its sign-in.
         env = {
@@ -80,11 +80,11 @@ def _make_desk(desk: Path, machine_env: Mapping[str, str], say: Callable[[str], 
     for job in ("daily-focus", "news-brief"):
         _edit_line(desk / "jobs" / f"{job}.md", "enabled: false.*", "enabled: true")
     try:
-        sandbox.bubblewrap(machine_env)
+        sandbox.find_bubblewrap(machine_env)
     except DeskError as error:
         say(f"{error}\nThe script only reads one file, so this demo goes on without the sandbox.\n")
         _edit_line(desk / "assistant" / "settings.toml", 'isolation = "sandbox"', 'isolation = "host"')
-    git(desk, *identity(desk), "commit", "--quiet", "--no-verify", "--all", "--message", "Switch on two jobs")
+    git(desk, *identity_options(desk), "commit", "--quiet", "--no-verify", "--all", "--message", "Switch on two jobs")
 
 
 def _tick_at(now: datetime, desk: Path, env: Mapping[str, str]) -> tuple[list[Run], list[PullRequest]]:

@@ -35,7 +35,7 @@ def _run_checks(ctx: Context) -> Iterator[Finding]:
         commit, desk = ctx.committed()
     except DeskError as error:
         commit = ""
-        desk = ctx.on_disk()
+        desk = ctx.desk_on_disk()
         yield failed("repository", error)
     try:
         yield from desk_files.check_files(ctx, desk, commit)

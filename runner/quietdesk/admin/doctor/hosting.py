@@ -13,7 +13,7 @@ from quietdesk.desk.load import Desk
 from quietdesk.ledger.state import State
 from quietdesk.model.tools import VAULT_KEY
 from quietdesk.services.github import owner_token
-from quietdesk.services.github.admin import Admin
+from quietdesk.services.github.admin import RepositoryAdmin
 from quietdesk.services.github.conventions import api_url
 from quietdesk.services.github.pygithub_client import GitHubClient, GitHubError
 from quietdesk.services.github.settings_pages import PULL_REQUEST_SWITCH
@@ -24,7 +24,7 @@ class HostingChecks:
 
     def __init__(self, ctx: Context) -> None:
         self._name = ctx.github
-        self._admin = Admin(GitHubClient(api_url(ctx.env), owner_token.find(ctx.env)), ctx.github)
+        self._admin = RepositoryAdmin(GitHubClient(api_url(ctx.env), owner_token.find_token(ctx.env)), ctx.github)
         if not self._admin.read():
             fix = "Check `git remote -v`, and that the token has access to it."
             raise DeskError(f"GitHub does not show {ctx.github} to this token.", fix)
@@ -96,7 +96,7 @@ class HostingChecks:
             fix = "Copy it from a new desk (`quietdesk init`), unless only your own machine is to run this one."
             yield Finding("workflow", "warning", f"The default branch has no {workflow_secrets.PATH}.", fix)
             return
-        unpassed = needs.unpassed(desk)
+        unpassed = needs.not_passed_by_workflow(desk)
         if unpassed:
             message = f"The workflow does not pass {', '.join(unpassed)} to the tools."
             yield Finding("workflow", "error", message, "Run `quietdesk setup`.")

@@ -20,7 +20,7 @@ from quietdesk.base.text import one_line
 from quietdesk.context import Context
 from quietdesk.desk import settings
 from quietdesk.desk.load import Desk
-from quietdesk.work.sandbox import bubblewrap
+from quietdesk.work.sandbox import find_bubblewrap
 
 Env = Mapping[str, str]
 
@@ -41,7 +41,7 @@ def check_machine(ctx: Context, desk: Desk) -> Iterator[Finding]:
     """
     if readiness.runs_unsandboxed(desk):
         yield _NO_SANDBOX
-    held = needs.held(ctx.env)
+    held = needs.available_variables(ctx.env)
     if ctx.github and not any(model.runs_with(held) for model in needs.models(desk)):
         yield Finding("key", "note", "This shell has no key, so the CLI and the sandbox here were not tried.")
         return
@@ -110,7 +110,7 @@ def _check_key(upstream: Upstream, env: Env) -> Finding:
     if not env.get(variable):  # An endpoint may need no key.
         variable = needs.ENDPOINTS[variable]
     try:
-        if probe.accepts(upstream, env):
+        if probe.is_key_accepted(upstream, env):
             return Finding("key", "ok", f"{variable} works.")
     except DeskError as error:
         return failed("key", error)
@@ -137,7 +137,7 @@ def _check_sandbox(desk: Desk, env: Env) -> Iterator[Finding]:
             yield Finding("sandbox", "error", "bubblewrap is not installed.", "Install the package bubblewrap.")
         return
     try:
-        bubblewrap(env)
+        find_bubblewrap(env)
         yield Finding("sandbox", "ok", "bubblewrap starts.")
     except DeskError as error:
         yield failed("sandbox", error)
@@ -146,7 +146,7 @@ def _check_sandbox(desk: Desk, env: Env) -> Iterator[Finding]:
 def _installed_program(package: Package, env: Env) -> Path | None:
     """Return the program that a run would use, or None if a run would first have to install it."""
     if _is_on_path(package.program, env) or _is_cached(package):
-        return install.program(package, env)
+        return install.find_or_install(package, env)
     return None
 
 

@@ -24,11 +24,11 @@ _BEFORE_FIX = re.compile(r"(?<=\.) (?=(?:Check|Correct|Give|Install|Run|Set) )")
 
 def tools(ctx: Context, desk: Desk, state: State | None) -> Iterator[Finding]:
     """Yield a finding for each system, and one for each sensor that lacks a variable."""
-    uses = [(role, system) for role in desk.working for system in role.tool_grants.systems]
+    uses = [(role, system) for role in desk.active_roles for system in role.tool_grants.systems]
     with ThreadPoolExecutor(_AT_ONCE) as pool:
         yield from pool.map(lambda use: _examine(ctx, desk, state, *use), uses)
     if not ctx.github:
-        for role in desk.working:
+        for role in desk.active_roles:
             yield from _unset_sensor_variables(ctx, role)
 
 
@@ -42,7 +42,7 @@ def _unset_sensor_variables(ctx: Context, role: Role) -> Iterator[Finding]:
 
 def _examine(ctx: Context, desk: Desk, state: State | None, role: Role, system: System) -> Finding:
     name = system.name
-    if missing := " and ".join(system.lacks(ctx.env)):
+    if missing := " and ".join(system.missing_variables(ctx.env)):
         if ctx.github:  # Whether GitHub has them is another check.
             return Finding("tools", "note", f"{name} was not tried, since this shell has no {missing}.")
         return Finding("tools", "error", f"{name} needs {missing}.", "Set that wherever the desk runs.")

@@ -39,7 +39,7 @@ def check_ticks(ctx: Context, desk: Desk, switch: ScheduleSwitch) -> Finding:
     if ctx.github:
         message = f"The schedule is off ({workflow_schedule.SWITCH} is not `on`), and nothing here ticks."
         return Finding("schedule", "warning", message, f"Run `quietdesk setup --schedule`. Or: {_SERVE}")
-    since = f"for {schedule.spoken(now - max(ticks))}" if ticks else "yet"
+    since = f"for {schedule.format_duration(now - max(ticks))}" if ticks else "yet"
     return Finding("schedule", "warning", f"Nothing has ticked this desk {since}.", _SERVE)
 
 
@@ -49,7 +49,7 @@ def _check_gaps(desk: Desk, ticks: list[datetime], now: datetime, fix: str) -> F
         return Finding("schedule", "note", "No scheduled run has come yet. GitHub's first can take hours.")
     silence = now - ticks[-1]
     if silence > _LONGEST_SILENCE:
-        return Finding("schedule", "warning", f"The last tick was {schedule.spoken(silence)} ago.", fix)
+        return Finding("schedule", "warning", f"The last tick was {schedule.format_duration(silence)} ago.", fix)
     gaps = [later - earlier for earlier, later in pairwise(ticks) if now - later <= _RECENT]
     longest = max([*gaps, silence])
     summary = _describe_gaps(silence, gaps, longest)
@@ -64,13 +64,13 @@ def _check_gaps(desk: Desk, ticks: list[datetime], now: datetime, fix: str) -> F
 
 
 def _describe_gaps(silence: timedelta, gaps: list[timedelta], longest: timedelta) -> str:
-    last = f"The last tick was {schedule.spoken(max(silence, timedelta()))} ago."
+    last = f"The last tick was {schedule.format_duration(max(silence, timedelta()))} ago."
     if not gaps:
         return last
     usual = timedelta(seconds=median(gap.total_seconds() for gap in gaps))
     return (
-        f"{last} Of {count(len(gaps), 'gap')}, the usual was {schedule.spoken(usual)} "
-        f"and the longest {schedule.spoken(longest)}."
+        f"{last} Of {count(len(gaps), 'gap')}, the usual was {schedule.format_duration(usual)} "
+        f"and the longest {schedule.format_duration(longest)}."
     )
 
 

@@ -27,7 +27,7 @@ from quietdesk.base.errors import DeskError
 from quietdesk.base.git import git
 from quietdesk.base.text import one_line
 from quietdesk.context import Context
-from quietdesk.deliver.pull_requests.lifecycle import catch_up
+from quietdesk.deliver.pull_requests.lifecycle import collect_verdicts
 from quietdesk.desk.load import Desk
 from quietdesk.ledger.branch import LedgerTransaction
 from quietdesk.model.pull_request_content import Proposal
@@ -61,7 +61,7 @@ KINDS: dict[str, SourceKind] = {
 @dataclass
 class ImportOutcome:
     proposals: list[Proposal]
-    left: list[SkippedItem]
+    skipped: list[SkippedItem]
     """What did not come across."""
     remarks: list[tuple[str, str]]
     """How something that came across differs, after its path in the desk."""
@@ -73,7 +73,7 @@ class ImportOutcome:
     warnings: list[str] = field(default_factory=list)
 
 
-def bring(
+def import_folder(
     ctx: Context,
     kind: str,
     folder: Path,
@@ -93,7 +93,7 @@ def bring(
     report = Report()
     if not dry_run:
         ctx.refuse_public(desk)
-        catch_up(ctx, report)
+        collect_verdicts(ctx, report)
     uncommitted = _uncommitted_paths(ctx.checkout.root)
 
     def propose(transaction: LedgerTransaction) -> ImportOutcome:

@@ -12,7 +12,7 @@ from quietdesk.base.errors import DeskError
 from quietdesk.base.markdown.first_line import first_line
 from quietdesk.base.text import one_line
 from quietdesk.model import bundle
-from quietdesk.rules.protected_paths import protection
+from quietdesk.rules.protected_paths import why_protected
 
 SOUL = "assistant/SOUL.md"
 _PICTURE = re.compile(r".*\.(?:png|jpe?g|gif|webp)", re.IGNORECASE)
@@ -114,7 +114,7 @@ def _safe_content(scan: ImportScan, path: str) -> bytes:
     """Return a text or a picture. Raise DeskError for any other file, a key file, or a name that a desk cannot have."""
     if source_secrets.is_key_file(path):
         raise DeskError(HOLDS_KEYS)
-    if protection(f"assistant/{path}/x", "assistant") or scan.source.secrets.found_in(path):
+    if why_protected(f"assistant/{path}/x", "assistant") or scan.source.secrets.found_in(path):
         raise DeskError("Its name cannot be used in a desk.")
     content = scan.source.read(path, bundle.MAX_FILE)
     if not (_is_text(content) or _PICTURE.fullmatch(path)):

@@ -186,7 +186,7 @@ def _add_interval(job: JobDraft, stored: dict[str, Any], zone_name: object) -> N
     length = timedelta(minutes=float(stored["schedule"]["minutes"]))
     anchor = stored.get("next_run_at") or stored.get("last_run_at") or stored.get("created_at")
     if not anchor:
-        raise DeskError(f"It runs every {schedule.spoken(length)}, but there is no record of from when.")
+        raise DeskError(f"It runs every {schedule.format_duration(length)}, but there is no record of from when.")
     job.add_schedule(schedules.every(length, _instant(job, anchor, zone_name), job.scan.now))
     job.remarks.append("Hermes counts an interval from the last run, so it drifts. Here it keeps these times.")
 

@@ -30,7 +30,9 @@ def facts(
     earlier_runs = {entry.run for entry in record.read(transaction)}
     if again:
         ended_runs = earlier_runs - placer.open_runs
-        memories.lift(transaction, [], [offer for offer in memories.offered(transaction) if offer.run in ended_runs])
+        memories.undo_forgetting(
+            transaction, [], [offer for offer in memories.offered(transaction) if offer.run in ended_runs]
+        )
     offered = {offer.text: offer.run for offer in memories.offered(transaction) if offer.run in earlier_runs}
     importer = _FactImporter(scan, desk, transaction, placer, run, offered)
     for entry in scan.entries:
@@ -74,7 +76,7 @@ class _FactImporter:
         text = _sentence(entry)
         if source_secrets.REMOVED in text or self._scan.source.secrets.found_in(text):
             self._scan.skip("memory", entry.origin, "It holds a secret.")
-        elif role_memory.is_forgotten(text) or memories.scrub(text, role_memory.gone) != text:
+        elif role_memory.is_forgotten(text) or memories.scrub(text, role_memory.forgotten) != text:
             self._scan.skip("memory", entry.origin, "You had that forgotten.")
         elif any(fact.text == text for fact in role_memory.filed):
             self._placer.unchanged[ALREADY_THERE] += 1
@@ -102,11 +104,13 @@ class _FactImporter:
             raise DeskError("That is a fragment.")
         stems = words.stems(text)
         earlier_stems = self._stems_by_folder.setdefault(folder, [])
-        if any(words.same(stems, earlier) for earlier in earlier_stems):
+        if any(words.same_meaning(stems, earlier) for earlier in earlier_stems):
             raise DeskError("It repeats an earlier entry.")
         days = _DAYS_UNTIL_REVIEW + len(self.placements) // _STALE_PER_WEEK * 7
         about = f"imported from {self._scan.title}"
-        filtered = fact_filter.take(MemoryRequest(kind="remember", text=text, source="outside", about=about, days=days))
+        filtered = fact_filter.admit(
+            MemoryRequest(kind="remember", text=text, source="outside", about=about, days=days)
+        )
         fact = filtered.new
         if fact is None or filtered.old:
             raise DeskError("That is already known.")
@@ -117,6 +121,6 @@ class _FactImporter:
 
 def _sentence(entry: MemoryEntry) -> str:
     """Return an entry's text after its heading, since a fact is read alone."""
-    if not entry.about or words.holds(entry.text, entry.about):
+    if not entry.about or words.contains_phrase(entry.text, entry.about):
         return entry.text
     return f"{entry.about}: {entry.text}"

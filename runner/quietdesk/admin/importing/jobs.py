@@ -15,7 +15,7 @@ from quietdesk.base import schedule
 from quietdesk.base.errors import DeskError
 from quietdesk.base.schedule import Schedule, once
 from quietdesk.base.schedule.once import Once
-from quietdesk.base.text import one_line, plain
+from quietdesk.base.text import one_line, with_plain_punctuation
 
 MAX_JOBS = 200
 
@@ -57,7 +57,7 @@ class JobDraft:
     def add_one_time(self, instant: datetime) -> None:
         if instant <= self.scan.now:
             raise DeskError(f"It was to run once, at {schedule.iso(instant)}, which has passed.")
-        self.add_schedule(ImportedSchedule([once.at(instant, self.scan.desk_zone)]))
+        self.add_schedule(ImportedSchedule([once.at_instant(instant, self.scan.desk_zone)]))
 
     def stop_after(self, runs: int) -> None:
         """Replace its repeating schedules with their next few times, each as a one-time schedule."""
@@ -68,7 +68,7 @@ class JobDraft:
             return
         zone = self.triggers[0][0].zone
         slots = {slot for when, _ in self.triggers for slot in islice(when.after(self.scan.now), runs)}
-        self.triggers = [(once.at(slot, zone), True) for slot in sorted(slots)[:runs]]
+        self.triggers = [(once.at_instant(slot, zone), True) for slot in sorted(slots)[:runs]]
 
     def zone(self, name: object, guess: ZoneInfo | None = None) -> ZoneInfo:
         """Return the zone with this name. With no name, the source went by its machine's clock.
@@ -110,7 +110,10 @@ class JobDraft:
     def _frontmatter(self, slug: str) -> list[str]:
         fields = self.fields
         if self.name and self.name != slug:
-            fields = {"description": one_line(plain(self.scan.source.secrets.redact(self.name)), 120), **fields}
+            fields = {
+                "description": one_line(with_plain_punctuation(self.scan.source.secrets.redact(self.name)), 120),
+                **fields,
+            }
         lines = [f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in fields.items()]
         enabled = self.enabled
         if len(self.triggers) == 1:

@@ -198,7 +198,7 @@ def _add_interval(job: JobDraft, stored: dict[str, Any]) -> None:
         if anchor is not None:
             job.add_schedule(schedules.every(length, _instant(anchor), job.scan.now))
             return
-    raise DeskError(f"It runs every {schedule.spoken(length)}, but there is no record of from when.")
+    raise DeskError(f"It runs every {schedule.format_duration(length)}, but there is no record of from when.")
 
 
 def _add_cron(job: JobDraft, stored: dict[str, Any], owners_zone: object) -> None:
@@ -212,7 +212,9 @@ def _add_cron(job: JobDraft, stored: dict[str, Any], owners_zone: object) -> Non
         return
     stagger = _stagger(when, first.cron)
     if stagger:
-        job.remarks.append(f"OpenClaw put each run off by up to {schedule.spoken(stagger)}. Here it is not put off.")
+        job.remarks.append(
+            f"OpenClaw put each run off by up to {schedule.format_duration(stagger)}. Here it is not put off."
+        )
     next_run_ms = table(stored, "state").get("nextRunAtMs")
     if next_run_ms and not zone_name:
         next_run = _instant(next_run_ms)

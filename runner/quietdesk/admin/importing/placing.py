@@ -16,7 +16,7 @@ from quietdesk.admin.importing.record import Proposed
 from quietdesk.base.errors import DeskError
 from quietdesk.base.files import Files
 from quietdesk.ledger.branch import LedgerTransaction
-from quietdesk.rules.protected_paths import folded
+from quietdesk.rules.protected_paths import fold_path
 
 _WRITTEN_BY_COWORKER = re.compile(r"coworkers/[^/]+/(?:memory|results|highlights|actions)/.*")
 """What a coworker adds to its folder as it works, which is no part of what was imported."""
@@ -73,7 +73,7 @@ class Placer:
             *state.pending_commits,
             *(review.pushed[-1].commit for review in state.reviews if review.pushed),
         ]
-        self._proposed_paths = {folded(path) for commit in open_commits for path in commit.paths}
+        self._proposed_paths = {fold_path(path) for commit in open_commits for path in commit.paths}
         self._paths_under = _by_ancestor({*files.modes, *uncommitted})
         self._claimed: set[str] = set()
         self._times_wanted = Counter[str]()
@@ -94,7 +94,7 @@ class Placer:
         item = self._with_references_moved(item)
         earlier = [entry for entry in self._earlier if entry.key == key]
         destination = earlier[-1].home if earlier else self._free_destination(item)
-        self._claimed.add(folded(destination))
+        self._claimed.add(fold_path(destination))
         self.moved[item.destination] = destination
 
         new = _moved_to(item, destination)
@@ -161,7 +161,7 @@ class Placer:
             yield f"{stem}-{number}{extension}"
 
     def _is_free(self, item: ImportItem, destination: str) -> bool:
-        if folded(destination) in self._claimed or self._is_uncommitted(destination):
+        if fold_path(destination) in self._claimed or self._is_uncommitted(destination):
             return False
         existing = self._existing(destination)
         if existing == _moved_to(item, destination).paths:
@@ -170,7 +170,7 @@ class Placer:
 
     def _existing(self, destination: str) -> dict[str, bytes]:
         """Return the desk's files at a destination. A link has no content, and so is never equal to anything."""
-        paths = self._paths_under.get(folded(destination), [])
+        paths = self._paths_under.get(fold_path(destination), [])
         if not paths and destination in self._files.modes:
             paths = [destination]
         return dict.fromkeys(paths, b"\0") | self._files.read(paths)
@@ -179,14 +179,14 @@ class Placer:
         return all(path in self._starter and self._starter[path].encode() == text for path, text in files.items())
 
     def _is_uncommitted(self, destination: str) -> bool:
-        paths = [destination, *self._paths_under.get(folded(destination), ())]
+        paths = [destination, *self._paths_under.get(fold_path(destination), ())]
         return any(path in self._uncommitted for path in paths)
 
     def _is_proposed(self, destination: str) -> bool:
         """Return whether an open pull request changes what is at a destination."""
-        if folded(destination) in self._proposed_paths:
+        if fold_path(destination) in self._proposed_paths:
             return True
-        prefix = f"{folded(destination)}/"
+        prefix = f"{fold_path(destination)}/"
         return any(
             path.startswith(prefix) and not _WRITTEN_BY_COWORKER.fullmatch(path) for path in self._proposed_paths
         )
@@ -198,7 +198,7 @@ def _by_ancestor(paths: Collection[str]) -> dict[str, list[str]]:
     for path in paths:
         if _WRITTEN_BY_COWORKER.fullmatch(path):
             continue
-        parts = folded(path).split("/")
+        parts = fold_path(path).split("/")
         for depth in range(1, len(parts) + 1):
             paths_under["/".join(parts[:depth])].append(path)
     return paths_under

@@ -9,7 +9,7 @@ from quietdesk.admin.importing.placing import Placed, digest
 from quietdesk.admin.importing.record import Proposed
 from quietdesk.admin.importing.source import name_of
 from quietdesk.base.errors import DeskError
-from quietdesk.base.text import clip, size
+from quietdesk.base.text import clip, utf16_length
 from quietdesk.context import Context
 from quietdesk.deliver.lease import DeliveryLease, LeaseLost
 from quietdesk.deliver.pull_requests import lifecycle, pushing
@@ -51,7 +51,7 @@ def _split_to_fit(scan: ImportScan, placements: list[Placed], before: Desk, afte
     batch: list[Placed] = []
     room = pull_request_text.ROOM
     for placed in placements:
-        length = size(pull_request_text.section(scan, placed, 1000, before, after)) + 2
+        length = utf16_length(pull_request_text.section(scan, placed, 1000, before, after)) + 2
         if batch and (length > room or len(batch) == _MAX_BATCH_ITEMS):
             yield batch
             batch = []
@@ -146,7 +146,7 @@ def deliver(ctx: Context, run_ids: Collection[str], report: Report) -> None:
         return
     try:
         for commit in _unpushed(ctx.ledger.read().state, run_ids):
-            pushing.land(ctx, lease, commit)
+            pushing.push_pending(ctx, lease, commit)
         for review in _undescribed(ctx.ledger.read().state, run_ids):
             lifecycle.describe(ctx, lease, review, report)
     except DeskError as error:

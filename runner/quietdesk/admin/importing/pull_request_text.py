@@ -13,7 +13,7 @@ from quietdesk.admin.importing.source import name_of
 from quietdesk.base import schedule
 from quietdesk.base.markdown.escaping import inert, literal
 from quietdesk.base.schedule.once import Once
-from quietdesk.base.text import abridged, clip, code, count, one_line, size
+from quietdesk.base.text import abridged, clip, code, count, one_line, utf16_length
 from quietdesk.deliver.pull_requests import item_text
 from quietdesk.desk.job import Job
 from quietdesk.desk.load import Desk
@@ -67,7 +67,7 @@ def compose(
     separator = "\n" if part == "memory" else "\n\n"
     paragraphs = [
         f"Merge to accept this, or close to turn it down. {_OPENINGS[part].format(title=scan.title)}",
-        separator.join(item_text.fitted(sections, ROOM, "item")),
+        separator.join(item_text.sections_that_fit(sections, ROOM, "item")),
         "To leave out an item, reply `/drop N` or `/drop 2, 5` in chat or on GitHub, or delete its file on the branch. "
         "This expires in seven days.",
     ]
@@ -78,7 +78,7 @@ def compose(
 
 def _skipped_list(skipped: Sequence[SkippedItem]) -> str:
     lines = [f"- {inert(line)}" for line in skipped_lines(skipped)]
-    running_sizes = accumulate(size(line) + 1 for line in lines)
+    running_sizes = accumulate(utf16_length(line) + 1 for line in lines)
     fitting = sum(total < _ROOM_FOR_SKIPPED for total in running_sizes)
     if fitting < len(lines):
         lines = [*lines[:fitting], "- And more, which `quietdesk import` prints."]
@@ -107,7 +107,9 @@ def section(scan: ImportScan, placed: Placed, number: int, before: Desk, after: 
         numbers += f" to {number + len(placed.changes) - 1}"
         lines.append(_file_list(placed, number))
     bullets = "\n".join(f"- {line}" for line in abridged(lines, 40))
-    texts = item_text.fitted(_file_texts(item, before, has_several_files=has_several_files), 4 * _ROOM_FOR_FILE, "file")
+    texts = item_text.sections_that_fit(
+        _file_texts(item, before, has_several_files=has_several_files), 4 * _ROOM_FOR_FILE, "file"
+    )
     whole = "\n\n".join([f"### {numbers}. {code(item.destination)}", bullets, *texts])
     # The sections of memory are joined as the lines of a list, and a heading needs a blank line.
     return f"\n{whole}" if item.part == "memory" else whole
@@ -135,8 +137,8 @@ def _file_texts(item: ImportItem, before: Desk, *, has_several_files: bool) -> l
     old = {} if has_several_files else before.files.read(paths)
     texts = []
     for path in paths:
-        text = item_text.edit(old.get(path), item.paths[path])
-        if size(text) > _ROOM_FOR_FILE:
+        text = item_text.show_edit(old.get(path), item.paths[path])
+        if utf16_length(text) > _ROOM_FOR_FILE:
             text = _TOO_LONG
         if has_several_files:
             text = f"{code(name_of(path))}\n\n{text}"
@@ -165,7 +167,7 @@ def _describe_schedule(job: Job, desk: Desk, now: datetime) -> str:
     first = job.triggers[0].schedule
     if len(job.triggers) == 1 and isinstance(first, Once):
         opening = "It runs" if job.schedules else "**Off.** It would run"
-        return f"{opening} once, on {schedule.dated(first.instant, zone, now)} ({zone.key})."
+        return f"{opening} once, on {schedule.format_local_with_year(first.instant, zone, now)} ({zone.key})."
     opening = "Next" if job.schedules else "**Off.** It would run"
     times = list(islice(job.times(now), 3))
     text = f"{opening}: {', '.join(_local_time(time, zone, now) for time in times)} ({zone.key})."
@@ -183,7 +185,7 @@ def _display_zone(job: Job, desk: Desk) -> ZoneInfo:
 
 
 def _local_time(time: datetime, zone: ZoneInfo, now: datetime) -> str:
-    text = schedule.local(time, zone)
+    text = schedule.format_local(time, zone)
     year = time.astimezone(zone).year
     if year != now.astimezone(zone).year:
         text += f" in {year}"

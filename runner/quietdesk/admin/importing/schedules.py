@@ -66,7 +66,9 @@ def every(length: timedelta, anchor: datetime, now: datetime) -> ImportedSchedul
         minute_of_week = anchor.isoweekday() % 7 * _MINUTES_A_DAY + anchor.hour * 60 + anchor.minute
         expressions = _expressions_for(range(minute_of_week % step, _MINUTES_A_WEEK, step))
     if not 0 < len(expressions) <= MOST_TRIGGERS:
-        raise DeskError(f"Cron cannot say every {schedule.spoken(abs(length))}, which does not divide a day evenly.")
+        raise DeskError(
+            f"Cron cannot say every {schedule.format_duration(abs(length))}, which does not divide a day evenly."
+        )
     remarks = _seconds_remarks(anchor.second)
     if anchor > now + length:
         remarks.append(f"There it would not begin until {schedule.iso(anchor)}. Here it begins once it is merged.")
@@ -106,7 +108,7 @@ def _in_one_year(text: str, schedules: list[Schedule], year: str, now: datetime)
             raise DeskError(f'The schedule "{text}" has no time left to come.')
     if len(slots) != 1:
         raise DeskError(f'The schedule "{text}" repeats and names a year, and repeating schedules here have none.')
-    return once.at(slots.pop(), zone)
+    return once.at_instant(slots.pop(), zone)
 
 
 def _seconds_remarks(seconds: int) -> list[str]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from quietdesk.admin.scaffold.manifest import LAUNCHER, desk_files
 from quietdesk.admin.scaffold.owner import OwnerProfile, personalise
 from quietdesk.base.errors import DeskError
-from quietdesk.base.git import git, identity
+from quietdesk.base.git import git, identity_options
 from quietdesk.base.schedule import zone
 from quietdesk.desk.settings import BACKENDS
 
@@ -86,4 +86,4 @@ def _commit(folder: Path) -> None:
     git(folder, "add", "--all", "--force")
     # The workflow runs the launcher, and some file systems do not keep the bit.
     git(folder, "update-index", "--chmod=+x", LAUNCHER)
-    git(folder, *identity(folder), "commit", "--quiet", "--no-verify", "--message", "Set up the desk")
+    git(folder, *identity_options(folder), "commit", "--quiet", "--no-verify", "--message", "Set up the desk")

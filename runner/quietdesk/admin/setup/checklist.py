@@ -10,7 +10,7 @@ from quietdesk.context import Context
 from quietdesk.desk import settings, workflow_schedule, workflow_secrets
 from quietdesk.desk.load import Desk
 from quietdesk.ledger.state import State
-from quietdesk.services.github.settings_pages import PULL_REQUEST_SWITCH, Pages
+from quietdesk.services.github.settings_pages import PULL_REQUEST_SWITCH, SettingsPages
 
 _PULL_REQUESTS_FORBIDDEN = "does not let workflows open pull requests"
 """Part of the forge's error. The ledger keeps a trouble's message, and nothing else that tells its cause."""
@@ -21,10 +21,10 @@ def remaining_steps(ctx: Context) -> list[str]:
     _, desk = ctx.committed()
     state = ctx.ledger.read().state
     server = ctx.env.get("GITHUB_SERVER_URL") or "https://github.com"
-    pages = Pages(f"{server}/{ctx.github}")
+    pages = SettingsPages(f"{server}/{ctx.github}")
     branch = quote(ctx.env.get("GITHUB_REF_NAME") or "main")
     edit_url = f"{pages.home}/edit/{branch}"
-    held = needs.held(ctx.env)
+    held = needs.available_variables(ctx.env)
 
     first = []
     if not desk.settings.allow_public and ctx.forge.is_public():
@@ -36,7 +36,7 @@ def remaining_steps(ctx: Context) -> list[str]:
     return [*dict.fromkeys(first), *pull_requests, *last]
 
 
-def _key_steps(desk: Desk, held: set[str], pages: Pages) -> Iterator[str]:
+def _key_steps(desk: Desk, held: set[str], pages: SettingsPages) -> Iterator[str]:
     if readiness.may_be_signed_in(desk, variables=None):
         return
     for model in readiness.models_without_key(desk, held):
@@ -44,8 +44,8 @@ def _key_steps(desk: Desk, held: set[str], pages: Pages) -> Iterator[str]:
         yield f"**Add a key for {model.title}**: [a new secret]({pages.new_secret}) named {names}."
 
 
-def _secret_steps(desk: Desk, held: set[str], pages: Pages, edit_url: str) -> Iterator[str]:
-    unpassed = needs.unpassed(desk)
+def _secret_steps(desk: Desk, held: set[str], pages: SettingsPages, edit_url: str) -> Iterator[str]:
+    unpassed = needs.not_passed_by_workflow(desk)
     for secret in needs.secrets(desk):
         if not readiness.is_missing(secret, held):
             continue
@@ -64,7 +64,7 @@ def _secret_steps(desk: Desk, held: set[str], pages: Pages, edit_url: str) -> It
         )
 
 
-def _pull_request_steps(state: State, pages: Pages, *, has_other_steps: bool) -> Iterator[str]:
+def _pull_request_steps(state: State, pages: SettingsPages, *, has_other_steps: bool) -> Iterator[str]:
     """Advise on the switch for pull requests. A workflow may not read it, and learns of it only by opening one."""
     how = f'tick "{PULL_REQUEST_SWITCH}" at the foot of [the Actions settings]({pages.actions}).'
     has_opened_one = state.verdicts or any(review.number for review in state.reviews)
@@ -74,14 +74,14 @@ def _pull_request_steps(state: State, pages: Pages, *, has_other_steps: bool) ->
         yield f"**Allow pull requests**, unless you have already: {how}"
 
 
-def _schedule_steps(ctx: Context, desk: Desk, pages: Pages, jobs_url: str) -> Iterator[str]:
+def _schedule_steps(ctx: Context, desk: Desk, pages: SettingsPages, jobs_url: str) -> Iterator[str]:
     switch = _schedule_switch(ctx.env)
     if switch in (ScheduleSwitch.UNKNOWN, ScheduleSwitch.OFF):
         return
     if not readiness.needs_ticks(desk):
         yield f"**Switch a job on**: set `enabled: true` in a file under [jobs]({jobs_url})."
     if switch is ScheduleSwitch.UNDECIDED:
-        cost = workflow_schedule.cost(needs.workflow_text(desk), ctx.clock())
+        cost = workflow_schedule.cost_notice(needs.workflow_text(desk), ctx.clock())
         yield (
             f"**Decide on the schedule**: add [a variable]({pages.variables}) named `{workflow_schedule.SWITCH}`, "
             f"with the value `on` or `off`. {cost} {workflow_schedule.TERMS}"

@@ -5,7 +5,7 @@ from functools import partial
 from quietdesk.admin import needs
 from quietdesk.admin.setup.keys import SetupSecrets
 from quietdesk.admin.setup.step import OwnerDialog, SetupStep
-from quietdesk.base.git import git, identity
+from quietdesk.base.git import git, identity_options
 from quietdesk.context import Context
 from quietdesk.desk import settings, workflow_secrets
 from quietdesk.desk.fields import decode
@@ -17,14 +17,14 @@ _TOKEN_QUESTION = "To chat on Telegram, send /newbot to @BotFather. The bot's to
 
 def pass_secrets_step(ctx: Context, desk: Desk) -> SetupStep | None:
     """Return the step that makes the workflow pass the tools' secrets, or None if it already does."""
-    unpassed = needs.unpassed(desk)
+    unpassed = needs.not_passed_by_workflow(desk)
     if not unpassed:
         return None
     path = ctx.checkout.root / workflow_secrets.PATH
 
     def edit_and_commit() -> None:
         workflow = decode(workflow_secrets.PATH, path.read_bytes())
-        path.write_text(workflow_secrets.passing(workflow, desk.secrets), "utf-8")
+        path.write_text(workflow_secrets.with_secrets(workflow, desk.secrets), "utf-8")
         _commit(ctx, workflow_secrets.PATH, "Pass the tools' secrets")
 
     title = f"Have the workflow pass {', '.join(unpassed)}, and commit it"
@@ -76,4 +76,4 @@ def _warn_of_own_edits(ctx: Context, path: str) -> tuple[str, ...]:
 def _commit(ctx: Context, path: str, subject: str) -> None:
     root = ctx.checkout.root
     git(root, "add", "--force", "--", path)
-    git(root, *identity(root), "commit", "--quiet", "--message", subject, "--only", "--", path)
+    git(root, *identity_options(root), "commit", "--quiet", "--message", subject, "--only", "--", path)

@@ -153,7 +153,7 @@ class SetupSecrets:
 
 def _refuse_rejected_key(upstream: Upstream, env: Mapping[str, str]) -> None:
     try:
-        probe.accepts(upstream, env)
+        probe.is_key_accepted(upstream, env)
     except probe.KeyRejected:
         raise
     except DeskError:

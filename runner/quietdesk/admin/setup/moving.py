@@ -11,7 +11,7 @@ from quietdesk.base.git import GitError, git
 from quietdesk.base.git.mirror import Mirror, Remote
 from quietdesk.base.text import count
 from quietdesk.context import Context
-from quietdesk.deliver.pull_requests.lifecycle import settle
+from quietdesk.deliver.pull_requests.lifecycle import record_verdict
 from quietdesk.ledger.branch import BRANCH, Ledger, LedgerTransaction
 from quietdesk.ledger.state import State
 from quietdesk.services.local_forge import LocalForge
@@ -95,7 +95,7 @@ def _convert_ledger(ctx: Context, target: TargetRepository, transaction: LedgerT
     for review in list(state.reviews):
         pull = forge.find(review.branch)
         if pull and pull.state != "open":
-            settle(transaction, review.branch, pull, now)
+            record_verdict(transaction, review.branch, pull, now)
     if _is_busy(state, now):
         fix = "Stop `quietdesk serve` if it is on, let any run end, and run `quietdesk tick` once."
         if target.origin:

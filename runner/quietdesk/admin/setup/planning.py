@@ -60,10 +60,10 @@ def _desk_as_pushed(ctx: Context, target: TargetRepository) -> Desk:
     if not target.local_tip() or ctx.checkout.current_branch() != target.branch:
         raise DeskError(f"The desk is not on {target.branch}, or has no commit.", f"Run `git switch {target.branch}`.")
     if target.is_ahead:
-        desk = ctx.read(target.mirror.files(target.heads[target.branch]))
+        desk = ctx.load_desk(target.mirror.files(target.heads[target.branch]))
     else:
         mirror = ctx.enter_context(closing(Mirror(Remote(str(ctx.checkout.git_dir)))))
-        desk = ctx.read(mirror.files(mirror.fetch(target.local_tip())))
+        desk = ctx.load_desk(mirror.files(mirror.fetch(target.local_tip())))
     if desk.errors:
         raise DeskError(str(desk.errors[0]), "Correct that and commit it; `quietdesk check` lists every mistake.")
     if not readiness.has_workflow(desk):
@@ -75,7 +75,7 @@ def _desk_as_pushed(ctx: Context, target: TargetRepository) -> Desk:
 def _first_job(desk: Desk, chosen: str) -> str:
     """Return the key of the first run's job; empty if the owner chose none and the desk lacks the usual one."""
     if chosen:
-        return desk.runnable(chosen).key
+        return desk.runnable_job(chosen).key
     if FIRST_JOB in desk.jobs:
         return FIRST_JOB
     return ""
@@ -119,7 +119,7 @@ def _plan_schedule(
     elif wanted is False:
         plan.steps.append(SetupStep("Set the schedule to off", partial(set_switch, "off")))
     else:
-        details = (workflow_schedule.cost(needs.workflow_text(desk), ctx.clock()), workflow_schedule.TERMS)
+        details = (workflow_schedule.cost_notice(needs.workflow_text(desk), ctx.clock()), workflow_schedule.TERMS)
         plan.steps.append(
             SetupStep("Switch the schedule on", partial(set_switch, "on"), details, optional=True, default_answer=False)
         )

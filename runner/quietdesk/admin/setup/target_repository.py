@@ -12,7 +12,7 @@ from quietdesk.base.text import one_line
 from quietdesk.context import Context
 from quietdesk.ledger.branch import BRANCH
 from quietdesk.services.github import admin, owner_token
-from quietdesk.services.github.admin import Admin
+from quietdesk.services.github.admin import RepositoryAdmin
 from quietdesk.services.github.conventions import api_url
 from quietdesk.services.github.pygithub_client import GitHubClient
 
@@ -29,7 +29,7 @@ class TargetRepository:
     def __init__(self, ctx: Context, wanted_name: str) -> None:
         self._ctx = ctx
         self._root = ctx.checkout.root
-        self._token = owner_token.find(ctx.env)
+        self._token = owner_token.find_token(ctx.env)
         ctx.secrets.add("GITHUB_TOKEN", self._token)
         client = GitHubClient(api_url(ctx.env), self._token)
         self.branch = ctx.checkout.default_branch()
@@ -37,7 +37,7 @@ class TargetRepository:
         self._account = admin.account(client)
         self._require_scope("repo", "see a private repository")
         self.name = self._choose_name(wanted_name)
-        self.admin = Admin(client, self.name)
+        self.admin = RepositoryAdmin(client, self.name)
         self.exists = self.admin.read() is not None
         self.heads: dict[str, str] = {}
         """The commit of each of its branches."""

@@ -26,8 +26,8 @@ def carry_over(base: str, own: str, new: str, secrets: Collection[str]) -> tuple
     own_schedule = _CRONS.search(own)
     if own_schedule and own_schedule[0] not in base:
         merged = _CRONS.sub(lambda _: own_schedule[0], merged, count=1)
-    added_secrets = workflow_secrets.passed(own) - workflow_secrets.passed(base)
-    merged = workflow_secrets.passing(merged, {*secrets, *added_secrets})
+    added_secrets = workflow_secrets.passed_secrets(own) - workflow_secrets.passed_secrets(base)
+    merged = workflow_secrets.with_secrets(merged, {*secrets, *added_secrets})
     shipped_or_kept = {line.strip() for line in (*base.split("\n"), *merged.split("\n"))}
     lost = [line for line in own.split("\n") if line.strip() not in shipped_or_kept]
     return merged, lost

@@ -71,7 +71,7 @@ def succeeds(cwd: Path, *args: str) -> bool:
     return True
 
 
-def identity(cwd: Path) -> list[str]:
+def identity_options(cwd: Path) -> list[str]:
     """Return the options that let a commit be made where the owner never told git who they are."""
     if succeeds(cwd, "config", "user.email") and succeeds(cwd, "config", "user.name"):
         return []

@@ -35,7 +35,7 @@ class Attempt:
         self._write_was_sent = False
         self._has_ended = False
 
-    def left(self) -> float:
+    def seconds_left(self) -> float:
         """Return the seconds until the deadline. Raises NoAnswer if there are none."""
         seconds = self._deadline - time.monotonic()
         if self._has_ended or seconds <= 0:
@@ -45,13 +45,13 @@ class Attempt:
     def watch(self, connection: socket.socket) -> None:
         """Cut this connection at the deadline. A duplicate stays valid when TLS takes over the original."""
         with self._lock:
-            self.left()
+            self.seconds_left()
             self._sockets.append(socket.fromfd(connection.fileno(), connection.family, connection.type))
 
-    def sending(self) -> None:
+    def mark_write_sent(self) -> None:
         """Record that a write is about to go out. Raises after the deadline, so abandoned work never writes."""
         with self._lock:
-            self.left()
+            self.seconds_left()
             self._write_was_sent = True
 
     def run(self, work: Callable[[], T]) -> T:
@@ -96,7 +96,7 @@ def _run_into(future: Future[T], work: Callable[[], T]) -> None:
         future.set_exception(error)
 
 
-def tls(authorities: str | None) -> ssl.SSLContext:
+def tls_context(authorities: str | None) -> ssl.SSLContext:
     """Return a context that verifies certificates and names, against the file `authorities` if there is one."""
     try:
         return ssl.create_default_context(cafile=authorities) if authorities else httpx.create_ssl_context()

@@ -9,7 +9,7 @@ from urllib.request import getproxies, proxy_bypass
 
 import httpx
 
-from quietdesk.base.http.attempt import Attempt, NoAnswer, tls
+from quietdesk.base.http.attempt import Attempt, NoAnswer, tls_context
 
 _CONNECT_SECONDS = 10
 
@@ -33,7 +33,7 @@ def open_transport(url: httpx.URL, authorities: str | None, *, direct: bool = Fa
     """Return a transport for the URL's host. Passed to `fetch`, it keeps its connection between requests."""
     proxy = None if direct or proxy_bypass(url.host) else getproxies().get(url.scheme)
     # Loading the authorities is slow, and plain HTTP has no use for them.
-    return httpx.HTTPTransport(verify=url.scheme == "https" and tls(authorities), proxy=proxy)
+    return httpx.HTTPTransport(verify=url.scheme == "https" and tls_context(authorities), proxy=proxy)
 
 
 def fetch(
@@ -58,9 +58,9 @@ def fetch(
         if event == "connection.connect_tcp.complete":
             attempt.watch(info["return_value"].get_extra_info("socket"))
         elif event == "http11.send_request_headers.started" and method != "GET":
-            attempt.sending()
+            attempt.mark_write_sent()
 
-    seconds = attempt.left()
+    seconds = attempt.seconds_left()
     timeout = httpx.Timeout(seconds, connect=min(seconds, _CONNECT_SECONDS))
     extensions: dict[str, Any] = {"trace": trace, "timeout": timeout.as_dict()}
     destination = url

@@ -9,7 +9,7 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
 from quietdesk.base.errors import DeskError
-from quietdesk.base.text import plain
+from quietdesk.base.text import with_plain_punctuation
 
 _DEEPEST = 12
 _LABEL_LEVEL = 7
@@ -110,7 +110,7 @@ class _OutlineBuilder:
 
 def _tokens(file: str, text: str) -> list[Token]:
     """Return the blocks of `text`, forgiving the slips that would make Markdown hide a bullet or a heading."""
-    text = re.sub(r"\r\n?", "\n", plain(text).removeprefix("\ufeff"))
+    text = re.sub(r"\r\n?", "\n", with_plain_punctuation(text).removeprefix("\ufeff"))
     text = re.sub(r"(?m)^([ \t]*)[\u2022\u2013\u2014][ \t]+", r"\1- ", text)  # A dot or a dash for a bullet.
     text = re.sub(r"(?m)^(#{2,6})(?=[^\s#])", r"\1 ", text)  # A heading with no space.
     parser = MarkdownIt("commonmark", {"maxNesting": 100}).disable(["inline", "code", "reference"])

@@ -31,7 +31,7 @@ def quoted(text: str) -> str:
     return "\n".join(f"> {line}" if line else ">" for line in lines)
 
 
-def closed(text: str) -> str:
+def with_fence_closed(text: str) -> str:
     """Return `text` with no code block left open to swallow what follows."""
     open_fence = ""
     for marks, rest in re.findall(r"(?m)^ {0,3}(`{3,}(?!.*`)|~{3,})(.*)$", text):

@@ -35,7 +35,7 @@ def first_line(markdown: str) -> str:
     return markdown.strip()
 
 
-def protected(line: str) -> str:
+def with_markup_as_code(line: str) -> str:
     """Return plain text as Markdown, with each word that could be taken for markup in a code span."""
     return _WORD.sub(lambda word: code(word[0]) if _MARKUP.search(word[0]) else word[0], line)
 

@@ -8,7 +8,7 @@ from textwrap import indent
 
 from quietdesk.base.markdown import rendering
 from quietdesk.base.markdown.rendering import StyledSpan
-from quietdesk.base.text import size
+from quietdesk.base.text import utf16_length
 
 _LINE_PREFIXES = {"blockquote": "> ", "sublist": "    "}
 
@@ -68,13 +68,13 @@ def _span_markup(text: str, span: StyledSpan, spans: deque[StyledSpan], dialect:
     return "\n".join(f"{mark}{line}{mark}" if line else "" for line in inner.split("\n"))
 
 
-def pieces(text: str, limit: int, unfinished: re.Pattern[str] | None = None) -> list[str]:
+def split_to_fit(text: str, limit: int, unfinished: re.Pattern[str] | None = None) -> list[str]:
     """Cut `text` into at least one piece, each within `limit` UTF-16 units.
 
     `unfinished` finds a short form that must not be cut, left open at the end of a piece.
     """
     parts = []
-    while size(text[: limit + 1]) > limit:
+    while utf16_length(text[: limit + 1]) > limit:
         head = _first_piece(text, limit)
         if unfinished:
             head = unfinished.sub("", head)

@@ -60,7 +60,7 @@ def duration(text: str) -> timedelta:
     raise DeskError(f'"{text}" is not a length of time.', 'Write a number and a unit: "90s", "12m", "1h30m".')
 
 
-def spoken(length: timedelta) -> str:
+def format_duration(length: timedelta) -> str:
     """Return a duration to its two largest units, such as "3h 55m"."""
     minutes, seconds = divmod(round(length.total_seconds()), 60)
     parts = [(minutes // 1440, "d"), (minutes // 60 % 24, "h"), (minutes % 60, "m"), (seconds, "s")]
@@ -73,17 +73,17 @@ def iso(instant: datetime) -> str:
     return instant.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
-def local(instant: datetime, where: ZoneInfo) -> str:
+def format_local(instant: datetime, where: ZoneInfo) -> str:
     """Return an instant as the owner would say it, such as "Mon 1 Mar 09:00"."""
     there = instant.astimezone(where)
     return f"{there:%a} {there.day} {there:%b %H:%M}"
 
 
-def dated(instant: datetime, where: ZoneInfo, now: datetime) -> str:
+def format_local_with_year(instant: datetime, where: ZoneInfo, now: datetime) -> str:
     """Return an instant as the owner would say it, with its year if that is not the current one."""
     there = instant.astimezone(where)
     if there.year == now.astimezone(where).year:
-        return local(instant, where)
+        return format_local(instant, where)
     return f"{there:%a} {there.day} {there:%b %Y %H:%M}"
 
 

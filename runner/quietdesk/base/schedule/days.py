@@ -94,7 +94,7 @@ def numbers(field: str) -> tuple[int, ...]:
     return tuple(day for day in WEEK if str(day) in listed)
 
 
-def spoken(day_numbers: tuple[int, ...]) -> str:
+def format_days(day_numbers: tuple[int, ...]) -> str:
     """Return days, given from Monday, as "daily", "Mon-Fri" or a list such as "Sat, Sun"."""
     if day_numbers == WEEK:
         return "daily"
@@ -103,7 +103,7 @@ def spoken(day_numbers: tuple[int, ...]) -> str:
     return ", ".join(_NAMES[day][:3].title() for day in day_numbers)
 
 
-def named(words: str) -> tuple[int, ...]:
+def days_named(words: str) -> tuple[int, ...]:
     """Return the days, from Monday, that `words` name. No words are every day."""
     return Clause(_terms([(word, False) for word in _words_between_times(words)])).days
 

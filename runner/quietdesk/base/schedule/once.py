@@ -63,11 +63,11 @@ class Once:
             yield self.instant
 
 
-def at(instant: datetime, zone: ZoneInfo) -> Once:
+def at_instant(instant: datetime, zone: ZoneInfo) -> Once:
     """Return the schedule for `instant`: in `zone`, or in UTC if that zone's clock shows the time for a second time."""
     there = instant.astimezone(zone)
     if there.fold:
-        return at(instant, schedule.zone("UTC"))
+        return at_instant(instant, schedule.zone("UTC"))
     return Once(there.replace(tzinfo=None, microsecond=0), zone)
 
 
@@ -94,7 +94,7 @@ def parse(text: str, zone: ZoneInfo) -> Once | None:
         _check_weekday(word, day)
     moment = datetime.combine(day, clock)
     if moment.tzinfo:
-        return at(moment, schedule.zone("UTC"))
+        return at_instant(moment, schedule.zone("UTC"))
     return Once(moment, zone)
 
 

@@ -22,7 +22,7 @@ def run(ctx: Context, lease: DeliveryLease, command: PendingCommand) -> Reply:
     if not command.words:
         raise DeskError("Write /run and the job's name.", "/jobs lists them.")
     _, desk = ctx.committed()
-    job = desk.runnable(command.words.removeprefix("@"))
+    job = desk.runnable_job(command.words.removeprefix("@"))
     request = Task(kind="request", role=job.role, name=job.name, due=ctx.clock(), address=command.address)
 
     def enqueue(transaction: LedgerTransaction) -> str | None:

@@ -54,7 +54,7 @@ def drop(ctx: Context, lease: DeliveryLease, command: PendingCommand) -> Reply:
 
 def _item_numbers(transaction: LedgerTransaction, review: Review) -> list[int]:
     if review.kind == "decision":
-        return sorted(branch_contents.DecisionItems.of(transaction, review).kept)
+        return sorted(branch_contents.DecisionItems.of_review(transaction, review).kept)
     results, memory_items = work_text.contents(transaction, review.pushed)
     return sorted({result.number for result in results} | {item.number for item in memory_items})
 
@@ -88,7 +88,7 @@ def _drop_some(ctx: Context, command: PendingCommand, review: Review, pull: Pull
 
 
 def _removal_from_decision(ctx: Context, review: Review, numbers: list[int]) -> _Removal:
-    items = branch_contents.DecisionItems.of(ctx.ledger.read(), review)
+    items = branch_contents.DecisionItems.of_review(ctx.ledger.read(), review)
     paths = [items.kept[number].path for number in numbers]
     proposal = items.recomposed(ctx, dropping=numbers)
     _, base_desk = ctx.committed(proposal.base)
@@ -116,7 +116,9 @@ def _removal_from_work(ctx: Context, review: Review, tip: str, numbers: list[int
 
     def record(transaction: LedgerTransaction, stored: Review) -> None:
         stored.pushed[0].commit.dropped += numbers
-        memories.lift(transaction, [entry for entry in memories.forgotten(transaction) if entry.number in numbers])
+        memories.undo_forgetting(
+            transaction, [entry for entry in memories.forgotten(transaction) if entry.number in numbers]
+        )
 
     return _Removal(files, record)
 

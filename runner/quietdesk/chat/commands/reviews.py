@@ -79,6 +79,6 @@ def confirm_ending(ctx: Context, review: Review, pull: PullRequest) -> Reply:
     """Return the reply that a pull request is merged or closed, which also records that verdict."""
 
     def record_verdict(transaction: LedgerTransaction) -> None:
-        lifecycle.settle_if_idle(review, pull, ctx.clock(), transaction)
+        lifecycle.record_verdict_if_idle(review, pull, ctx.clock(), transaction)
 
     return Reply(f"{pull.state.capitalize()} {pull.number}: {pull.title}", change=record_verdict)

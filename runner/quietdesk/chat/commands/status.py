@@ -62,13 +62,13 @@ def _question_line(question: dict[str, Any]) -> str:
 
 
 def _reminder_line(reminder: dict[str, Any], zone: ZoneInfo) -> str:
-    due = schedule.local(datetime.fromisoformat(reminder["due"]), zone)
+    due = schedule.format_local(datetime.fromisoformat(reminder["due"]), zone)
     return f"{reminder['number']}, {due}: {reminder['text']}"
 
 
 def _upcoming_lines(jobs: list[dict[str, Any]], zone: ZoneInfo, now: datetime) -> list[str]:
     upcoming = sorted((datetime.fromisoformat(job["next"]), job["name"]) for job in jobs if job["next"])
-    return [f"{name}, {schedule.dated(time, zone, now)}" for time, name in upcoming[:_UPCOMING_SHOWN]]
+    return [f"{name}, {schedule.format_local_with_year(time, zone, now)}" for time, name in upcoming[:_UPCOMING_SHOWN]]
 
 
 def _job_line(desk: Desk, state: State, name: str, now: datetime) -> str:
@@ -78,13 +78,13 @@ def _job_line(desk: Desk, state: State, name: str, now: datetime) -> str:
     zone = desk.settings.timezone
     line = _next_run(state, job, zone, now)
     if latest := state.latest.get(name):
-        line += f"; {latest.outcome} on {schedule.local(latest.at, zone)}"
+        line += f"; {latest.outcome} on {schedule.format_local(latest.at, zone)}"
     return line
 
 
 def _next_run(state: State, job: Job, zone: ZoneInfo, now: datetime) -> str:
     if time := job.next_slot(now):
-        when = schedule.dated(time, zone, now)
+        when = schedule.format_local_with_year(time, zone, now)
         is_only_time = len(job.one_times) == len(job.schedules) == 1
         return f"once, on {when}" if is_only_time else f"next {when}"
     if job.one_times:

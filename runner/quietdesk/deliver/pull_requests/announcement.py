@@ -20,7 +20,7 @@ class Announcement:
         self._pull = pull
         self._now = ctx.clock()
         self._asked_at = review.pushed[-1].commit.address
-        self._home = desk.home(review.role)
+        self._home = desk.home_chat(review.role)
         self._chats_on_github = bool(ctx.github) and desk.settings.chat.github
         self._is_as_described = False
         """Whether the branch is known to hold just what its description says. Only a desk with chat looks."""
@@ -39,7 +39,9 @@ class Announcement:
         if self._is_shown_on_github(transaction):
             outbox.note_shown(transaction.state, "github", pull.number, pull.head, self._now)
         if self._message:
-            outbox.tell(transaction, self._asked_at, self._home, self._message.text, self._now, self._message.about)
+            outbox.reply_or_notify(
+                transaction, self._asked_at, self._home, self._message.text, self._now, self._message.about
+            )
         if self._review.kind == "work":
             for pushed in self._review.pushed:
                 self._add_link(transaction, pushed.commit.run)
@@ -60,7 +62,7 @@ class Announcement:
 
     def _add_link(self, transaction: LedgerTransaction, run: str) -> None:
         """Link to the pull request from a result's message, if that has not gone. The newest counts as showing it."""
-        outgoing = outbox.unsent(transaction.state, run)
+        outgoing = outbox.unsent_answer(transaction.state, run)
         if outgoing is None:
             return
         pull = self._pull
@@ -68,9 +70,11 @@ class Announcement:
         if self._is_as_described and run == self._review.pushed[-1].commit.run:
             about.head = pull.head
             if unseen := _unseen_memories(transaction, self._review, outgoing, pull.number):
-                outbox.amend(transaction, outgoing, "**Memory from earlier runs**\n\n" + "\n".join(map(str, unseen)))
+                outbox.append_text(
+                    transaction, outgoing, "**Memory from earlier runs**\n\n" + "\n".join(map(str, unseen))
+                )
         fate = "is merged." if pull.state == "merged" else f"holds this. /approve {pull.number} keeps it."
-        outbox.amend(transaction, outgoing, f"{chat_text.link(pull)} {fate}")
+        outbox.append_text(transaction, outgoing, f"{chat_text.link(pull)} {fate}")
         outgoing.about = about
 
 

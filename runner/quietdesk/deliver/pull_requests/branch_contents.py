@@ -23,7 +23,7 @@ class DecisionItems:
     actions: list[Action]
 
     @classmethod
-    def of(cls, transaction: LedgerTransaction, review: Review) -> "DecisionItems":
+    def of_review(cls, transaction: LedgerTransaction, review: Review) -> "DecisionItems":
         return cls.of_commit(transaction, review.pushed[-1].commit)
 
     @classmethod
@@ -89,7 +89,7 @@ def fork_point(ctx: Context, tip: str) -> str:
     return ctx.branches.git("merge-base", ctx.branches.fetch(ctx.default_ref), tip)
 
 
-def beyond_results(ctx: Context, review: Review, tip: str) -> list[str]:
+def paths_beyond_results(ctx: Context, review: Review, tip: str) -> list[str]:
     """Return the paths that the branch changes outside its role's results and highlights.
 
     This goes by the real diff, since anyone with write access may have added to the branch.
@@ -105,9 +105,11 @@ def unexpected_edits(ctx: Context, review: Review, tip: str) -> dict[str, tuple[
     if review.kind == "work":
         _, memory_items = work_text.contents(transaction, review.pushed)
         described = work_text.memory_files(memory_items)
-        changed = beyond_results(ctx, review, tip)
+        changed = paths_beyond_results(ctx, review, tip)
     else:
-        described = {change.path: change.content for change in DecisionItems.of(transaction, review).kept.values()}
+        described = {
+            change.path: change.content for change in DecisionItems.of_review(transaction, review).kept.values()
+        }
         changed = touched(ctx, tip)
     paths = sorted({*changed, *described})
     if not paths:
@@ -121,6 +123,6 @@ def unexpected_edits(ctx: Context, review: Review, tip: str) -> dict[str, tuple[
 def description_is_whole(transaction: LedgerTransaction, review: Review) -> bool:
     """Return whether the pull request's own body shows everything that the desk proposed in it."""
     if review.kind == "decision":
-        return DecisionItems.of(transaction, review).proposal.is_whole
+        return DecisionItems.of_review(transaction, review).proposal.is_whole
     _, memory_items = work_text.contents(transaction, review.pushed)
     return not work_text.memories_left_out(memory_items)

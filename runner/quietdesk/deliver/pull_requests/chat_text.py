@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from quietdesk.base.text import code, size
+from quietdesk.base.text import code, utf16_length
 from quietdesk.context import Context
 from quietdesk.deliver.pull_requests import branch_contents, decision_text, item_text, work_text
 from quietdesk.ledger.state import Review
@@ -34,18 +34,18 @@ def message(ctx: Context, review: Review, pull: PullRequest, limit: int = _ASKED
     heading = f"**{pull.title}**"
     about = MessageSubject(role=review.role, run=review.pushed[-1].commit.run, pull=pull.number)
     edits = branch_contents.unexpected_edits(ctx, review, pull.head)
-    edit_sections = [f"{code(path)}\n\n{item_text.edit(*versions)}" for path, versions in edits.items()]
+    edit_sections = [f"{code(path)}\n\n{item_text.show_edit(*versions)}" for path, versions in edits.items()]
     edits_heading = ["## Edited since"] if edits else []
 
     short, whole = _descriptions(ctx, review, pull)
     ending = _too_much_for_chat(pull)
     if whole is not None and all(item_text.can_show_edit(*versions) for versions in edits.values()):
         text = "\n\n".join([heading, whole, *edits_heading, *edit_sections, _how_to_decide(pull)])
-        if size(text) <= limit:
+        if utf16_length(text) <= limit:
             return PullRequestMessage(text, about.model_copy(update={"head": pull.head}))
-        if size(text) <= _ASKED_LIMIT:
+        if utf16_length(text) <= _ASKED_LIMIT:
             ending = _how_to_see_all(pull)
-    some_edits = item_text.fitted(edit_sections, _ROOM_FOR_EDITS, "file")
+    some_edits = item_text.sections_that_fit(edit_sections, _ROOM_FOR_EDITS, "file")
     return PullRequestMessage("\n\n".join([heading, short, *edits_heading, *some_edits, ending]), about)
 
 
@@ -62,7 +62,7 @@ def _descriptions(ctx: Context, review: Review, pull: PullRequest) -> tuple[str,
         if left_out := work_text.memories_left_out(memory_items):
             return pull.body, "\n\n".join([pull.body, "## More memory", "\n".join(map(str, left_out))])
         return pull.body, pull.body
-    items = branch_contents.DecisionItems.of(transaction, review)
+    items = branch_contents.DecisionItems.of_review(transaction, review)
     short = decision_text.without_answer(items.proposal.body)
     if items.proposal.is_whole:
         return short, short

@@ -161,7 +161,7 @@ def _sort_overlaps(ctx: Context, transaction: LedgerTransaction, pending: Pendin
 
 def _as_part(ctx: Context, transaction: LedgerTransaction, review: Review, tip: str) -> _Part | None:
     """Return what an open Decision holds, or None if closing it would lose something."""
-    items = branch_contents.DecisionItems.of(transaction, review)
+    items = branch_contents.DecisionItems.of_review(transaction, review)
     (run,) = history.runs(transaction, [items.proposal.run])
     is_being_revised = any(pending.revises == review.branch for pending in transaction.state.pending_commits)
     touched = set(branch_contents.touched(ctx, tip))

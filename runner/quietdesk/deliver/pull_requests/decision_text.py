@@ -79,7 +79,7 @@ def _actions_part(actions: Mapping[int, Action], *, fit_github: bool) -> tuple[l
     if not actions:
         return [], True
     sections = item_text.action_sections(actions)
-    shown = item_text.fitted(sections, _ROOM_FOR_ACTIONS, "action") if fit_github else sections
+    shown = item_text.sections_that_fit(sections, _ROOM_FOR_ACTIONS, "action") if fit_github else sections
     how = "To change an action, edit its file or say how in a comment. `/drop N` leaves one out."
     return [*shown, how], shown == sections
 
@@ -90,7 +90,7 @@ def _edits_part(edits: Mapping[int, Change], desk: Desk, *, fit_github: bool) ->
         return [], True
     before = desk.files.read(edit.path for edit in edits.values())
     sections = [_file_section(number, edit, before.get(edit.path), desk) for number, edit in edits.items()]
-    shown = item_text.fitted(sections, _ROOM_FOR_EDITS, "file") if fit_github else sections
+    shown = item_text.sections_that_fit(sections, _ROOM_FOR_EDITS, "file") if fit_github else sections
     all_readable = all(item_text.can_show_edit(before.get(edit.path), edit.content) for edit in edits.values())
     return ["## Files", *shown], shown == sections and all_readable
 
@@ -113,7 +113,7 @@ def _action_files(run: Run, actions: Sequence[Action], desk: Desk) -> list[Chang
 def _opening(run: Run, actions: int, desk: Desk) -> str:
     merging = f"**Merging performs {count(actions, 'action')}**, in order" if actions else "Merge to accept this"
     who = run.task.role if run.task.traits.is_conversation else run.task.label
-    when = schedule.local(run.at, desk.settings.timezone)
+    when = schedule.format_local(run.at, desk.settings.timezone)
     return f"{merging}. Closing rejects it for good. **{who}** proposed it on {when}, and it expires in seven days."
 
 
@@ -139,7 +139,7 @@ def _file_section(number: int, edit: Change, before: bytes | None, desk: Desk) -
         return heading
     if edit.executable and desk.files.modes.get(edit.path) != EXECUTABLE:
         heading += ", as a program that can be run"
-    return f"{heading}\n\n{item_text.edit(before, edit.content)}"
+    return f"{heading}\n\n{item_text.show_edit(before, edit.content)}"
 
 
 def _findings(run: Run, changes: Sequence[Change], desk: Desk, root: Path) -> Iterator[str]:
@@ -165,12 +165,12 @@ def _when_it_would_run(job: Job, zone: ZoneInfo, now: datetime) -> str:
     if not job.schedules:
         return "would run when its sensors have news." if job.watches else "would not run by itself."
     sentences = []
-    upcoming = [schedule.dated(time, zone, now) for time in islice(job.times(now), 3)]
+    upcoming = [schedule.format_local_with_year(time, zone, now) for time in islice(job.times(now), 3)]
     if upcoming:
         is_only_time = len(job.one_times) == len(job.schedules) == 1
         verb = "would run once," if is_only_time else "would run"
         sentences.append(f"{verb} on {', '.join(upcoming)} ({zone.key}).")
-    passed = [schedule.dated(once.instant, zone, now) for once in job.one_times if once.instant <= now]
+    passed = [schedule.format_local_with_year(once.instant, zone, now) for once in job.one_times if once.instant <= now]
     if passed:
         sentences.append(
             f"is set for {', '.join(passed)} ({zone.key}), which **has passed**. "

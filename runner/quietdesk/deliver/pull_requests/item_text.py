@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from quietdesk.base.markdown.escaping import escaped, literal, quoted
-from quietdesk.base.text import code, count, fenced, printable, size
+from quietdesk.base.text import code, count, fenced, printable, utf16_length
 from quietdesk.model.action import Action
 from quietdesk.model.action_file import prose_field
 from quietdesk.model.origins import FETCH
@@ -19,20 +19,20 @@ def action_sections(actions: Mapping[int, Action]) -> list[str]:
     return [_section(number, action) for number, action in actions.items()]
 
 
-def fitted(sections: Sequence[str], room: int, noun: str) -> list[str]:
+def sections_that_fit(sections: Sequence[str], room: int, noun: str) -> list[str]:
     """Return as many sections as fit in `room`, and then a line that counts the rest.
 
     Each is shown whole or not at all, since a part could hide what matters.
     """
     for index, section in enumerate(sections):
-        room -= size(section) + 2
+        room -= utf16_length(section) + 2
         if room < 0:
             rest = count(len(sections) - index, f"more {noun}")
             return [*sections[:index], f"**Not shown here: {rest}.** Read them under Files changed before you merge."]
     return list(sections)
 
 
-def edit(before: bytes | None, after: bytes | None) -> str:
+def show_edit(before: bytes | None, after: bytes | None) -> str:
     """Show a change to a file: a new file whole, and any other as a diff."""
     if after is None:
         return "It is deleted."

@@ -60,7 +60,7 @@ def describe(ctx: Context, lease: DeliveryLease, review: Review, report: Report)
             if announcement:
                 announcement.make_once(transaction, stored)
         if not (tip and _is_open(pull)):
-            settle_if_idle(review, pull, ctx.clock(), transaction)
+            record_verdict_if_idle(review, pull, ctx.clock(), transaction)
 
     lease.save("Describe a pull request", note)
 
@@ -88,7 +88,7 @@ def _title_and_body(ctx: Context, review: Review, tip: str, desk: Desk) -> tuple
     transaction = ctx.ledger.read()
     if review.kind == "work":
         return work_text.title_and_body(transaction, review.pushed, ctx.branches.files(tip), desk.settings.timezone)
-    proposal = branch_contents.DecisionItems.of(transaction, review).proposal
+    proposal = branch_contents.DecisionItems.of_review(transaction, review).proposal
     return proposal.title, proposal.body
 
 
@@ -103,7 +103,7 @@ def _open_or_edit(ctx: Context, review: Review, pull: PullRequest | None, title:
 def _merges_by_itself(ctx: Context, review: Review, tip: str, desk: Desk) -> bool:
     if review.kind != "work" or not desk.settings.merge_results:
         return False
-    return not branch_contents.beyond_results(ctx, review, tip)
+    return not branch_contents.paths_beyond_results(ctx, review, tip)
 
 
 def _mark_described(transaction: LedgerTransaction, stored: Review, pull: PullRequest | None, tip: str | None) -> None:
@@ -123,7 +123,8 @@ def _close_replaced(ctx: Context, lease: DeliveryLease, review: Review, report: 
         report.delivered.append(f"Pull request {pull.number} is replaced: {pull.title}")
     merged = pull if _is_merged(pull) else None
     lease.save(
-        "Close a Decision that is replaced", lambda transaction: settle(transaction, review.branch, merged, ctx.clock())
+        "Close a Decision that is replaced",
+        lambda transaction: record_verdict(transaction, review.branch, merged, ctx.clock()),
     )
 
 
@@ -152,12 +153,12 @@ def _expire(ctx: Context, lease: DeliveryLease, review: Review, report: Report) 
         elif transaction.state.review(review.branch):
             name = pull.title if pull else review.branch
             transaction.state.add_highlight(review.role, ctx.clock(), f"Ended unmerged: {name}")
-        settle(transaction, review.branch, pull, ctx.clock())
+        record_verdict(transaction, review.branch, pull, ctx.clock())
 
     lease.save("Expire a decision", note)
 
 
-def catch_up(ctx: Context, report: Report) -> None:
+def collect_verdicts(ctx: Context, report: Report) -> None:
     """Record the verdicts given since last time. Only a tick that has work to do asks, so an idle one is free."""
     reviews = [review for review in ctx.ledger.read().state.reviews if review.number and review.described]
     if not reviews:
@@ -168,12 +169,14 @@ def catch_up(ctx: Context, report: Report) -> None:
             if review.number and review.number not in waiting:
                 pull = ctx.forge.get(review.number)
                 if _has_ended(pull):
-                    ctx.ledger.update("Note a verdict", partial(settle_if_idle, review, pull, ctx.clock()))
+                    ctx.ledger.update("Note a verdict", partial(record_verdict_if_idle, review, pull, ctx.clock()))
     except DeskError as error:
         report.warnings.append(f"Could not see which pull requests have ended. {error}")
 
 
-def settle_if_idle(review: Review, pull: PullRequest | None, now: datetime, transaction: LedgerTransaction) -> None:
+def record_verdict_if_idle(
+    review: Review, pull: PullRequest | None, now: datetime, transaction: LedgerTransaction
+) -> None:
     """Record the owner's verdict, unless a result or a revision is pending for the same branch.
 
     Such a commit may be on the branch already. Pushing it looks there first, and then records the verdict.
@@ -183,10 +186,10 @@ def settle_if_idle(review: Review, pull: PullRequest | None, now: datetime, tran
             return
         if commit.kind == review.kind == "work" and commit.role == review.role:
             return
-    settle(transaction, review.branch, pull, now)
+    record_verdict(transaction, review.branch, pull, now)
 
 
-def settle(transaction: LedgerTransaction, branch: str, pull: PullRequest | None, now: datetime) -> None:
+def record_verdict(transaction: LedgerTransaction, branch: str, pull: PullRequest | None, now: datetime) -> None:
     """Record the owner's verdict, and queue again whatever was pushed too late to be part of it."""
     state = transaction.state
     review = state.review(branch)
@@ -243,7 +246,7 @@ def _settle_actions(
     else:
         fate = "Never approved"
     lines = [f"{fate}: {action}" for action in action_batches.actions(transaction, batch)]
-    action_batches.remember(transaction.state, review.role, now, lines)
+    action_batches.note_outcomes(transaction.state, review.role, now, lines)
     action_batches.remove(transaction, batch)
 
 

@@ -22,7 +22,7 @@ _RETRIES = 2
 _RESULTS_PER_PUSH = 100
 
 
-def land(ctx: Context, lease: DeliveryLease, pending: PendingCommit) -> None:
+def push_pending(ctx: Context, lease: DeliveryLease, pending: PendingCommit) -> None:
     """Take one step towards pushing a commit. If its pull request turns out to have ended, it stays pending."""
     attempt = _push_revision if pending.revises else _push_new
     for _ in range(_RETRIES):
@@ -46,7 +46,8 @@ def _push_new(ctx: Context, lease: DeliveryLease, pending: PendingCommit) -> Non
     if pending.run not in parents:
         if existing and (has_ended or tip is None):
             lease.save(
-                "Note a verdict", lambda transaction: lifecycle.settle(transaction, review.branch, pull, ctx.clock())
+                "Note a verdict",
+                lambda transaction: lifecycle.record_verdict(transaction, review.branch, pull, ctx.clock()),
             )
             return
         if not has_ended:
@@ -113,7 +114,7 @@ def _push_revision(ctx: Context, lease: DeliveryLease, pending: PendingCommit) -
         if parent is None and is_open and tip == pending.head:
             if combining.combine(ctx, lease, pending):
                 return
-            undone = _files_before(ctx.branches, branch_contents.DecisionItems.of(transaction, review).proposal)
+            undone = _files_before(ctx.branches, branch_contents.DecisionItems.of_review(transaction, review).proposal)
             parent = _commit_and_push(ctx, transaction, [pending], review.branch, tip, undone)[pending.run]
 
     def note(transaction: LedgerTransaction) -> None:
@@ -145,7 +146,7 @@ def _abandon_revision(
     else:
         why = "had ended. Ask again if you want a new one"
         if review:
-            lifecycle.settle_if_idle(review, pull, now, transaction)
+            lifecycle.record_verdict_if_idle(review, pull, now, transaction)
     outbox.reply(transaction, pending.address, f"The revision was not made, because the pull request {why}.", now)
 
 
@@ -248,7 +249,7 @@ def _highlights_files(mirror: Mirror, parent: str, result: Result) -> dict[str, 
     for path, beginnings in struck:
         if path in files:
             files[path] = without_highlights(files[path].decode(errors="replace"), beginnings).encode()
-    for path, lines in result.lines().items():
+    for path, lines in result.highlight_lines().items():
         day = path.rsplit("/", 1)[1].removesuffix(".md")
         start = files[path].rstrip() if path in files else f"# Highlights, {day}\n".encode()
         files[path] = b"\n".join([start, *(line.encode() for line in lines), b""])

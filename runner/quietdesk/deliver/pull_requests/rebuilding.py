@@ -112,7 +112,7 @@ def _moved_edits(
 
 def _moved_proposal(ctx: Context, review: Review, main: str) -> Proposal:
     """Return a Decision's proposal as edits of `main`, with those that are left empty dropped."""
-    items = branch_contents.DecisionItems.of(ctx.ledger.read(), review)
+    items = branch_contents.DecisionItems.of_review(ctx.ledger.read(), review)
     edited = {edit.path: edit.content for edit in items.edits}
     changes = _moved_edits(ctx.branches, edited, ctx.branches.fetch(items.proposal.base), main, keeps_additions=False)
     emptied = [number for number, item in items.kept.items() if item.path in edited and item.path not in changes]

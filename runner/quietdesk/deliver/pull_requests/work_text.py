@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from zoneinfo import ZoneInfo
 
 from quietdesk.base.files import Files
-from quietdesk.base.text import clip, count, size
+from quietdesk.base.text import clip, count, utf16_length
 from quietdesk.deliver.pull_requests import item_text
 from quietdesk.ledger.branch import LedgerTransaction
 from quietdesk.ledger.state import PushedCommit
@@ -47,7 +47,7 @@ def title_and_body(
     opening = _memory_section(memory_items)
     ending = _highlights_section(branch, max(newest.highlights))
     ending += ["---", "Merge to keep this in the desk. Close to discard it."]
-    room = BODY_LIMIT - 500 - size("\n\n".join([*opening, *ending]))
+    room = BODY_LIMIT - 500 - utf16_length("\n\n".join([*opening, *ending]))
     has_several_items = bool(memory_items) or len(commits) > 1
     sections = _result_sections(latest, room, numbered=has_several_items)
     if len(sections) < len(results):
@@ -58,7 +58,7 @@ def title_and_body(
 def memories_left_out(memory_items: Sequence[MemoryItem]) -> list[MemoryItem]:
     """Return the memories for which the body may have had no room."""
     lines = [str(item) for item in memory_items]
-    fitting = item_text.fitted(lines, _ROOM_FOR_MEMORIES, "item")
+    fitting = item_text.sections_that_fit(lines, _ROOM_FOR_MEMORIES, "item")
     if fitting == lines:
         return []
     shown = len(fitting) - 1  # The last line says how many are left out.
@@ -95,7 +95,7 @@ def _title(newest_first: Sequence[Result], zone: ZoneInfo) -> str:
 def _memory_section(memory_items: Sequence[MemoryItem]) -> list[str]:
     if not memory_items:
         return []
-    lines = item_text.fitted([str(item) for item in memory_items], _ROOM_FOR_MEMORIES, "item")
+    lines = item_text.sections_that_fit([str(item) for item in memory_items], _ROOM_FOR_MEMORIES, "item")
     return ["## Memory", "\n".join(lines), "Merging accepts these. `/drop N` turns one down for good."]
 
 
@@ -106,7 +106,7 @@ def _result_sections(results: Sequence[Result], room: int, *, numbered: bool) ->
         if numbered and result.number:
             result.heading += f" (item {result.number})"
         section = result.section()
-        room -= size(section) + 2
+        room -= utf16_length(section) + 2
         if room < 0:
             break
         sections.append(section)

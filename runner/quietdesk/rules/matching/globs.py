@@ -4,7 +4,7 @@ import posixpath
 import re
 from fnmatch import fnmatchcase
 
-from quietdesk.rules.protected_paths import folded
+from quietdesk.rules.protected_paths import fold_path
 
 _MOST_SLASHES = 32
 _NEVER_MATCHES = r"^[!$]|^\w:/|[{}<>|]|(?:^|/)\.\.(?:/|$)"
@@ -52,4 +52,4 @@ def _advance(positions: set[int], pattern_part: str, path_parts: list[str]) -> s
 
 
 def _parts(path: str) -> list[str]:
-    return [part for part in folded(path).split("/") if part]
+    return [part for part in fold_path(path).split("/") if part]

@@ -72,7 +72,7 @@ def overlap(first: str, second: str) -> bool:
     return matches(first, second) or matches(second, first)
 
 
-def server(name: str) -> str:
+def system_of(name: str) -> str:
     """Return the system that a tool belongs to: `mcp.tracker`, `cli.td` or `mail`."""
     parts = key(name).split(".")
     return ".".join(parts[: _parts_in_system(parts[0])])
@@ -81,18 +81,18 @@ def server(name: str) -> str:
 def within_system(name: str) -> str:
     """Return a tool's name without its system: `save_issue` for `mcp.tracker.save_issue`."""
     name = canonical(name)
-    system_parts = server(name).count(".") + 1
+    system_parts = system_of(name).count(".") + 1
     return name.split(".", system_parts)[-1]
 
 
 def is_whole_system(pattern: str) -> bool:
     """Return whether a pattern names a system, as `mail` and `mcp.tracker.*` do, and not some of its tools."""
-    return key(pattern).removesuffix(".*") == server(pattern).removesuffix(".*") and not pattern.startswith("*.")
+    return key(pattern).removesuffix(".*") == system_of(pattern).removesuffix(".*") and not pattern.startswith("*.")
 
 
 def singles_out(pattern: str, name: str) -> bool:
     """Return whether a pattern covers a tool without covering the whole of its system."""
-    return matches(pattern, name) and not matches(pattern, f"{server(name)}.*")
+    return matches(pattern, name) and not matches(pattern, f"{system_of(name)}.*")
 
 
 def is_tool(term: str) -> bool:

@@ -60,9 +60,9 @@ def _read_writes(bullet: Sentence, words: str) -> Rules:
     if not all(map(tool_names.is_tool, names)):
         return bullet.advice("it is not a list of tools", "Write each in full, as in `mcp.tracker.save_comment`.")
     tools = [tool_names.canonical(name) for name in names]
-    servers = dict.fromkeys(map(tool_names.server, tools))
+    servers = dict.fromkeys(map(tool_names.system_of, tools))
     entry = bullet.enforced(f"allows {_listed(tools)}, and denies the writes of {_listed(servers)} that are not listed")
-    allowlists = tuple(Allowlist(entry, "writes", (tool,), tool_names.server(tool)) for tool in tools)
+    allowlists = tuple(Allowlist(entry, "writes", (tool,), tool_names.system_of(tool)) for tool in tools)
     return Rules((entry,), allowlists=allowlists, tools_named=tuple((tool, entry) for tool in tools))
 
 

@@ -125,7 +125,7 @@ def _targets(term: RuleTerm, subjects: frozenset[str]) -> list[_Target]:
 def _full_tool_name_targets(text: str, subjects: frozenset[str]) -> list[_Target]:
     """Return what a term such as `mail.send` bans. A bare `mail` may be a folder too."""
     tool = tool_names.canonical(text)
-    is_whole_server = tool_names.key(tool).removesuffix(".*") == tool_names.server(tool)
+    is_whole_server = tool_names.key(tool).removesuffix(".*") == tool_names.system_of(tool)
     if is_whole_server and "writes" in subjects:
         return [("write", tool)]
     if text.lower() in tool_names.NAMESPACES and not subjects & {"tools", "writes"}:

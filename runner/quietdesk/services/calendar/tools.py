@@ -19,7 +19,7 @@ from quietdesk.base.http.attempt import Attempt
 from quietdesk.base.http.redirects import follow_redirects
 from quietdesk.base.http.request import HttpReply, fetch
 from quietdesk.model.tools import Arguments, Tool
-from quietdesk.services.toolbox import MAX_REPLY, TIMEOUT, calendar_day, compact, day, tool
+from quietdesk.services.toolbox import MAX_REPLY, TIMEOUT, calendar_day, compact_json, day_argument, tool
 
 MAX_BYTES = 20_000_000
 MOST_DAYS = 366
@@ -48,8 +48,8 @@ class CalendarTools:
             raise ToolError(f"There is no tool named {name}.")
         if not self._urls:
             raise ToolError("No calendar is set up. Set CALENDAR_URLS to ICS addresses, separated by spaces.")
-        first = day(arguments, "start")
-        last = day(arguments, "end")
+        first = day_argument(arguments, "start")
+        last = day_argument(arguments, "end")
         if not (0 <= (last - first).days < MOST_DAYS and first.year >= 1900 and last.year < 3000):
             raise ToolError(f"`end` must be on or after `start`, within {MOST_DAYS} days, in the years 1900 to 2999.")
         with ThreadPoolExecutor(len(self._urls)) as pool:
@@ -72,7 +72,7 @@ class CalendarTools:
             raise ToolError(" ".join(problems))
         timed_events = [pair for calendar in calendars for pair in calendar.get("events", ())]
         events = [event for _, event in sorted(timed_events, key=lambda pair: pair[0])]
-        reply = compact({"timezone": self._zone.key, "problems": problems or None, "events": events})
+        reply = compact_json({"timezone": self._zone.key, "problems": problems or None, "events": events})
         if len(reply) > MAX_REPLY:
             raise ToolError(f"Those days hold {len(events)} events, too many for one reply. Ask for fewer days.")
         return reply
@@ -112,7 +112,7 @@ class CalendarTools:
             input=self._without_addresses(ics),
             env={"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
             capture_output=True,
-            timeout=attempt.left(),
+            timeout=attempt.seconds_left(),
         )
         if process.returncode:
             raise ToolError(f"{attempt.system} is not a valid ICS file, or is cut short.")

@@ -9,7 +9,7 @@ from quietdesk.base.files import EXECUTABLE, REGULAR
 from quietdesk.base.git import GitError
 from quietdesk.base.git.mirror import Mirror
 from quietdesk.base.text import code, printable
-from quietdesk.rules.protected_paths import folded
+from quietdesk.rules.protected_paths import fold_path
 
 Forbidden = Callable[[str], str | None]
 """Returns why a path may not be changed, or None if it may."""
@@ -24,7 +24,7 @@ _OPAQUE = re.compile(r"^(?:GIT binary patch|Binary files |Files |rename |copy )"
 
 def check_path(path: str, forbidden: Forbidden) -> None:
     """Raise ToolError for a path that a pull request may not change."""
-    parts = folded(path).split("/")
+    parts = fold_path(path).split("/")
     if not all(parts) or "\\" in path or not path.isprintable() or len(path.encode()) > 1024:
         raise ToolError(f"{code(path)} is not a plain path inside the repository.")
     if any(part.startswith((".git", "git~")) for part in parts):

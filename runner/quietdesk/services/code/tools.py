@@ -15,10 +15,10 @@ from quietdesk.base.text import one_line
 from quietdesk.desk.tool_grants import Project
 from quietdesk.model.tools import Arguments, Tool
 from quietdesk.services.code import patches
-from quietdesk.services.github.tools.api import RepositoryApi
+from quietdesk.services.github.api import RepositoryApi
 from quietdesk.services.toolbox import TIMEOUT, string, tool
 
-NAME = "code.open_pull_request"
+TOOL_NAME = "code.open_pull_request"
 _AGENT_ARGUMENTS = {
     "title": string("One line that says what the change does.", 200),
     "body": string("What was wrong, what you changed and how you tested it, in Markdown.", 8000),
@@ -31,9 +31,9 @@ _CHANGE_ARGUMENTS = {
 _DESCRIPTION = (
     "Propose your edits in /code as a pull request. The tests are run first. A second call replaces the first."
 )
-ASKED = tool(NAME, _DESCRIPTION, _AGENT_ARGUMENTS, {}, writes=True)
+AGENT_TOOL = tool(TOOL_NAME, _DESCRIPTION, _AGENT_ARGUMENTS, {}, writes=True)
 """The tool as the agent calls it. The broker adds the change."""
-_QUEUED_TOOL = tool(NAME, _DESCRIPTION, _AGENT_ARGUMENTS | _CHANGE_ARGUMENTS, {}, writes=True)
+_QUEUED_TOOL = tool(TOOL_NAME, _DESCRIPTION, _AGENT_ARGUMENTS | _CHANGE_ARGUMENTS, {}, writes=True)
 
 
 class CodeTools:

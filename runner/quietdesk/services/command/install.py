@@ -59,7 +59,7 @@ def _run_install_line(command: Command, env: Mapping[str, str], prefix: Path, de
     subject = f"The install line of {command.program}, {code(command.install)},"
     if result.stopped or result.code:
         failure = _FAILURES.get(result.stopped, "failed")
-        printed = process.last_words(result.errors or result.output, Secrets(env, command.secrets))
+        printed = process.output_tail(result.errors or result.output, Secrets(env, command.secrets))
         raise ToolError(f"{subject} {failure}. Check it in TOOLS.md.\n{printed}".strip())
     if not _find_under(prefix, command):
         raise ToolError(f"{subject} ran, but left no {command.program} in $PREFIX/bin. Check it in TOOLS.md.")

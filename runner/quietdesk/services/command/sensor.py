@@ -21,17 +21,17 @@ def see(request: SensorRequest) -> Iterable[SourceRecord]:
         raise ToolError(f"{role.folder}/TOOLS.md does not declare `{program} {words[0]}`. List it there under Reads.")
     tool = f"cli.{command.program}.{'_'.join(subcommand)}"
     arguments = {"args": words[len(subcommand) :]}
-    request.permit(tool, arguments)
+    request.require_allowed_read(tool, arguments)
 
     # The tool router would hold the output to what a model can read at once, and a backlog is longer.
-    output = CommandTools(command, request.context.env, math.ceil(request.left())).call(tool, arguments)
-    document = records.decoded(output)
+    output = CommandTools(command, request.context.env, math.ceil(request.seconds_left())).call(tool, arguments)
+    document = records.decode_json(output)
     if document is None:
         return records.passages(output, request)
-    items = records.listed(document, request.options.get("items"))
-    if paging.following(document):
+    items = records.find_records(document, request.options.get("items"))
+    if paging.find_next_page(document):
         raise ToolError(f"{program} printed only the first page. Add its option for printing everything.")
-    return records.things(items, request)
+    return records.source_records(items, request)
 
 
 def _declared_command(request: SensorRequest, program: str) -> Command | None:

@@ -156,7 +156,7 @@ class CommandTools:
             )
         if result.code == 0:
             return result.output if result.output.strip() else result.errors
-        printed = process.last_words(f"{result.output}\n{result.errors}", Secrets(self._env, self._command.secrets))
+        printed = process.output_tail(f"{result.output}\n{result.errors}", Secrets(self._env, self._command.secrets))
         # A wrapper script reports its program's death by a signal as 128 plus the signal's number.
         if result.code < 0 or result.code - 128 in (signal.SIGABRT, signal.SIGKILL, signal.SIGSEGV, signal.SIGTERM):
             raise OutcomeUnknown(f"{program} was killed before it finished.\n{printed}".strip())

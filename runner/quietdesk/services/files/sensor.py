@@ -21,10 +21,10 @@ def see(request: SensorRequest) -> Iterator[SourceRecord]:
         path for path, mode in files.modes.items() if mode in (REGULAR, EXECUTABLE) and globs.covers(pattern, path)
     ]
     paths = sorted(path for path in matching if not _is_hidden(path, request.context.role.rules))
-    request.admit(len(paths))
+    request.check_item_count(len(paths))
     for start in range(0, len(paths), _BATCH):
         for path, content in sorted(files.read(paths[start : start + _BATCH]).items()):
-            request.spend(len(content))
+            request.count_bytes(len(content))
             yield SourceRecord(path, path, hashlib.sha256(content).hexdigest(), _as_text(content))
 
 

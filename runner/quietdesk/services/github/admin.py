@@ -10,7 +10,7 @@ from github.PublicKey import encrypt
 from quietdesk.base.errors import DeskError
 from quietdesk.services.github.forge import WORKFLOW
 from quietdesk.services.github.pygithub_client import GitHubClient, GitHubError
-from quietdesk.services.github.settings_pages import PULL_REQUEST_SWITCH, Pages
+from quietdesk.services.github.settings_pages import PULL_REQUEST_SWITCH, SettingsPages
 
 MAX_SECRET = 48 * 1024
 _PAGE_SIZE = 30
@@ -31,7 +31,7 @@ class GitHubAccount:
 @dataclass(frozen=True)
 class Repository:
     name: str
-    pages: Pages
+    pages: SettingsPages
     clone_url: str
     default_branch: str
     visibility: str
@@ -52,7 +52,7 @@ class WorkflowRun:
 
 def account(client: GitHubClient) -> GitHubAccount:
     """Return the account that the client's token belongs to."""
-    with client.trying("see whose token this is", "metadata: read"):
+    with client.translating_errors("see whose token this is", "metadata: read"):
         headers, user = client.api.requester.requestJsonAndCheck("GET", "/user")
     scopes = headers.get("x-oauth-scopes")
     if scopes is None:
@@ -60,7 +60,7 @@ def account(client: GitHubClient) -> GitHubAccount:
     return GitHubAccount(user["login"], frozenset(scopes.replace(",", " ").split()))
 
 
-class Admin:
+class RepositoryAdmin:
     """The administration of one repository. Call `read` or `create` first."""
 
     def __init__(self, client: GitHubClient, name: str) -> None:
@@ -86,7 +86,7 @@ class Admin:
         path = "/user/repos" if owner.lower() == login.lower() else f"/orgs/{owner}/repos"
         body = {"name": name, "private": True, "has_issues": True, "has_wiki": False, "has_projects": False}
         try:
-            with self._client.trying(f"create {self._name}", "administration: write"):
+            with self._client.translating_errors(f"create {self._name}", "administration: write"):
                 _, description = self._client.api.requester.requestJsonAndCheck("POST", path, input=body)
         except GitHubError as error:
             if "already exists" in error.said:
@@ -196,7 +196,7 @@ class Admin:
         default_visibility = "private" if description["private"] else "public"
         self._repository = Repository(
             name=self._name,
-            pages=Pages(description["html_url"]),
+            pages=SettingsPages(description["html_url"]),
             clone_url=description["clone_url"],
             default_branch=description["default_branch"],
             visibility=description.get("visibility") or default_visibility,
@@ -233,6 +233,6 @@ class Admin:
 
     def _request(self, method: str, path: str, action: str, needs: str, **options: Any) -> Any:
         """Return the parsed reply for a path under the repository. `action` and `needs` go into an error."""
-        with self._client.trying(action, needs):
+        with self._client.translating_errors(action, needs):
             _, body = self._client.api.requester.requestJsonAndCheck(method, f"/repos/{self._name}{path}", **options)
         return body

@@ -23,7 +23,7 @@ from quietdesk.model.chat import Address, Attachment, IncomingMessage
 from quietdesk.model.record import Record
 from quietdesk.services.channel import LOOK_BACK, ChannelError, MessageBatch, Part
 from quietdesk.services.github.api import NotFound, PollingApi
-from quietdesk.services.github.comment_text import parted, pieces
+from quietdesk.services.github.comment_text import own_and_quoted_text, split_into_comments
 from quietdesk.services.github.conventions import is_marked, marked
 
 OVERLAP = timedelta(minutes=5)
@@ -95,10 +95,10 @@ class GitHubChannel:
             if self._closed.wait(min(seconds_left, pause)):
                 return batch
 
-    def start(self, text: str, now: datetime) -> MessageBatch:
+    def open_conversation(self, text: str, now: datetime) -> MessageBatch:
         """Open an issue for words that came with no place for an answer, as a dispatch's do. No poll repeats them."""
         title = inert(one_line(text, 80))
-        body = marked(pieces(text)[0], "chat")
+        body = marked(split_into_comments(text)[0], "chat")
         number = self._api.post("open an issue", "issues", title=title, body=body)["number"]
         key = f"issue-{number}"
         address = Address(channel=self.name, chat=str(number))
@@ -116,7 +116,7 @@ class GitHubChannel:
         raise ChannelError("Files that are attached on GitHub cannot be read.", "Paste the text.", lasting=True)
 
     def split(self, markdown: str) -> list[Part]:
-        return [{"text": piece} for piece in pieces(markdown)]
+        return [{"text": piece} for piece in split_into_comments(markdown)]
 
     def send(self, address: Address, part: Part) -> str:
         if not re.fullmatch(r"[0-9]+", address.chat):
@@ -193,7 +193,7 @@ class GitHubChannel:
 
     def _message(self, post: _Post) -> tuple[IncomingMessage, str]:
         """Return the post as a message, and the path that takes its reaction, which may be empty."""
-        own_words, quoted = parted(post.raw.get("body") or "")
+        own_words, quoted = own_and_quoted_text(post.raw.get("body") or "")
         texts = [own_words]
         quotes = [quoted]
         reaction_path = ""
@@ -205,7 +205,7 @@ class GitHubChannel:
         else:
             comments = list(self._api.get_all(_READING, f"pulls/{post.chat}/reviews/{post.id}/comments"))
             for comment in comments:
-                own_words, quoted = parted(comment["body"])
+                own_words, quoted = own_and_quoted_text(comment["body"])
                 line = printable(comment["diff_hunk"]).rpartition("\n")[2][1:]
                 texts.append(f"On {code(comment['path'])}: {own_words}")
                 quotes += [f"{code(comment['path'])}: {line}", quoted]

@@ -21,7 +21,7 @@ _TRAILER = re.compile(
 _SIGN_OFF = re.compile(r"(Sent from my \w+( \w+)?|Get Outlook for .{1,60})\.?")
 
 
-def parted(body: str) -> tuple[str, str]:
+def own_and_quoted_text(body: str) -> tuple[str, str]:
     """Return the writer's own words, and the rest: what they quote, and what their mail program added."""
     lines = printable(body).split("\n")
     own: list[str] = []
@@ -59,7 +59,7 @@ def _starts_with_quote(lines: list[str]) -> bool:
     return "".join(lines).lstrip().startswith(">")
 
 
-def pieces(markdown: str) -> list[str]:
+def split_into_comments(markdown: str) -> list[str]:
     """Cut Markdown into comments that fit and are safe to post.
 
     A block of code is closed before a cut, and opened again after it.

@@ -42,11 +42,11 @@ class GitHubForge:
         return not self._repo.private
 
     def get(self, number: int) -> PullRequest:
-        with self._client.trying(f"read pull request #{number}", "pull-requests: read"):
+        with self._client.translating_errors(f"read pull request #{number}", "pull-requests: read"):
             return _convert(self._repo.get_pull(number).complete())
 
     def find(self, branch: str) -> PullRequest | None:
-        with self._client.trying(f"look for a pull request from {branch}", "pull-requests: read"):
+        with self._client.translating_errors(f"look for a pull request from {branch}", "pull-requests: read"):
             head = f"{self._repo.owner.login}:{branch}"
             for pull in self._repo.get_pulls(state="all", sort="created", direction="desc", head=head):
                 if _is_from_this_repository(pull) and pull.head.ref == branch:
@@ -54,7 +54,7 @@ class GitHubForge:
             return None
 
     def waiting(self) -> list[PullRequest]:
-        with self._client.trying("list pull requests", "pull-requests: read"):
+        with self._client.translating_errors("list pull requests", "pull-requests: read"):
             return [
                 _convert(pull)
                 for pull in self._repo.get_pulls(state="open", sort="created", direction="asc")
@@ -64,7 +64,7 @@ class GitHubForge:
     def open(self, branch: str, title: str, body: str) -> PullRequest:
         repo = self._repo
         try:
-            with self._client.trying(f"open a pull request from {branch}", "pull-requests: write"):
+            with self._client.translating_errors(f"open a pull request from {branch}", "pull-requests: write"):
                 pull = repo.create_pull(repo.default_branch, branch, title=title[:_TITLE_LIMIT], body=body)
                 return _convert(pull)
         except GitHubError as error:
@@ -84,7 +84,7 @@ class GitHubForge:
             raise
 
     def edit(self, number: int, title: str, body: str) -> None:
-        with self._client.trying(f"edit pull request #{number}", "pull-requests: write"):
+        with self._client.translating_errors(f"edit pull request #{number}", "pull-requests: write"):
             self._repo.get_pull(number).edit(title=title[:_TITLE_LIMIT], body=body)
 
     def merge(self, number: int, head: str) -> None:
@@ -101,7 +101,7 @@ class GitHubForge:
                 raise
 
     def close(self, number: int, comment: str = "") -> None:
-        with self._client.trying(f"close pull request #{number}", "pull-requests: write"):
+        with self._client.translating_errors(f"close pull request #{number}", "pull-requests: write"):
             pull = self._repo.get_pull(number)
             if pull.state != "open":
                 return
@@ -110,20 +110,20 @@ class GitHubForge:
             pull.edit(state="closed")
 
     def comment(self, number: int, text: str) -> None:
-        with self._client.trying(f"comment on pull request #{number}", "pull-requests: write"):
+        with self._client.translating_errors(f"comment on pull request #{number}", "pull-requests: write"):
             _comment_once(self._repo.get_pull(number), text)
 
     def approved(self, number: int) -> bool:
-        with self._client.trying(f"see who merged pull request #{number}", "pull-requests: read"):
+        with self._client.translating_errors(f"see who merged pull request #{number}", "pull-requests: read"):
             merger = self._repo.get_pull(number).merged_by
             return merger is not None and _is_person_who_may_write(self._repo, merger.login)
 
     def report(self, standing: str, news: str) -> None:
-        with self._client.trying("update the issue that reports problems", "issues: write"):
+        with self._client.translating_errors("update the issue that reports problems", "issues: write"):
             _TroubleIssue(self._repo).update(standing.strip(), news.strip())
 
-    def ask(self, mark: str, title: str, body: str) -> int:
-        with self._client.trying("open an issue for a question", "issues: write"):
+    def open_question(self, mark: str, title: str, body: str) -> int:
+        with self._client.translating_errors("open an issue for a question", "issues: write"):
             text = _marked_to_fit(f"question {mark}", body)
             mark_line = text.partition("\n")[0]
             newest_first = self._repo.get_issues(state="all", sort="created", direction="desc")
@@ -132,8 +132,8 @@ class GitHubForge:
                     return issue.number
             return self._repo.create_issue(title[:_TITLE_LIMIT], text).number
 
-    def answer(self, issue: int) -> str | None:
-        with self._client.trying(f"read issue #{issue}", "issues: read"):
+    def read_answer(self, issue: int) -> str | None:
+        with self._client.translating_errors(f"read issue #{issue}", "issues: read"):
             question = self._repo.get_issue(issue)
             if question.comments:
                 for comment in question.get_comments():
@@ -142,28 +142,28 @@ class GitHubForge:
             return "" if question.state == "closed" else None
 
     def remind(self, issue: int, text: str) -> None:
-        with self._client.trying(f"comment on issue #{issue}", "issues: write"):
+        with self._client.translating_errors(f"comment on issue #{issue}", "issues: write"):
             question = self._repo.get_issue(issue)
             body = _marked_to_fit("note", text)
             if question.comments and any(comment.body == body for comment in question.get_comments()):
                 return
             question.create_comment(body)
 
-    def thank(self, issue: int) -> None:
-        with self._client.trying(f"close issue #{issue}", "issues: write"):
+    def close_question(self, issue: int) -> None:
+        with self._client.translating_errors(f"close issue #{issue}", "issues: write"):
             self._repo.get_issue(issue).edit(state="closed")
 
     def wake(self) -> None:
         url = f"{self._repo.url}/dispatches"
-        with self._client.trying("start another run of the workflow", "contents: write"):
+        with self._client.translating_errors("start another run of the workflow", "contents: write"):
             # PyGithub's own method for this drops the reason for a refusal.
             self._client.api.requester.requestJsonAndCheck("POST", url, input={"event_type": "follow-up"})
 
-    def woke(self, now: datetime) -> None:
+    def record_wakeup(self, now: datetime) -> None:
         """GitHub records each workflow run by itself."""
 
     def wakeups(self, *, succeeded: bool = False) -> list[datetime]:
-        with self._client.trying("list the workflow's runs", "actions: read"):
+        with self._client.translating_errors("list the workflow's runs", "actions: read"):
             workflow = self._repo.get_workflow(WORKFLOW)
             status = "success" if succeeded else NotSet
             runs = workflow.get_runs(event="schedule", status=status, exclude_pull_requests=True)
@@ -181,7 +181,7 @@ class GitHubForge:
         GitHub answers a write under a former name with a redirect, which PyGithub takes for success.
         """
         if self._cached_repo is None:
-            with self._client.trying(f"read the repository {self._name}", "contents: read"):
+            with self._client.translating_errors(f"read the repository {self._name}", "contents: read"):
                 self._cached_repo = self._client.api.get_repo(self._name).complete()
         return self._cached_repo
 
@@ -197,7 +197,7 @@ class GitHubForge:
             methods = list(settings)
         for method in methods:
             try:
-                with self._client.trying(f"merge pull request #{number}", "contents: write"):
+                with self._client.translating_errors(f"merge pull request #{number}", "contents: write"):
                     repo.get_pull(number).merge(merge_method=method, sha=head)
                 return
             except GitHubError as error:

@@ -9,7 +9,7 @@ from quietdesk.base.errors import DeskError
 from quietdesk.services.github.conventions import api_url
 
 
-def find(env: Mapping[str, str]) -> str:
+def find_token(env: Mapping[str, str]) -> str:
     """Return GITHUB_TOKEN, or else the GitHub CLI's token."""
     token = env.get("GITHUB_TOKEN", "").strip() or _from_gh(env)
     if token:

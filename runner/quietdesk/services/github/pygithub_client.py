@@ -63,7 +63,7 @@ class GitHubClient:
         )
 
     @contextmanager
-    def trying(self, action: str, needs: str) -> Iterator[None]:
+    def translating_errors(self, action: str, needs: str) -> Iterator[None]:
         """Raise failures as GitHubError. `action` follows "could not"; `needs` is a workflow permission."""
         # The original errors are dropped, since a traceback would print them unredacted.
         try:

@@ -13,9 +13,9 @@ import httpx
 from quietdesk.base.errors import ToolError
 from quietdesk.base.git import BRANCH_PREFIX, EMAIL, RUN_TRAILER
 from quietdesk.desk.sensors import tool_of
+from quietdesk.services.github.api import RepositoryApi
 from quietdesk.services.github.conventions import PAGE_SIZE, has_mark_with_kind
 from quietdesk.services.github.tools import ReachableRepositories
-from quietdesk.services.github.tools.api import RepositoryApi
 from quietdesk.services.github.tools.issues import author_of
 from quietdesk.services.sensing.sensor import SensorRequest, SourceRecord
 
@@ -40,7 +40,7 @@ class _Listing:
         context = request.context
         tool = tool_of(request.sensor) or ""
         arguments = {key: request.options[key] for key in ("repo", "state", "labels") if key in request.options}
-        request.permit(tool, arguments)
+        request.require_allowed_read(tool, arguments)
         if not context.repository and "repo" not in arguments:
             raise ToolError('This desk is not on GitHub. Give the sensor a "repo", and TOOLS.md a token for it.')
         system = context.tool_router.find(tool)[0]
@@ -61,7 +61,7 @@ class _Listing:
             if whole and "last" in links:
                 full_pages = int(links["last"].get("page", 1)) - 1
                 least_total = max(count, full_pages * PAGE_SIZE + 1)
-            self._request.admit(least_total)
+            self._request.check_item_count(least_total)
             yield from items
             if "next" not in links:
                 return
@@ -124,7 +124,7 @@ def _threads(request: SensorRequest, listing: _Listing, path: str) -> Iterator[A
 def _thread_record(request: SensorRequest, thread: Any, **more_fields: object) -> SourceRecord:
     """Describe an issue or a pull request. Its time of update is left out, since a mere mention moves it."""
     body = thread.get("body") or ""
-    request.spend(len(body))
+    request.count_bytes(len(body))
     milestone = thread.get("milestone") or {}
     fields = {
         "title": thread["title"],
@@ -187,7 +187,7 @@ def _commits(request: SensorRequest, listing: _Listing) -> list[SourceRecord]:
     records = []
     for commit in reversed(history.values()):
         if commit.is_merge:
-            request.left()  # This raises once the sensor's time is up.
+            request.seconds_left()  # This raises once the sensor's time is up.
             is_news = not _brings_only_runners_commits(commit, history)
         else:
             is_news = not commit.is_runners and commit.sha not in squashed
@@ -204,7 +204,7 @@ def _history(request: SensorRequest, listing: _Listing, since: str) -> dict[str,
     history = {}
     for item in listing.items("commits", **query):
         message = item["commit"]["message"]
-        request.spend(len(message))
+        request.count_bytes(len(message))
         parents = [parent["sha"] for parent in item["parents"]]
         history[item["sha"]] = _Commit(item["sha"], parents, message, item["commit"]["author"] or {}, item["html_url"])
     return history

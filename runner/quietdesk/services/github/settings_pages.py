@@ -8,7 +8,7 @@ PULL_REQUEST_SWITCH = "Allow GitHub Actions to create and approve pull requests"
 
 
 @dataclass(frozen=True)
-class Pages:
+class SettingsPages:
     home: str
     """The address of the repository's front page."""
 

@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from quietdesk.model.chat import MAX_ATTACHMENT, Address, Attachment, IncomingMessage
+from quietdesk.model.chat import MAX_ATTACHMENT_BYTES, Address, Attachment, IncomingMessage
 from quietdesk.services.channel import LOOK_BACK, UNREADABLE, ChannelError, MessageBatch, Part, watch
 from quietdesk.services.imessage import script, senders, store
 from quietdesk.services.imessage.store import MessageFile, Row, Store
@@ -54,9 +54,11 @@ class IMessage:
         filename = store.read(self._database, (), lambda view: view.filename(attachment.ref))
         content = None
         with suppress(OSError), self._path(filename).open("rb") as file:
-            content = file.read(MAX_ATTACHMENT + 1)
-        if max(attachment.size, len(content or b"")) > MAX_ATTACHMENT:
-            raise ChannelError(f"That file is over {MAX_ATTACHMENT // 10**6} MB.", "Send a smaller one.", lasting=True)
+            content = file.read(MAX_ATTACHMENT_BYTES + 1)
+        if max(attachment.size, len(content or b"")) > MAX_ATTACHMENT_BYTES:
+            raise ChannelError(
+                f"That file is over {MAX_ATTACHMENT_BYTES // 10**6} MB.", "Send a smaller one.", lasting=True
+            )
         if content is None:
             raise ChannelError("Messages has not downloaded that file.", "Open it on the Mac, or send it again.")
         return content
@@ -64,7 +66,7 @@ class IMessage:
     def split(self, markdown: str) -> list[Part]:
         from quietdesk.base.markdown import marked_text  # An idle tick has no use for a Markdown parser.
 
-        return [{"text": text} for text in marked_text.pieces(marked_text.render(markdown), LONGEST)]
+        return [{"text": text} for text in marked_text.split_to_fit(marked_text.render(markdown), LONGEST)]
 
     def send(self, address: Address, part: Part) -> str:
         text = senders.signed(part["text"])

@@ -10,7 +10,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from quietdesk.base.errors import ToolError
-from quietdesk.base.http.attempt import Attempt, NoAnswer, tls
+from quietdesk.base.http.attempt import Attempt, NoAnswer, tls_context
 from quietdesk.base.text import one_line
 
 MAX_BYTES = 20_000_000
@@ -32,7 +32,7 @@ class ImapConnection(imaplib.IMAP4):
         if _APP_PASSWORD.fullmatch(password):
             password = "".join(password.split())
         host, port = _host_and_port(env.get("MAIL_HOST", "").strip() or "imap.gmail.com")
-        self._tls = tls(env.get("SSL_CERT_FILE"))
+        self._tls = tls_context(env.get("SSL_CERT_FILE"))
         self.attempt = attempt
         self._bytes_left = MAX_BYTES
         try:
@@ -57,9 +57,9 @@ class ImapConnection(imaplib.IMAP4):
         self._bytes_left = MAX_BYTES
         try:
             attempt.watch(self.sock)
-            self.sock.settimeout(min(5, attempt.left() / 2))
+            self.sock.settimeout(min(5, attempt.seconds_left() / 2))
             self.command("NOOP")
-            self.sock.settimeout(attempt.left())
+            self.sock.settimeout(attempt.seconds_left())
         except (OSError, imaplib.IMAP4.error, ToolError):
             self.shutdown()
             return False
@@ -67,7 +67,7 @@ class ImapConnection(imaplib.IMAP4):
 
     def command(self, *words: str | bytes, reply: str = "", literal: bytes | None = None) -> list[Any]:
         """Send a command, which `literal` ends, and return the values of the replies named `reply`."""
-        self.attempt.left()
+        self.attempt.seconds_left()
         self.untagged_responses.clear()
         self.literal = literal  # type: ignore[assignment]
         try:
@@ -122,7 +122,7 @@ class ImapConnection(imaplib.IMAP4):
             raise NoAnswer(f"The mail server sent more than {MAX_BYTES // 10**6} MB. Ask for less.")
 
     def _create_socket(self, timeout: float | None) -> socket.socket:
-        with socket.create_connection((self.host, self.port), self.attempt.left()) as plain:
+        with socket.create_connection((self.host, self.port), self.attempt.seconds_left()) as plain:
             self.attempt.watch(plain)
             # imaplib sends a literal and its line end apart, which otherwise waits for a delayed ACK.
             plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

@@ -9,7 +9,7 @@ from quietdesk.base.text import one_line
 from quietdesk.model.tools import Arguments
 from quietdesk.services.mail.account import MailAccount, imap_date
 from quietdesk.services.mail.message import ListedMessage, MailId, MailPart
-from quietdesk.services.toolbox import ToolReply, compact, day, excerpt, filled
+from quietdesk.services.toolbox import ToolReply, compact_json, day_argument, excerpt, without_none
 
 PAGE_SIZE = 50
 _MOST_WORDS = 8
@@ -21,8 +21,8 @@ _MOST_ATTACHMENTS = 30
 
 def folders(account: MailAccount, arguments: Arguments) -> str:
     uses = {folder.name: use for use, folder in reversed(account.special.items())}
-    listing = [filled({"name": folder.name, "use": uses.get(folder.name)}) for folder in account.folders]
-    return compact({"folders": listing})
+    listing = [without_none({"name": folder.name, "use": uses.get(folder.name)}) for folder in account.folders]
+    return compact_json({"folders": listing})
 
 
 def search(account: MailAccount, arguments: Arguments) -> str:
@@ -43,7 +43,9 @@ def search(account: MailAccount, arguments: Arguments) -> str:
         summaries.append(_summary(message, opening))
         literal_summaries.append(_summary(message.literal(), opening))
     reply = {"folder": folder.name, "total": len(uids), "next_page": page + 1 if page * size < len(uids) else None}
-    return ToolReply(compact(reply | {"messages": summaries}), former=compact(reply | {"messages": literal_summaries}))
+    return ToolReply(
+        compact_json(reply | {"messages": summaries}), former=compact_json(reply | {"messages": literal_summaries})
+    )
 
 
 def read(account: MailAccount, arguments: Arguments) -> str:
@@ -64,7 +66,9 @@ def read(account: MailAccount, arguments: Arguments) -> str:
 
 def _search_criteria(arguments: Arguments) -> list[str]:
     """Return the conditions on dates and flags, as IMAP writes them."""
-    criteria = [f"{key.upper()} {imap_date(day(arguments, key))}" for key in ("since", "before") if key in arguments]
+    criteria = [
+        f"{key.upper()} {imap_date(day_argument(arguments, key))}" for key in ("since", "before") if key in arguments
+    ]
     if "unread" in arguments:
         criteria.append("UNSEEN" if arguments["unread"] else "SEEN")
     return criteria
@@ -86,7 +90,7 @@ def _text_parts(message: ListedMessage) -> list[MailPart]:
 def _whole_message(message: ListedMessage, contents: list[bytes], answered: bool, arguments: Arguments) -> str:
     text_parts = _text_parts(message)
     attachments = [part.as_attachment() for part in message.parts if part not in text_parts]
-    return compact(
+    return compact_json(
         {
             "id": arguments["id"],
             "folder": "INBOX" if "\\Inbox" in message.gmail_labels else message.id.folder,
@@ -112,7 +116,7 @@ def _summary(message: ListedMessage, opening: bytes) -> dict[str, Any]:
     """Return what mail.search shows of a message. `opening` is the start of its first text."""
     text = _text_parts(message)[0].decode(opening) if opening else ""
     without_link_targets = re.sub(r"\]\(\S+\)", "]", text)
-    return filled(
+    return without_none(
         {
             "id": str(message.id),
             "from": message.people_text("from", 150),

@@ -17,9 +17,9 @@ def see(request: SensorRequest) -> list[SourceRecord]:
     page = 1
     while page:
         arguments = request.options["mail"] | {"limit": _PAGE_SIZE, "page": page}
-        text = ToolReply.of(request.call("mail.search", arguments))
+        text = ToolReply.wrap(request.call("mail.search", arguments))
         reply = json.loads(text)
-        request.admit(reply["total"])
+        request.check_item_count(reply["total"])
         messages |= {message["id"]: message for message in reply["messages"]}
         former |= {message["id"]: message for message in json.loads(text.former)["messages"]}
         page = reply.get("next_page")

@@ -38,7 +38,7 @@ def label(account: MailAccount, arguments: Arguments) -> str:
         if permanent_flags and not {b"\\*", value} & set(permanent_flags[0]):
             raise ToolError("This mail server does not keep labels.")
     sign, verb = ("-", "Removed") if arguments.get("remove") else ("+", "Added")
-    account.imap.attempt.sending()
+    account.imap.attempt.mark_write_sent()
     account.imap.command("UID", "STORE", str(message.id.uid), sign + item, b"(%s)" % value)
     return f"{verb} the label {name}."
 
@@ -49,15 +49,15 @@ def archive(account: MailAccount, arguments: Arguments) -> str:
     message = _open_for_change(account, arguments)
     uid = str(message.id.uid)
     if account.is_gmail:
-        imap.attempt.sending()
+        imap.attempt.mark_write_sent()
         imap.command("UID", "STORE", uid, "-X-GM-LABELS", "(\\Inbox)")
     elif message.id.folder == destination.name:
         return f"It was in {destination.name} already."
     elif "MOVE" in imap.extensions:
-        imap.attempt.sending()
+        imap.attempt.mark_write_sent()
         imap.command("UID", "MOVE", uid, destination.wire_name)
     elif "UIDPLUS" in imap.extensions:
-        imap.attempt.sending()
+        imap.attempt.mark_write_sent()
         imap.command("UID", "COPY", uid, destination.wire_name)
         try:
             imap.command("UID", "STORE", uid, "+FLAGS.SILENT", "(\\Deleted)")
@@ -74,7 +74,7 @@ def draft_reply(account: MailAccount, arguments: Arguments, owner: str) -> str:
     original = account.locate(MailId.parse(arguments["id"]))
     to = recipients(original)
     draft = _compose_reply(original, to, owner, arguments["body"])
-    account.imap.attempt.sending()
+    account.imap.attempt.mark_write_sent()
     account.imap.command("APPEND", drafts.wire_name, "(\\Draft \\Seen)", literal=draft)
     return f"Saved a draft to {', '.join(map(format_address, to))} in {drafts.name}. It has not been sent."
 

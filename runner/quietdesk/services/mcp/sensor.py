@@ -47,17 +47,17 @@ class _Reading:
         """Where the text is one record: the structured content, as one more item."""
 
     def read(self) -> list[SourceRecord]:
-        arguments: Arguments | None = self._request.filled(self._options.get("args", {}))
+        arguments: Arguments | None = self._request.with_variables(self._options.get("args", {}))
         while arguments is not None:
             text, structured = self._call(arguments)
             document = self._document_with_items(text, structured)
             if document is None:
                 return self._plain_text_items(text, structured)
-            page = records.listed(document, self._path)
+            page = records.find_records(document, self._path)
             if self._summary == "first":
                 return self._items(page[:1], self._text_items)
             self._records += page
-            self._request.admit(len(self._records))
+            self._request.check_item_count(len(self._records))
             arguments = self._next_arguments(arguments, document, len(page))
         return self._items(self._records, self._text_items) + self._extra_items
 
@@ -66,7 +66,7 @@ class _Reading:
         if arguments in self._asked:
             raise ToolError(f"{self._tool} leads back to a page that it already gave.")
         self._asked.append(arguments)
-        reply = ToolReply.of(self._request.call(self._tool, arguments))
+        reply = ToolReply.wrap(self._request.call(self._tool, arguments))
         if reply.records:
             return reply.former, json.loads(reply.records)
         return reply, None
@@ -77,7 +77,7 @@ class _Reading:
             if not self._text_items:
                 self._text_items = self._items_of_text(text)
             return structured
-        document = records.decoded(text)
+        document = records.decode_json(text)
         if document is not None and not records.has_list(document, self._path):
             self._extra_items = self._structured_as_item(structured, self._items_of_text(text))
         return document
@@ -86,7 +86,7 @@ class _Reading:
         """Return whether the items are in a reply's structured content, and not in its text."""
         in_text = None
         with suppress(ToolError):  # Text that only begins like JSON.
-            in_text = records.decoded(text)
+            in_text = records.decode_json(text)
         if records.has_list(in_text, self._path):
             return False
         if self._path or (in_text is None and "id" in self._options):
@@ -94,7 +94,7 @@ class _Reading:
         if not records.has_list(structured, None):
             return False
         # An empty list beside several lines of text is more likely one of warnings than of the items.
-        return bool(records.listed(structured, None)) or len(text.strip().splitlines()) <= 1
+        return bool(records.find_records(structured, None)) or len(text.strip().splitlines()) <= 1
 
     def _plain_text_items(self, text: str, structured: Any) -> list[SourceRecord]:
         if self._path or self._records:
@@ -105,10 +105,10 @@ class _Reading:
     def _items_of_text(self, text: str) -> list[SourceRecord]:
         """Return the items that the text alone would give."""
         try:
-            document = records.decoded(text)
+            document = records.decode_json(text)
             if document is None:
                 return list(records.passages(text, self._request))
-            return list(records.things([document], self._request))
+            return list(records.source_records([document], self._request))
         except ToolError:
             return []
 
@@ -122,7 +122,7 @@ class _Reading:
 
     def _items(self, decoded_records: list[Any], text_items: list[SourceRecord]) -> list[SourceRecord]:
         """Return records as summarised items, each with the text's items that release 0.1.0 saw instead of it."""
-        items = self._summarised(list(records.things(decoded_records, self._request)))
+        items = self._summarised(list(records.source_records(decoded_records, self._request)))
         if not text_items:
             return items
         passages = self._summarised(text_items)
@@ -143,7 +143,7 @@ class _Reading:
 
     def _next_arguments(self, arguments: Arguments, document: Any, page_size: int) -> Arguments | None:
         """Return the arguments that ask for what comes after this page, or None if nothing more is wanted."""
-        next_page = paging.following(document)
+        next_page = paging.find_next_page(document)
         if not next_page:
             return None
         _, tool = self._request.context.tool_router.find(self._tool)

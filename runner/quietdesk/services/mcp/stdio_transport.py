@@ -42,7 +42,7 @@ class StdioTransport:
     def explain(self) -> str:
         if self._overflowed:
             return TOO_LONG
-        last_output = child.last_words(self._errors.decode(errors="replace"), self._secrets)
+        last_output = child.output_tail(self._errors.decode(errors="replace"), self._secrets)
         return f"It last printed:\n{last_output}" if last_output else ""
 
     @asynccontextmanager

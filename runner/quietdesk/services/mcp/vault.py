@@ -68,7 +68,7 @@ class Vault:
                 self._unsealed[name] = replace(entry, value=value)
             return True
 
-    def newer(self, name: str, candidate: str) -> bool:
+    def is_newer(self, name: str, candidate: str) -> bool:
         """Return whether `candidate` was sealed under this secret, for this name, after the value held. Never raise."""
         with self._lock:
             offered = self._unseal(name, candidate)

@@ -17,7 +17,7 @@ def read(sensor: Sensor, context: SensorContext, timeout: float = TIMEOUT) -> li
         see = table.load(spec.see)
         if spec.reads_desk:  # The desk's files belong to the caller's thread.
             return to_items(see(request), request)
-        return request.within("The source", lambda: to_items(see(request), request))
+        return request.run_with_deadline("The source", lambda: to_items(see(request), request))
     except ToolError as error:
         raise ToolError(one_line(context.secrets.redact(str(error)), 1500)) from None
     except Exception as error:  # Only the type is named: a library's message can quote an address or a key.

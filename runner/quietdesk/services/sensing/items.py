@@ -20,11 +20,11 @@ def to_items(records: Iterable[SourceRecord], request: SensorRequest) -> list[It
     items: dict[tuple[str, str], Item] = {}
     any_watched = False
     for record in records:
-        request.left()
+        request.seconds_left()
         any_watched = any_watched or builder.has_watched_field(record)
         item = builder.item(record)
         items[item.id, item.digest] = item  # An item can come twice when its source changes between two pages.
-        request.admit(len(items))
+        request.check_item_count(len(items))
     if items and not any_watched:
         raise ToolError('No item has any of the fields in "watch", so no change would be noticed. Check the spelling.')
     return _with_distinct_ids(list(items.values()))

@@ -21,7 +21,7 @@ class NextPage:
     address: str | None
 
 
-def following(reply: Any) -> NextPage | None:
+def find_next_page(reply: Any) -> NextPage | None:
     """Return what a decoded reply says of the next page, or None if it is the last."""
     fields = _scalar_fields(reply, _DEPTH)
     has_more = _has_more(fields)

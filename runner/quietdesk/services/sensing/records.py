@@ -23,7 +23,7 @@ _ABOUT_THE_LIST = re.compile(
 _NOT_SPACE = re.compile(r"\S")
 
 
-def decoded(text: str) -> Any:
+def decode_json(text: str) -> Any:
     """Return a reply's JSON, as a list if several values follow each other, or None for plain text."""
     text = text.strip()
     values = _json_values(text)
@@ -54,7 +54,7 @@ def _json_values(text: str) -> list[Any]:
     return values
 
 
-def listed(reply: Any, path: str | None) -> list[Any]:
+def find_records(reply: Any, path: str | None) -> list[Any]:
     """Return the records at `path`, or else in the evident list. A reply that has no such list is one record."""
     _raise_if_error(reply)
     if path is None:
@@ -106,9 +106,9 @@ def _child(value: Any, step: str) -> Any:
     return None
 
 
-def things(records: list[Any], request: SensorRequest) -> Iterator[SourceRecord]:
+def source_records(records: list[Any], request: SensorRequest) -> Iterator[SourceRecord]:
     """Yield each decoded record with its id and its title, oldest first if they all say when they were made."""
-    request.admit(len(records))
+    request.check_item_count(len(records))
     for record in _oldest_first(records):
         yield SourceRecord(_id_of(record, request.options.get("id")), _title_of(record), record)
 
@@ -146,13 +146,13 @@ def passages(text: str, request: SensorRequest) -> Iterator[SourceRecord]:
     blocks = re.split(r"\n\s*\n", text.strip())
     if len(blocks) == 1:
         blocks = text.splitlines()
-    request.admit(len(blocks))
+    request.check_item_count(len(blocks))
     for block in blocks:
-        if kept := lines(block, request):
+        if kept := watched_lines(block, request):
             yield SourceRecord(None, kept[0], kept, block.strip())
 
 
-def lines(text: str, request: SensorRequest) -> list[str]:
+def watched_lines(text: str, request: SensorRequest) -> list[str]:
     """Return the lines that count. Text has no fields, so "watch" and "ignore" choose lines by the words in them."""
     watch = request.options.get("watch", ())
     ignore = request.options.get("ignore", ())

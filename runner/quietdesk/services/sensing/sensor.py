@@ -67,7 +67,7 @@ class SensorRequest:
         for name in sensor.variables:
             context.secrets.add(name, context.env.get(name, ""))
 
-    def left(self) -> float:
+    def seconds_left(self) -> float:
         """Return the seconds until the deadline, or raise ToolError if it has passed."""
         seconds = self._deadline - time.monotonic()
         if seconds <= 0:
@@ -78,34 +78,34 @@ class SensorRequest:
         """Return an Attempt with the time that is left. Take one a request: it keeps its sockets until it ends."""
         from quietdesk.base.http.attempt import Attempt
 
-        return Attempt(system, math.ceil(self.left()))
+        return Attempt(system, math.ceil(self.seconds_left()))
 
-    def within(self, system: str, work: Callable[[], T]) -> T:
+    def run_with_deadline(self, system: str, work: Callable[[], T]) -> T:
         """Return the result of `work`, which runs on another thread and is given up at the deadline."""
         try:
             return self.attempt(system).run(work)
         except ToolError:
-            self.left()  # Whichever step was cut short, the cause reads the same.
+            self.seconds_left()  # Whichever step was cut short, the cause reads the same.
             raise
 
-    def spend(self, size: int) -> None:
+    def count_bytes(self, size: int) -> None:
         """Count bytes that were read, and raise ToolError once there are too many or time is up."""
-        self.left()
+        self.seconds_left()
         self._bytes += size
         if self._bytes > MAX_BYTES:
             raise ToolError(f"The source holds more than {MAX_BYTES // 10**6} MB. Narrow what the sensor asks for.")
 
-    def admit(self, items: int) -> None:
+    def check_item_count(self, items: int) -> None:
         """Raise ToolError if a source may not hold this many items."""
         if items > MAX_ITEMS:
             raise ToolError(f"The source holds more than {MAX_ITEMS:,} items. Narrow what the sensor asks for.")
 
-    def filled(self, value: Any) -> Any:
+    def with_variables(self, value: Any) -> Any:
         """Return an option's value with each `${VARIABLE}` filled in, at any depth."""
         if isinstance(value, dict):
-            return {key: self.filled(child) for key, child in value.items()}
+            return {key: self.with_variables(child) for key, child in value.items()}
         if isinstance(value, list):
-            return [self.filled(child) for child in value]
+            return [self.with_variables(child) for child in value]
         if not isinstance(value, str):
             return value
         try:
@@ -114,7 +114,7 @@ class SensorRequest:
             fix = "Add it as a repository secret, or set it in the environment."
             raise ToolError(f"{unset.name} is not set. {fix}") from None
 
-    def permit(self, tool: str, arguments: Arguments) -> None:
+    def require_allowed_read(self, tool: str, arguments: Arguments) -> None:
         """Raise ToolError unless the role may make this call, and it is a read."""
         role = self.context.role
         if not role.offers(None, tool):
@@ -126,8 +126,8 @@ class SensorRequest:
 
     def call(self, tool: str, arguments: Arguments) -> str:
         """Return the reply of one of the role's reads, held to its rules and to this request's limits."""
-        self.permit(tool, arguments)
-        self.left()
+        self.require_allowed_read(tool, arguments)
+        self.seconds_left()
         reply = self.context.tool_router.call(tool, arguments)
-        self.spend(len(reply))
+        self.count_bytes(len(reply))
         return reply

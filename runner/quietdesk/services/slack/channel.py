@@ -11,7 +11,7 @@ from typing import TypeVar
 from pydantic import ValidationError
 
 from quietdesk.base.errors import ToolError
-from quietdesk.model.chat import MAX_ATTACHMENT, Address, Attachment, IncomingMessage
+from quietdesk.model.chat import MAX_ATTACHMENT_BYTES, Address, Attachment, IncomingMessage
 from quietdesk.services.channel import LOOK_BACK, ChannelError, MessageBatch, Part, watch
 from quietdesk.services.slack.client import SlackClient, SlackRefused
 from quietdesk.services.slack.incoming import Post, SlackPage
@@ -45,9 +45,11 @@ class Slack:
         """Slack keeps its history."""
 
     def fetch(self, attachment: Attachment) -> bytes:
-        if attachment.size > MAX_ATTACHMENT:
-            raise ChannelError(f"That file is over {MAX_ATTACHMENT // 10**6} MB.", "Send a smaller one.", lasting=True)
-        reply = _with_channel_errors(lambda: self._client.download(attachment.ref, MAX_ATTACHMENT))
+        if attachment.size > MAX_ATTACHMENT_BYTES:
+            raise ChannelError(
+                f"That file is over {MAX_ATTACHMENT_BYTES // 10**6} MB.", "Send a smaller one.", lasting=True
+            )
+        reply = _with_channel_errors(lambda: self._client.download(attachment.ref, MAX_ATTACHMENT_BYTES))
         if reply.head.status_code == 404:
             raise ChannelError("Slack no longer has that file.", "Send it again.", lasting=True)
         # A token that may not read files is sent to the sign-in page, or is given that page as if it were the file.

@@ -4,7 +4,7 @@ import html
 import re
 
 from quietdesk.base.markdown import link_labels, marked_text
-from quietdesk.base.text import size
+from quietdesk.base.text import utf16_length
 
 LONGEST = 4000
 _FENCE = "```"
@@ -24,7 +24,7 @@ def split(markdown: str) -> list[str]:
     room_for_fences = 2 * len(f"{_FENCE}\n")
     messages = []
     in_code = False
-    for piece in marked_text.pieces(text, LONGEST - room_for_fences, _UNFINISHED):
+    for piece in marked_text.split_to_fit(text, LONGEST - room_for_fences, _UNFINISHED):
         message = f"{_FENCE}\n{piece}" if in_code else piece
         in_code = message.count(_FENCE) % 2 == 1
         if in_code:
@@ -36,7 +36,7 @@ def split(markdown: str) -> list[str]:
 def _with_destinations(message: str) -> str:
     """Show where each labelled link leads. This follows the cutting, so that no cut parts a label from its host."""
     with_hosts = _LABELLED_LINK.sub(_with_host, message)
-    if size(with_hosts) <= LONGEST:
+    if utf16_length(with_hosts) <= LONGEST:
         return with_hosts
     return _LABELLED_LINK.sub(_with_address, message)
 

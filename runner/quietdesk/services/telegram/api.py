@@ -10,11 +10,11 @@ from urllib.request import getproxies, proxy_bypass
 import httpx
 
 from quietdesk.base.errors import ToolError
-from quietdesk.base.http.attempt import Attempt, tls
+from quietdesk.base.http.attempt import Attempt, tls_context
 from quietdesk.base.secrets import Secrets
 from quietdesk.base.text import one_line
-from quietdesk.model.chat import MAX_ATTACHMENT
-from quietdesk.services.channel import ChannelError, Contested
+from quietdesk.model.chat import MAX_ATTACHMENT_BYTES
+from quietdesk.services.channel import ChannelContested, ChannelError
 
 Json = dict[str, Any]
 TOKEN = "TELEGRAM_BOT_TOKEN"
@@ -24,7 +24,7 @@ LONGEST_POLL = 50
 _SECONDS = 20
 _FILE_SECONDS = 60
 _NEW_TOKEN = f"Set {TOKEN} to the token that @BotFather gives."
-_TOO_LARGE = (f"Telegram lets a bot fetch no file over {MAX_ATTACHMENT // 10**6} MB.", "Send a smaller one.")
+_TOO_LARGE = (f"Telegram lets a bot fetch no file over {MAX_ATTACHMENT_BYTES // 10**6} MB.", "Send a smaller one.")
 _CHAT_ID = "Check chat_id under [telegram] in assistant/settings.toml."
 _LASTING = {
     "webhook is active": (
@@ -84,7 +84,7 @@ class TelegramApi:
         return list(self.call("getUpdates", values, wait=wait))
 
     def download(self, file_id: str, size: int) -> bytes:
-        if size > MAX_ATTACHMENT:
+        if size > MAX_ATTACHMENT_BYTES:
             raise ChannelError(*_TOO_LARGE, lasting=True)
         path = self.call("getFile", {"file_id": file_id}).get("file_path", "")
         status, body = self._request("GET", f"file/bot{self._token}/{path}", _FILE_SECONDS, {})
@@ -92,7 +92,7 @@ class TelegramApi:
             raise ChannelError("Telegram no longer has that file.", "Send it again.", lasting=True)
         if status != 200:
             raise self._error(status, body)
-        if len(body) > MAX_ATTACHMENT:
+        if len(body) > MAX_ATTACHMENT_BYTES:
             raise ChannelError(*_TOO_LARGE, lasting=True)
         return body
 
@@ -105,7 +105,7 @@ class TelegramApi:
         url = httpx.URL(self._url)
         proxy = None if proxy_bypass(url.host) else getproxies().get(url.scheme)
         # Loading the authorities is slow, and plain HTTP has no use for them.
-        return httpx.HTTPTransport(verify=url.scheme == "https" and tls(self._authorities), proxy=proxy)
+        return httpx.HTTPTransport(verify=url.scheme == "https" and tls_context(self._authorities), proxy=proxy)
 
     def _request(self, verb: str, path: str, seconds: int, content: Json) -> tuple[int, bytes]:
         """Return the reply's status and body. Reading stops once the body is past MAX_ATTACHMENT."""
@@ -124,7 +124,7 @@ class TelegramApi:
             body = bytearray()
             for piece in response.iter_raw():
                 body += piece
-                if len(body) > MAX_ATTACHMENT:
+                if len(body) > MAX_ATTACHMENT_BYTES:
                     response.close()
                     break
             return response.status_code, bytes(body)
@@ -150,7 +150,7 @@ class TelegramApi:
                 )
             case 409:
                 fix = "If that is not this desk's own `quietdesk serve`, stop it, or give the desk a bot of its own."
-                return Contested("Another program is collecting this Telegram bot's messages.", fix)
+                return ChannelContested("Another program is collecting this Telegram bot's messages.", fix)
             case 429:
                 wait = answer.get("parameters", {}).get("retry_after", 60)
                 return ChannelError("Telegram's rate limit was reached.", wait=wait)

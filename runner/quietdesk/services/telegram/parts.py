@@ -4,7 +4,7 @@ import unicodedata
 from bisect import bisect_right
 
 from quietdesk.base.markdown.rendering import StyledSpan, cleaned, render
-from quietdesk.base.text import size
+from quietdesk.base.text import utf16_length
 from quietdesk.services.channel import Part
 
 _MOST_UNITS = 4096
@@ -53,7 +53,7 @@ def _end_of_part(text: str, start: int, spans: list[StyledSpan]) -> int:
 
     def cost(end: int) -> int:
         links = [span.extra["url"] for span in spans if span.start < end and "url" in span.extra]
-        return size(text[start:end]) + sum(len(f" ({url})") for url in links)
+        return utf16_length(text[start:end]) + sum(len(f" ({url})") for url in links)
 
     last = min(len(text), start + _MOST_UNITS, *(span.start for span in spans[_MOST_ENTITIES:]))
     end = start + bisect_right(range(start + 1, last + 1), _MOST_UNITS, key=cost)
@@ -70,4 +70,9 @@ def _entity(text: str, span: StyledSpan, start: int, end: int) -> dict[str, obje
     """Return Telegram's form of as much of a span as lies in the part from `start` to `end`."""
     first = max(span.start, start)
     last = min(span.end, end)
-    return {"type": span.type, "offset": size(text[start:first]), "length": size(text[first:last]), **span.extra}
+    return {
+        "type": span.type,
+        "offset": utf16_length(text[start:first]),
+        "length": utf16_length(text[first:last]),
+        **span.extra,
+    }

@@ -19,11 +19,11 @@ class Download:
     def __init__(self, request: SensorRequest, kind: str, accept: str) -> None:
         """`kind` is the sensor's option that holds the address, and `accept` is the Accept header."""
         self._request = request
-        self._owner_url = _web_address(httpx.URL(), request.filled(request.options[kind]))
+        self._owner_url = _web_address(httpx.URL(), request.with_variables(request.options[kind]))
         self.url = self._owner_url
         """Where the last reply came from."""
         self._accept = accept
-        owner_headers = request.filled(request.options.get("headers", {}))
+        owner_headers = request.with_variables(request.options.get("headers", {}))
         self._owner_headers = {name.lower(): value for name, value in owner_headers.items()}
         self._public_only = False
         """Whether a public site has had a say in where to go. From then on, nothing private is fetched."""
@@ -36,7 +36,7 @@ class Download:
             raise ToolError(f"{self._owner_url.host} redirected more than {MOST_REDIRECTS} times.")
         if not reply.head.is_success:
             raise ToolError(f"{self.url.host} answered with HTTP {reply.head.status_code}.")
-        self._request.spend(len(reply.body))
+        self._request.count_bytes(len(reply.body))
         return reply
 
     def _get_one(self, url: httpx.URL) -> HttpReply:

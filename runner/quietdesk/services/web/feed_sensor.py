@@ -20,7 +20,7 @@ _END = re.compile(rb"</(?:\w+:)?(?:rss|feed|RDF)\s*>")
 def see(request: SensorRequest) -> list[SourceRecord]:
     download = Download(request, "feed", "application/atom+xml, application/rss+xml, application/xml;q=0.9, */*;q=0.5")
     reply = download.get()
-    request.admit(len(_ENTRY.findall(reply.body)))
+    request.check_item_count(len(_ENTRY.findall(reply.body)))
     as_labelled = _parse(reply.body, reply.head.headers.get("content-type", "application/xml"))
     feed = as_labelled
     # feedparser takes a label literally, and where that fails it guesses a Western charset.

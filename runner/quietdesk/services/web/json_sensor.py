@@ -24,10 +24,10 @@ def see(request: SensorRequest) -> Iterable[SourceRecord]:
         visited.add(address)
         reply = download.get(address)
         document = _document(reply, download.url)
-        items += records.listed(document, request.options.get("items"))
-        request.admit(len(items))
+        items += records.find_records(document, request.options.get("items"))
+        request.check_item_count(len(items))
         address = _next_address(reply, document, download.url)
-    return records.things(items, request)
+    return records.source_records(items, request)
 
 
 def _document(reply: HttpReply, url: httpx.URL) -> Any:
@@ -44,7 +44,7 @@ def _next_address(reply: HttpReply, document: Any, url: httpx.URL) -> str | None
     """Return the address of the page after the one at `url`, or None if that is the last."""
     if linked := reply.head.links.get("next", {}).get("url"):
         return linked
-    next_page = paging.following(document)
+    next_page = paging.find_next_page(document)
     if next_page is None:
         return None
     if next_page.address:

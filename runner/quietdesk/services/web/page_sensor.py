@@ -34,7 +34,7 @@ def _record(text: str, content_type: str, download: Download, request: SensorReq
         text = html_to_text(text, str(download.url))
     if not text.strip():
         raise ToolError(f"The page at {download.url.host} has no text; it may need scripts.")
-    lines = records.lines(text, request)
+    lines = records.watched_lines(text, request)
     compared = [_AGO.sub("", line) for line in lines]
     shown = "\n".join(lines) or 'No line of the page is left by "watch" and "ignore".'
     title = text.strip().partition("\n")[0]

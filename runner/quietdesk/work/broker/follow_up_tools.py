@@ -128,9 +128,9 @@ def _ask_outside(tool_calls: ToolCalls, tool_name: str, arguments: Arguments) ->
 
 def _ask_owner(follow_ups: FollowUps, question: str) -> str:
     role = follow_ups.task.role
-    if earlier := questions.same(follow_ups.state, role, question):
+    if earlier := questions.find_same(follow_ups.state, role, question):
         return _already_asked(follow_ups, earlier)
-    unanswered = len(questions.open_ones(follow_ups.state, role)) + len(follow_ups.requests.questions)
+    unanswered = len(questions.unanswered(follow_ups.state, role)) + len(follow_ups.requests.questions)
     if unanswered >= questions.MOST_OPEN:
         raise ToolError(f"{questions.MOST_OPEN} of your questions are unanswered. Ask no more for now.")
     follow_ups.update(questions=[*follow_ups.requests.questions, question])
@@ -170,7 +170,7 @@ class Remind(_FollowUpTool):
     def perform(self, follow_ups: FollowUps) -> str:
         try:
             due = self._due(follow_ups)
-            when = schedule.local(due, follow_ups.desk.settings.timezone)
+            when = schedule.format_local(due, follow_ups.desk.settings.timezone)
         except (ValueError, OverflowError):
             raise ToolError(_HOW_TO_GIVE_A_TIME) from None
         if why := outbox.objection_to_reminder(follow_ups.state, follow_ups.task, due):

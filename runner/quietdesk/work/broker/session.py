@@ -114,7 +114,7 @@ class Session:
         if is_mcp and not name.startswith("mcp__desk__"):
             if self._is_sandboxed:  # Only a shell that is forging events could send this from the sandbox.
                 return "There are no connectors in the sandbox."
-            tool_calls.connector(tool_names.canonical(name), arguments)
+            tool_calls.admit_connector_call(tool_names.canonical(name), arguments)
             return None
         why = hook.for_event(tool_calls.role.rules, event, self.root, self._seen_as, tool_calls.role.folder)
         if why:

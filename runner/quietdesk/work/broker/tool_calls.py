@@ -15,13 +15,13 @@ from quietdesk.base.secrets import Secrets
 from quietdesk.base.text import one_line
 from quietdesk.desk.job import Job
 from quietdesk.model import remarks
-from quietdesk.model.action import MAX_ACTIONS, Action, Mode, TargetSnapshot, capped, texts
+from quietdesk.model.action import MAX_ACTIONS, Action, Mode, TargetSnapshot, checked_arguments, texts
 from quietdesk.model.bundle import MAX_REMARKS, MAX_TRACE
 from quietdesk.model.origins import FETCH
 from quietdesk.model.tools import Arguments, Tool
 from quietdesk.rules.matching import tool_names
 from quietdesk.services import target_snapshots
-from quietdesk.services.code.tools import ASKED
+from quietdesk.services.code.tools import AGENT_TOOL
 from quietdesk.services.target_snapshots import ToolReading
 from quietdesk.services.tool_router import ToolRouter
 from quietdesk.services.toolbox import ToolReply
@@ -83,9 +83,9 @@ class ToolCalls:
 
     def check_out(self, private: Sequence[Path], stop: threading.Event, *, sandboxed: bool) -> None:
         """Clone and set up the role's repository, if this run is offered it. `private` are the folders to hide."""
-        if self._checkout or not any(tool.name == ASKED.name for tool in self.tools):
+        if self._checkout or not any(tool.name == AGENT_TOOL.name for tool in self.tools):
             return
-        self.tools = [tool for tool in self.tools if tool.name != ASKED.name]
+        self.tools = [tool for tool in self.tools if tool.name != AGENT_TOOL.name]
         try:
             if not sandboxed:
                 raise ToolError(_NEEDS_SANDBOX)
@@ -93,7 +93,7 @@ class ToolCalls:
         except ToolError as error:
             self.systems["code"] = one_line(self._secrets.redact(str(error)), 1000)
             return
-        self.tools.append(ASKED)
+        self.tools.append(AGENT_TOOL)
         self.origins.has_read_private = True
 
     @property
@@ -104,7 +104,7 @@ class ToolCalls:
     @property
     def checkout_briefing(self) -> str:
         """What the prompt must say of the checkout; empty if there is none."""
-        return self._checkout.briefing if self._checkout else ""
+        return self._checkout.prompt_section if self._checkout else ""
 
     def close(self) -> None:
         if self._checkout:
@@ -134,7 +134,7 @@ class ToolCalls:
 
     def call(self, tool: Tool, arguments: Arguments) -> str:
         """Perform a read or queue a write, and return the reply for the agent. Raises ToolError to refuse."""
-        if self._checkout and tool.name == ASKED.name:
+        if self._checkout and tool.name == AGENT_TOOL.name:
             return self._queue_pull_request(self._checkout, arguments)
         arguments = self._tool_router.with_defaults(tool.name, arguments)
         write = self.is_write(tool)
@@ -148,7 +148,7 @@ class ToolCalls:
         self.add_to_trace(tool.name, arguments)
         return self._read(tool.name, arguments).reply
 
-    def connector(self, name: str, arguments: Arguments) -> None:
+    def admit_connector_call(self, name: str, arguments: Arguments) -> None:
         """Raise ToolError unless the CLI may call a connector of its own. Such a write cannot be kept for later."""
         write = self.role.is_write(name, read_only=tool_names.looks_like_a_read(name))
         self._check_allowed(name, arguments, write=write)
@@ -214,11 +214,11 @@ class ToolCalls:
 
     def _queue_pull_request(self, checkout: CodingCheckout, agents_arguments: Arguments) -> str:
         """Test the checkout's changes and queue them. A run has one pull request, so this replaces an earlier call."""
-        name = ASKED.name
-        self._tool_router.fit(ASKED, agents_arguments)
+        name = AGENT_TOOL.name
+        self._tool_router.check_arguments(AGENT_TOOL, agents_arguments)
         arguments = checkout.proposal(agents_arguments)
         self._check_allowed(name, arguments, write=True)
-        checkout.test()
+        checkout.run_tests()
         _, about = self._tool_router.target(name, arguments)
         action = Action(tool=name, arguments=arguments, about=about)
         with self._lock:
@@ -239,13 +239,13 @@ class ToolCalls:
         `target` is the read that shows it, if the tool names one. The agent's own latest such read is preferred.
         """
         if target is None:
-            return target_snapshots.among(self._readings, name, arguments)
+            return target_snapshots.from_earlier_reads(self._readings, name, arguments)
         for reading in reversed(self._readings):
             if (reading.tool, reading.arguments) == target:
-                return reading.witness()
+                return reading.snapshot()
         if not self.role.denial(None, *target, write=False):
             with suppress(ToolError):  # A target that is too large to read can still be acted on.
-                return self._read(*target).witness()
+                return self._read(*target).snapshot()
         return None
 
     def _check_room(self) -> None:
@@ -255,7 +255,7 @@ class ToolCalls:
     def _check_allowed(self, name: str, arguments: Arguments, *, write: bool) -> None:
         """Raise ToolError if a call is too large, would send a secret, or breaks one of the role's rules."""
         try:
-            sent = json.dumps(capped(arguments), ensure_ascii=False).encode()
+            sent = json.dumps(checked_arguments(arguments), ensure_ascii=False).encode()
         except ValueError as error:
             raise ToolError(str(error)) from None
         # In a write, a secret blocks the whole run once it ends.

@@ -14,12 +14,12 @@ from quietdesk.base.secrets import Secrets
 from quietdesk.base.text import code, one_line, printable
 from quietdesk.model.tools import Arguments
 from quietdesk.services.code import patches
-from quietdesk.services.code.tools import NAME, CodeTools
+from quietdesk.services.code.tools import TOOL_NAME, CodeTools
 from quietdesk.work import agent_process, sandbox
 from quietdesk.work.coding import proxy
 from quietdesk.work.coding.network import Network
 from quietdesk.work.coding.tree import Tree, TreeEntry
-from quietdesk.work.workspace import scratch
+from quietdesk.work.workspace import scratch_folder
 
 SETUP_TIME = timedelta(minutes=5)
 TEST_TIME = timedelta(seconds=TOOL_TIMEOUT - 60)
@@ -40,7 +40,7 @@ class CodingCheckout:
         self._closing = threading.Event()
         self._lock = threading.Lock()
         with ExitStack() as stack:
-            self.root = stack.enter_context(scratch())
+            self.root = stack.enter_context(scratch_folder())
             try:
                 remote, self._branch = tools.origin()
                 self._mirror = stack.enter_context(closing(Mirror(remote)))
@@ -60,7 +60,7 @@ class CodingCheckout:
             self._cleanup.close()
 
     @property
-    def briefing(self) -> str:
+    def prompt_section(self) -> str:
         """The part of the prompt that tells the agent about the checkout."""
         lines = [
             f"{sandbox.CODE} holds {self._project.repository} at {self._base[:12]}, the tip of {code(self._branch)}, "
@@ -71,7 +71,7 @@ class CodingCheckout:
         lines.append("There is no network, so nothing can be installed.")
         if self._project.test:
             lines.append(f"Run the tests there with {code(self._project.test)}. They must pass.")
-        lines.append(f"When the change is complete, call {NAME}. Without that call, or after it, edits are lost.")
+        lines.append(f"When the change is complete, call {TOOL_NAME}. Without that call, or after it, edits are lost.")
         lines.append(
             f"It takes up to {patches.MAX_FILES} text files and {patches.MAX_PATCH:,} characters of diff, and no "
             "path with a part that begins with `.git`. Keep scratch files elsewhere."
@@ -100,7 +100,7 @@ class CodingCheckout:
             raise ToolError(self._secrets.redact(f"The patch could not be made: {error}")) from None
         return patch
 
-    def test(self) -> None:
+    def run_tests(self) -> None:
         """Run the project's test command, if it has one. Raises ToolError if that fails."""
         if not self._project.test:
             return
@@ -115,13 +115,15 @@ class CodingCheckout:
         files = None
         proxy_failures: list[str] = []
         try:
-            with scratch() as config, ExitStack() as stack:
+            with scratch_folder() as config, ExitStack() as stack:
                 if online:
                     network = Network(env, self._secrets)
                     proxy_failures = stack.enter_context(proxy.serving(network, config / sandbox.SOCKET)).failures
                     variables |= network.variables(sandbox.PORT)
                     files = network.files
-                command = sandbox.shell(line, env, code=self.root, config=config, private=self._private, network=files)
+                command = sandbox.shell_command(
+                    line, env, code=self.root, config=config, private=self._private, network=files
+                )
                 result = agent_process.run(command, variables, config, "", limit, stop)
         except (DeskError, OSError) as error:
             return f"{code(line)} could not be started. {error}"

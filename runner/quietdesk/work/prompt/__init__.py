@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from quietdesk.base import schedule
-from quietdesk.base.markdown.escaping import closed
+from quietdesk.base.markdown.escaping import with_fence_closed
 from quietdesk.base.text import clip, code, fenced, one_line
 from quietdesk.desk.job import Job
 from quietdesk.desk.load import Desk
@@ -16,8 +16,8 @@ from quietdesk.map.work_map import WorkMap
 from quietdesk.memory import prompt as memory_prompt
 from quietdesk.memory.role_memory import RoleMemory
 from quietdesk.model.action import Mode
+from quietdesk.model.limits import PROMPT_ROOM
 from quietdesk.model.task import ASSISTANT, Task
-from quietdesk.model.timeouts import PROMPT
 from quietdesk.work.agent import Prompt
 from quietdesk.work.broker.session import by_mcp_name
 from quietdesk.work.broker.tool_calls import ToolCalls
@@ -83,8 +83,8 @@ def parts(inputs: PromptInputs, tool_calls: ToolCalls) -> list[PromptPart]:
     news = _news(job, task)
     request = conversation.current_turn(task, inputs.transaction, zone) if task.said else [job.prompt]
     subject = _subject(inputs, job, request, news)
-    notes, all_notes_fit = memory_prompt.notes(inputs.role_memory, subject, PROMPT["MEMORY.md"])
-    facts, all_facts_fit = memory_prompt.facts(inputs.role_memory, subject, PROMPT["facts"])
+    notes, all_notes_fit = memory_prompt.notes(inputs.role_memory, subject, PROMPT_ROOM["MEMORY.md"])
+    facts, all_facts_fit = memory_prompt.facts(inputs.role_memory, subject, PROMPT_ROOM["facts"])
 
     every_part = [
         _part("rules", _rules(role), stable=True),
@@ -97,7 +97,7 @@ def parts(inputs: PromptInputs, tool_calls: ToolCalls) -> list[PromptPart]:
         _part("occasion", [_occasion(inputs), *_unavailable_systems(tool_calls)]),
         _part("MEMORY.md", notes, stable=all_notes_fit),
         _part("facts", facts, stable=all_facts_fit),
-        _part("entities", memory_prompt.entities(inputs.role_memory, subject, PROMPT["entities"])),
+        _part("entities", memory_prompt.entities(inputs.role_memory, subject, PROMPT_ROOM["entities"])),
         _part("map", _map_around(work_map, role, subject)),
         _part("follow-through", recent_activity.follow_through(role, inputs.transaction, inputs.now, zone)),
         _part("results", recent_activity.previous_results(task, inputs.transaction, zone)),
@@ -121,10 +121,10 @@ def joined(prompt_parts: Sequence[PromptPart]) -> Prompt:
 def _part(name: str, blocks: Iterable[str], *, stable: bool = False) -> PromptPart:
     """Join `blocks` into a part, cut to the room that a part of this name has."""
     text = "\n\n".join(blocks)
-    room = PROMPT[name]
+    room = PROMPT_ROOM[name]
     if len(text) > room:
         # Closing a code block takes as many characters as opened it.
-        beginning = closed(text[: room - 300])
+        beginning = with_fence_closed(text[: room - 300])
         text = f"{clip(beginning, room - 100)}\n\n{_CUT}"
     return PromptPart(name, text, stable)
 
@@ -150,14 +150,14 @@ def _rules(role: Role) -> list[str]:
 def _role_documents(role: Role) -> list[str]:
     """Return a block for each of the role's own documents. If they do not all fit, the longest are cut."""
     texts = {path: text.strip() for path, text in role.docs.items()}
-    room = PROMPT["identity"] - 200 * len(texts)
+    room = PROMPT_ROOM["identity"] - 200 * len(texts)
     longest_first = sorted(texts, key=lambda path: -len(texts[path]))
     # The shortest takes its turn first, so that what it leaves of an equal share goes to the others.
     while longest_first:
         share = room // len(longest_first)
         path = longest_first.pop()
         if len(texts[path]) > share:
-            texts[path] = f"{closed(texts[path][:share])}\n\n(Read the rest in the file.)"
+            texts[path] = f"{with_fence_closed(texts[path][:share])}\n\n(Read the rest in the file.)"
         room -= len(texts[path])
     return [f"# {path}\n\n{text}" for path, text in texts.items()]
 
@@ -176,7 +176,7 @@ def _occasion(inputs: PromptInputs) -> str:
     """Return the sentences that say when it is, who the agent is, and why it was woken."""
     task = inputs.task
     zone = inputs.desk.settings.timezone
-    due = schedule.local(task.due, zone)
+    due = schedule.format_local(task.due, zone)
     why = task.traits.prompt_sentence.format(name=task.name, kind=task.kind, due=due)
     time = f"{inputs.now.astimezone(zone):%A %d %B %Y, %H:%M} in {zone.key}"
     return f"It is {time}. You are {task.role}, in {inputs.mode} mode. {why}"
@@ -188,7 +188,7 @@ def _unavailable_systems(tool_calls: ToolCalls) -> list[str]:
 
 def _map_around(work_map: WorkMap, role: Role, subject: str) -> list[str]:
     heading = f"{_MAP}\n\n"
-    around = work_map.around(role.name, subject, PROMPT["map"] - len(heading))
+    around = work_map.around(role.name, subject, PROMPT_ROOM["map"] - len(heading))
     if not around:
         return []
     return [heading + around]

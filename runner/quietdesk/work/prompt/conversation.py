@@ -41,7 +41,7 @@ def earlier_turns(task: Task, transaction: LedgerTransaction) -> list[Run]:
     """Return the runs that came before `task` in its conversation, if it is a turn of one."""
     if not task.traits.is_conversation:
         return []
-    conversation = conversations.of(transaction.state, task.address)
+    conversation = conversations.conversation_at(transaction.state, task.address)
     ids = [run_id for thread, run_id in conversation.runs if thread == task.thread]
     return _visible_runs(task, transaction, ids)
 
@@ -78,7 +78,7 @@ def current_turn(task: Task, transaction: LedgerTransaction, zone: ZoneInfo) -> 
     hidden_runs = memories.hidden_runs(memories.forgotten(transaction))
     blocks = []
     for message in task.said:
-        blocks.append(f"## {_kind_of(message)}, sent {schedule.local(message.at, zone)}")
+        blocks.append(f"## {_kind_of(message)}, sent {schedule.format_local(message.at, zone)}")
         about = message.about
         if about and about.run:
             for run in _visible_runs(task, transaction, [about.run]):
@@ -117,7 +117,7 @@ def _result_block(run: Run, zone: ZoneInfo) -> str:
         # A result often ends with its question.
         text = f"{text[:3_000]}\n[…]\n{text[-1_000:]}"
     sender = run.task.role if run.task.is_message else f"the job {run.task.label}"
-    return f"From {sender}, {schedule.local(run.at, zone)}:\n{fenced(text)}"
+    return f"From {sender}, {schedule.format_local(run.at, zone)}:\n{fenced(text)}"
 
 
 def _open_questions(task: Task, transaction: LedgerTransaction) -> list[str]:
@@ -126,7 +126,7 @@ def _open_questions(task: Task, transaction: LedgerTransaction) -> list[str]:
         return []
     forgotten = memories.forgotten(transaction)
     lines = []
-    for stored in questions.open_ones(transaction.state):
+    for stored in questions.unanswered(transaction.state):
         question = memories.scrubbed_question(stored, forgotten)
         lines.append(f"{question.number}, from {question.job or question.role}: {one_line(question.text, 600)}")
     return bullet_list("# Questions that the owner has open\n\nThey answer one with /answer N.", lines)
@@ -139,8 +139,8 @@ def _reminders(task: Task, transaction: LedgerTransaction, zone: ZoneInfo) -> li
     for outgoing in outbox.reminders(transaction.state):
         if task.role not in (ASSISTANT, outgoing.about.role):
             continue
-        words = memories.GONE if outgoing.number in hidden else memories.scrub(outgoing.reminder, forgotten)
-        lines.append(f"{outgoing.number}, {schedule.local(outgoing.due, zone)}: {words}")
+        words = memories.FORGOTTEN_MARK if outgoing.number in hidden else memories.scrub(outgoing.reminder, forgotten)
+        lines.append(f"{outgoing.number}, {schedule.format_local(outgoing.due, zone)}: {words}")
     return bullet_list("# Reminders that are set\n\nThe owner ends one with /cancel N.", lines)
 
 
@@ -151,7 +151,7 @@ def _conversation_so_far(task: Task, transaction: LedgerTransaction, zone: ZoneI
     for run in reversed(earlier_turns(task, transaction)):
         said = clip("\n".join(_in_short(message) for message in run.task.said), 4_000)
         reply = f"{run.task.role}:\n{fenced(clip(run.answer, 4_000))}"
-        turn = f"The owner, {schedule.local(run.task.due, zone)}:\n{said}\n\n{reply}"
+        turn = f"The owner, {schedule.format_local(run.task.due, zone)}:\n{said}\n\n{reply}"
         room -= len(turn)
         if room < 0:
             break

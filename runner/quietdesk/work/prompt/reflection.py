@@ -6,7 +6,7 @@ from itertools import islice
 
 from quietdesk.base import schedule, words
 from quietdesk.base.text import fenced, one_line
-from quietdesk.desk.job import SPANS, Job
+from quietdesk.desk.job import REFLECTION_SPANS, Job
 from quietdesk.desk.load import Desk
 from quietdesk.ledger import history
 from quietdesk.ledger.branch import LedgerTransaction
@@ -45,7 +45,7 @@ def blocks(
 
 def runs_in_span(job: Job, transaction: LedgerTransaction, due: datetime) -> list[Run]:
     """Return the runs that a job reflects on: those of its day or week that its role may see, less its own."""
-    runs = history.since(transaction, due - SPANS[job.reflects])
+    runs = history.since(transaction, due - REFLECTION_SPANS[job.reflects])
     visible = [run for run in runs if job.role in (ASSISTANT, run.task.role)]
     return [run for run in visible if run.outcome != "quiet" and run.task.key != job.key]
 
@@ -58,7 +58,7 @@ def _open_goals(work_map: WorkMap, job: Job, runs: list[Run]) -> list[str]:
 
 
 def _facts_due(role_memory: RoleMemory) -> list[str]:
-    lines = [f"{fact.name}, due on {fact.review}: {fact.text}" for fact in role_memory.due[:20]]
+    lines = [f"{fact.name}, due on {fact.review}: {fact.text}" for fact in role_memory.due_for_review[:20]]
     return bullet_list(f"# Facts that are up for review\n\n{_TIDYING}", lines)
 
 
@@ -93,7 +93,7 @@ def _summary_of_runs(job: Job, runs: list[Run], desk: Desk) -> str:
 
 
 def _line_for(run: Run, desk: Desk, room: int) -> str:
-    line = f"{schedule.local(run.at, desk.settings.timezone)}, {run.task.label}, {run.outcome}."
+    line = f"{schedule.format_local(run.at, desk.settings.timezone)}, {run.task.label}, {run.outcome}."
     if run.task.is_owners:
         # The text of an answer begins with the role's own question.
         speaker = "The owner" if run.task.traits.is_owners_message else "A question and its answer"
@@ -102,7 +102,7 @@ def _line_for(run: Run, desk: Desk, room: int) -> str:
 
 
 def _is_reflection(run: Run, desk: Desk) -> bool:
-    job = desk.job_of(run.task)
+    job = desk.job_unless_message(run.task)
     return bool(job and job.reflects)
 
 

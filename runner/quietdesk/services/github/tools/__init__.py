@@ -8,8 +8,8 @@ from quietdesk.base.errors import ToolError
 from quietdesk.base.http.attempt import Attempt
 from quietdesk.base.text import one_line
 from quietdesk.model.tools import Arguments, Tool
+from quietdesk.services.github.api import RepositoryApi
 from quietdesk.services.github.tools import files, issues
-from quietdesk.services.github.tools.api import RepositoryApi
 from quietdesk.services.github.tools.catalogue import TOOLS, with_repo_hint
 from quietdesk.services.toolbox import TIMEOUT
 

@@ -13,7 +13,7 @@ from quietdesk.base.errors import ToolError
 from quietdesk.base.text import count, one_line
 from quietdesk.ledger.branch import BRANCH as LEDGER
 from quietdesk.model.tools import Arguments
-from quietdesk.services.github.tools.api import RepositoryApi
+from quietdesk.services.github.api import RepositoryApi
 from quietdesk.services.toolbox import excerpt
 
 Forbidden = Callable[[str], str | None]

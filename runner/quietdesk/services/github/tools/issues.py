@@ -4,9 +4,9 @@ from typing import Any
 
 from quietdesk.base.text import clip, one_line, printable
 from quietdesk.model.tools import Arguments
+from quietdesk.services.github.api import RepositoryApi
 from quietdesk.services.github.conventions import marked
-from quietdesk.services.github.tools.api import RepositoryApi
-from quietdesk.services.toolbox import compact, filled
+from quietdesk.services.toolbox import compact_json, without_none
 
 _ITEMS_PER_PAGE = 50
 _COMMENTS_PER_PAGE = 15
@@ -26,13 +26,13 @@ def list_issues(api: RepositoryApi, arguments: Arguments) -> str:
         for item in items
         if "pull_request" not in item
     ]
-    return compact({"repo": api.repository, "next_page": next_page, "issues": issues})
+    return compact_json({"repo": api.repository, "next_page": next_page, "issues": issues})
 
 
 def list_pulls(api: RepositoryApi, arguments: Arguments) -> str:
     items, next_page = _list_page(api, "pulls", arguments, {})
     pulls = [_pull_summary(item) | {"updated": item["updated_at"]} for item in items]
-    return compact({"repo": api.repository, "next_page": next_page, "pulls": pulls})
+    return compact_json({"repo": api.repository, "next_page": next_page, "pulls": pulls})
 
 
 def get_issue(api: RepositoryApi, arguments: Arguments) -> str:
@@ -52,7 +52,7 @@ def get_issue(api: RepositoryApi, arguments: Arguments) -> str:
         "next_page": page + 1 if has_more else None,
         "comments": [_comment_summary(item) for item in comments],
     }
-    return compact(_summary(issue) | details)
+    return compact_json(_summary(issue) | details)
 
 
 def get_pull(api: RepositoryApi, arguments: Arguments) -> str:
@@ -65,7 +65,7 @@ def get_pull(api: RepositoryApi, arguments: Arguments) -> str:
     details["awaits_review_by"] = reviewers or None
     details["url"] = pull["html_url"]
     details["body"] = _body(pull, _LONGEST_BODY)
-    return compact(details)
+    return compact_json(details)
 
 
 def comment(api: RepositoryApi, arguments: Arguments) -> str:
@@ -120,7 +120,7 @@ def _summary(item: Any) -> dict[str, Any]:
     is_merged = item.get("pull_request", item).get("merged_at")
     labels = sorted(entry["name"] for entry in item["labels"])
     assignees = sorted(user["login"] for user in item.get("assignees") or ())
-    return filled(
+    return without_none(
         {
             "number": item["number"],
             "title": one_line(item["title"]),
@@ -135,7 +135,7 @@ def _summary(item: Any) -> dict[str, Any]:
 
 def _pull_summary(pull: Any) -> dict[str, Any]:
     details = {"branch": pull["head"]["ref"], "into": pull["base"]["ref"], "draft": pull.get("draft") or None}
-    return _summary(pull) | filled(details)
+    return _summary(pull) | without_none(details)
 
 
 def _comment_summary(item: Any) -> dict[str, Any]:

@@ -2,18 +2,18 @@
 
 from datetime import timedelta
 
-LANES = 4
+RUNS_AT_ONCE = 4
 """How many runs one work stage has going at once."""
 MOST_WORKERS = 10
 """The tickets of more work jobs would not fit in the variable that carries them."""
-SHIFT = timedelta(minutes=55)
+LONGEST_WORK = timedelta(minutes=55)
 """Plan claims no more than fits in this, were every run to reach its timeout."""
-LEASE = timedelta(minutes=90)
+CLAIM_LEASE = timedelta(minutes=90)
 """How long a claim lasts."""
-GRADING = timedelta(minutes=3)
+GRADING_TIME = timedelta(minutes=3)
 """The time allowed for grading one result."""
 
-PROMPT = {
+PROMPT_ROOM = {
     "rules": 3_000,
     "identity": 60_000,
     "skills": 16_000,

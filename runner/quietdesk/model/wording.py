@@ -1,0 +1,156 @@
+"""Actions in the owner's words, made from their real arguments. A model and JSON output get `str(action)` instead."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from string import Formatter
+
+from quietdesk.base.text import code, count, one_line
+from quietdesk.model.action import Action, texts
+from quietdesk.model.action_file import prose_field
+from quietdesk.model.origins import FETCH
+
+_LONGEST_VALUE = 300
+_LONGEST_DETAIL = 100
+_CREATING_VERBS = {"add", "create", "new"}
+_CHANGING_VERBS = {"close", "complete", "delete", "done", "edit", "move", "remove", "save", "update"}
+
+
+@dataclass(frozen=True)
+class _Wording:
+    """How the writes of one built-in tool are told of."""
+
+    noun: str
+    """What they are counted as."""
+    phrase: str
+    """It may name arguments, and {target}, which is what the tool said that it acts on."""
+    target: tuple[str, ...] = ()
+    """The arguments that {target} stands for."""
+    removing: str = ""
+    """The phrase for when the argument `remove` is true."""
+
+
+_PUT_LABEL = "Put the label {label} on {target}"
+_TAKE_LABEL = "Take the label {label} off {target}"
+_MAIL = ("id",)
+_ISSUE = ("repo", "number")
+_WORDINGS: Mapping[str, _Wording] = {
+    "mail.draft_reply": _Wording("draft", "Draft a reply to {target}", _MAIL),
+    "mail.archive": _Wording("archived mail", "Archive {target}", _MAIL),
+    "mail.label": _Wording("label", _PUT_LABEL, _MAIL, _TAKE_LABEL),
+    "github.label": _Wording("label", _PUT_LABEL, _ISSUE, _TAKE_LABEL),
+    "github.comment": _Wording("comment", "Comment on {target}", _ISSUE),
+    "github.create_issue": _Wording("new issue", "Open the issue {title} in {repo}"),
+    "code.open_pull_request": _Wording("pull request", "Open the pull request {title} in {repository}"),
+    "slack.post": _Wording("Slack post", "Post to {channel} in Slack"),
+    FETCH: _Wording("web page", "Fetch {url}"),
+}
+
+
+@dataclass(frozen=True)
+class Headline:
+    """What an action does, as one line of Markdown."""
+
+    text: str
+    covers: frozenset[str] = frozenset()
+    """The arguments that the line gives in full, and that therefore need not be shown again."""
+
+
+def in_words(action: Action) -> str:
+    """Return a short line of Markdown that tells an action from others, such as "Comment on `acme/api#7: Crash`".
+
+    It has no full stop, and leaves out the text of a draft or a comment, so it is not enough to approve by.
+    """
+    if known := _built_in_headline(action):
+        return known.text
+    detail = one_line(action.about or _short_values(action), _LONGEST_DETAIL)
+    name = _tool_in_words(action.tool)
+    return f"{name}: {code(detail)}" if detail else name
+
+
+def headline(action: Action) -> Headline:
+    """Return the line that stands above an action's other arguments."""
+    if known := _built_in_headline(action):
+        return known
+    name = _tool_in_words(action.tool)
+    return Headline(f"{name}: {code(action.about)}" if action.about else name)
+
+
+def tally(actions: Sequence[Action]) -> list[str]:
+    """Count actions by their kind, as in ["3 drafts", "1 task"]."""
+    kinds = Counter(_kind(action.tool) for action in actions)
+    return [count(number, noun) + place for (noun, place), number in kinds.items()]
+
+
+def joined(phrases: Sequence[str]) -> str:
+    """Join phrases as a sentence does: "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(phrases[:-1]), *phrases[-1:]]))
+
+
+def _built_in_headline(action: Action) -> Headline | None:
+    """Return the tool's own phrase, unless it has none or a value would not fit into it whole."""
+    wording = _WORDINGS.get(action.tool)
+    if wording is None:
+        return None
+    phrase = wording.phrase
+    covers = set(wording.target)
+    if wording.removing and isinstance(action.arguments.get("remove"), bool):
+        covers.add("remove")
+        if action.arguments["remove"]:
+            phrase = wording.removing
+    values = action.arguments | {"target": _target(action, wording)}
+    names = [name for _, name, _, _ in Formatter().parse(phrase) if name]
+    if not all(_fits_in_a_line(values.get(name)) for name in names):
+        return None
+    covers |= set(names) - {"target"}
+    return Headline(phrase.format_map({name: code(values[name]) for name in names}), frozenset(covers))
+
+
+def _target(action: Action, wording: _Wording) -> str:
+    """Return the target as its tool described it or, once the owner's edit has put that in doubt, its id."""
+    if not action.about:
+        return "#".join(str(action.arguments[name]) for name in wording.target if name in action.arguments)
+    about = action.about.replace("`", "'")
+    return about.removeprefix("To ") if action.tool == "mail.draft_reply" else about
+
+
+def _fits_in_a_line(value: object) -> bool:
+    return isinstance(value, str) and bool(value) and value == one_line(value, _LONGEST_VALUE) and "`" not in value
+
+
+def _short_values(action: Action) -> str:
+    """Return the values of the arguments, less any prose that is not the only one."""
+    if action.command_line:
+        return " ".join(texts(action.arguments.get("args", [])))
+    prose = prose_field(action.arguments) if len(action.arguments) > 1 else None
+    return ", ".join(" ".join(texts(value)) for name, value in action.arguments.items() if name != prose)
+
+
+def _system_and_words(tool: str) -> tuple[str, list[str]]:
+    """Split `cli.td.task_add` into "Td" and ["task", "add"]."""
+    system, _, operation = re.sub(r"^(?:mcp|cli)\.", "", tool).partition(".")
+    name = "GitHub" if system == "github" else re.sub("[_-]+", " ", system).capitalize()
+    return name, re.findall(r"[a-z0-9]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", operation).lower())
+
+
+def _tool_in_words(tool: str) -> str:
+    system, words = _system_and_words(tool)
+    if len(words) == 2 and words[1] in _CREATING_VERBS | _CHANGING_VERBS:
+        words.reverse()
+    return f"{' '.join(words).capitalize()} in {system}" if words else system
+
+
+def _kind(tool: str) -> tuple[str, str]:
+    """Return the noun by which a tool's actions are counted, and any words that follow it."""
+    if tool in _WORDINGS:
+        return _WORDINGS[tool].noun, ""
+    system, words = _system_and_words(tool)
+    things = [word for word in words if word not in _CREATING_VERBS | _CHANGING_VERBS]
+    creates = not _CREATING_VERBS.isdisjoint(words)
+    if len(words) == 2 and len(things) == 1:
+        if not creates:
+            return f"{things[0]} change", ""
+        if not things[0].endswith(("s", "y", "x", "h")):  # Their plurals take more than an s.
+            return things[0], ""
+    return ("addition", f" to {system}") if creates else ("change", f" in {system}")

@@ -9,13 +9,17 @@ from quietdesk.base.markdown.bullets import outline
 from quietdesk.base.text import fenced
 from quietdesk.desk import chat_settings
 from quietdesk.desk.fields import Fields
-from quietdesk.desk.job import LONGEST_TIMEOUT, Job, Trigger, default_max_late
+from quietdesk.desk.job import LONGEST_TIMEOUT, REPORT_CHOICES, Job, Trigger, default_max_late, reports_in_digest
 from quietdesk.desk.rituals import Ritual
 from quietdesk.desk.role import Role
 from quietdesk.desk.settings import BACKENDS, Settings, chosen_model
 from quietdesk.model.task import NEWS, Task
 
 _SETTING = re.compile(r"[*_]*(backend|model|timeout|topic)[*_]*:[*_ ]*+`?([^\s`]+)`?", re.IGNORECASE)
+# "Report:" may also open a sentence of advice, which is left as that.
+_REPORT = re.compile(
+    r"[*_]*reports?[*_]*:[*_`\"' ]*+(?:only )?(?:in )?(?:the )?(?:daily )?(\w+)(?: only)?[*_`\"'. ]*", re.IGNORECASE
+)
 _REFLECTS = re.compile(r"reflect on the (day|week)\b", re.IGNORECASE)
 _NEWS_PROMPT = (
     "Deal with each item under News as your role says. An item is not shown again unless it changes, so pass over "
@@ -49,15 +53,27 @@ def defaults(role: Role, settings: Settings) -> Job:
     file, text = role.doc("role")
     document = outline(file, text)
     values = {}
+    report_line = None
     for line in (*document.prose, *document.bullets):
         if match := _SETTING.fullmatch(line.text):
             values[match[1]] = match[2]
+        elif (match := _REPORT.fullmatch(line.text)) and match[1].lower() in REPORT_CHOICES:
+            values["report"] = match[1].lower()
+            report_line = (file, line.line)
     fields = Fields(file, text, values)
     backend = fields.choice("backend", BACKENDS, settings.backend)
     model = chosen_model(fields, backend, settings)
     timeout = min(fields.parsed("timeout", schedule.duration, "15m"), LONGEST_TIMEOUT)
     return Job(
-        "", "", backend, model, timeout=timeout, role=role.name, topic=chat_settings.chat_number(fields, "topic")
+        "",
+        "",
+        backend,
+        model,
+        timeout=timeout,
+        role=role.name,
+        topic=chat_settings.chat_number(fields, "topic"),
+        reports_in_digest=reports_in_digest(fields),
+        report_line=report_line,
     )
 
 

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
+from quietdesk.base import schedule
 from quietdesk.base.errors import DeskError
 from quietdesk.base.schedule.days import AmbiguousDays
 from quietdesk.base.text import one_line
@@ -17,6 +18,7 @@ from quietdesk.services.table import CHANNELS, ChannelSpec
 
 SECTIONS = ("chat", *CHANNELS)
 LONGEST_LINGER = 120
+USUAL_DIGEST_TIME = time(18)
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,8 @@ class ChatSettings:
     linger: int = 60
     """Seconds that the workflow waits for a follow-up."""
     github: bool = True
+    digest: time | None = USUAL_DIGEST_TIME
+    """When the daily digest is due, in the desk's zone. None if it is switched off."""
 
     def end_of_quiet_hours(self, now: datetime) -> datetime:
         """Return when the owner may next be disturbed. Quiet hours that never end hold nothing back."""
@@ -43,7 +47,7 @@ class ChatSettings:
 
 def parse(fields: Fields, zone: ZoneInfo) -> ChatSettings:
     chat = fields.table("chat")
-    chat.allow_only("quiet_hours", "linger", "github")
+    chat.allow_only("quiet_hours", "linger", "github", "digest")
     owners = {}
     homes = []
     for name, channel in CHANNELS.items():
@@ -62,6 +66,7 @@ def parse(fields: Fields, zone: ZoneInfo) -> ChatSettings:
         quiet_hours=chat.parsed("quiet_hours", lambda text: _quiet_hours(text, zone)),
         linger=chat.parsed("linger", _linger, "60"),
         github=chat.flag("github", True),
+        digest=chat.parsed("digest", _digest_time, "on"),
     )
 
 
@@ -96,6 +101,19 @@ def _quiet_hours(text: str, zone: ZoneInfo) -> Hours | None:
     if not quiet_hours:
         raise DeskError(f'"{one_line(text, 80)}" cannot be read as quiet hours.', 'Write them as "22:00-07:00".')
     return quiet_hours
+
+
+def _digest_time(text: str) -> time | None:
+    words = schedule.with_noon_in_digits(text.strip().lower())
+    if words in ("off", "false", "no", "never"):
+        return None
+    if words in ("on", "true", "yes"):
+        return USUAL_DIGEST_TIME
+    try:
+        return schedule.time_of_day(words)
+    except (DeskError, ValueError):
+        fix = 'Write digest = "18:00", or digest = "off".'
+        raise DeskError(f'"{one_line(text, 80)}" cannot be read as the time of the digest.', fix) from None
 
 
 def _linger(text: str) -> int:

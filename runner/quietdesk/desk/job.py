@@ -25,6 +25,7 @@ from quietdesk.rules.matching import tool_names
 LONGEST_TIMEOUT = timedelta(minutes=50)
 REFLECTION_SPANS = {"day": timedelta(days=1), "week": timedelta(days=7)}
 """The spans that a job can reflect on."""
+REPORT_CHOICES = ("digest", "now")
 _KEYS = (
     "schedule",
     "timezone",
@@ -39,6 +40,7 @@ _KEYS = (
     "sensors",
     "topic",
     "reflect",
+    "report",
 )
 _KEYS_FROM_PUSH = ("version", "workdir", "evals", "triggers")
 _IMPORTED_ONCE = re.compile(r"^This is to be done once, at (2\d{3}-\d\d-\d\dT\d\d:\d\d):\d\dZ\.", re.MULTILINE)
@@ -81,6 +83,10 @@ class Job:
     """The Telegram topic for its results."""
     reflects: str = ""
     """The span that it looks back on, a day or a week. It is skipped after an empty one."""
+    reports_in_digest: bool = False
+    """Whether its results wait for the daily digest, and bring no message of their own."""
+    report_line: tuple[str, int] | None = field(default=None, compare=False)
+    """The file and line that say where it reports, if any does."""
 
     @property
     def key(self) -> str:
@@ -142,6 +148,8 @@ class JobContext:
     root: Path
     mode: Mode
     sensors: Collection[str]
+    reports_in_digest: bool = False
+    """What the assistant's ROLE.md says, which holds for a job that does not say."""
 
 
 def name_of(file: str) -> str:
@@ -179,6 +187,8 @@ def parse(file: str, text: str, context: JobContext) -> tuple[Job, list[Problem]
         sensors=fields.names("sensors"),
         reflects=fields.choice("reflect", REFLECTION_SPANS, ""),
         topic=chat_settings.chat_number(fields, "topic"),
+        reports_in_digest=reports_in_digest(fields, default=context.reports_in_digest),
+        report_line=(file, fields.line("report")) if "report" in fields else None,
     )
     for sensor in job.sensors:
         if sensor not in context.sensors:
@@ -224,6 +234,11 @@ def _schedules(entry: Fields, job_zone: ZoneInfo, warnings: list[Problem]) -> tu
             message = "Both day fields are set, so cron runs this when either matches. "
             warnings.append(entry.warning("schedule", message + 'For the first Monday, write "0 9 * * 1#1".'))
     return parsed.schedules
+
+
+def reports_in_digest(fields: Fields, *, default: bool = False) -> bool:
+    """Return whether the key `report` of a job or a role leaves its results to the daily digest."""
+    return fields.choice("report", REPORT_CHOICES, "digest" if default else "now") == "digest"
 
 
 def default_max_late(triggers: Collection[Trigger]) -> timedelta:

@@ -118,6 +118,14 @@ class Desk:
                 return home.model_copy(update={"topic": source.topic})
         return home
 
+    def reports_in_digest(self, task: Task) -> bool:
+        """Return whether a task's result waits for the daily digest. What the owner asked for never does."""
+        was_asked_for = task.address is not None or task.is_owners or task.kind in ("request", "trial")
+        if was_asked_for or self.settings.chat.digest is None:
+            return False
+        source = self.job_unless_message(task) or self.job_defaults.get(task.role)
+        return source is not None and source.reports_in_digest
+
     def objection_to_handoff(self, task: Task, to: str) -> str | None:
         """Return why the run of `task` may not hand work to the role named `to`, or None if it may."""
         role = self.roles[task.role]
@@ -144,7 +152,13 @@ def load(files: Files, root: Path) -> Desk:
     _warn_of_wrong_case(reader)
     assistant = roles[ASSISTANT]
     context = job.JobContext(
-        desk_settings, _read_evals(reader), reader.paths, root, assistant.authority.mode, assistant.sensors
+        desk_settings,
+        _read_evals(reader),
+        reader.paths,
+        root,
+        assistant.authority.mode,
+        assistant.sensors,
+        reports_in_digest=ASSISTANT in defaults and defaults[ASSISTANT].reports_in_digest,
     )
     jobs = _read_job_files(reader, context)
     _warn_of_stray_job_files(reader)

@@ -4,7 +4,7 @@ import json
 import shlex
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, AwareDatetime, Field
 
 from quietdesk.base.text import code, one_line
 from quietdesk.model.origins import FETCH
@@ -69,6 +69,20 @@ class Action(Record):
     about: Annotated[str, Field(max_length=300)] = ""
     """The target in the tool's own words, such as a message's sender and subject. For a fetch: why it waits."""
     target_snapshot: Annotated[TargetSnapshot | None, stored_as("witness")] = None
+    token: Annotated[str, Field(pattern=r"^(r[0-9a-f]{16})?$")] = ""
+    """By which later actions refer to its reply."""
+    not_before: AwareDatetime | None = None
+    """Its time, if it is for later."""
+    condition: TargetSnapshot | None = None
+    """For one that is for later: a further read, a change in whose reply holds it."""
+
+    @property
+    def snapshots(self) -> list[TargetSnapshot]:
+        """All the reads that must be unchanged for it to be performed."""
+        return [snapshot for snapshot in (self.target_snapshot, self.condition) if snapshot]
+
+    def is_same_call(self, other: "Action") -> bool:
+        return (self.tool, self.arguments) == (other.tool, other.arguments)
 
     @property
     def command_line(self) -> str | None:

@@ -86,9 +86,8 @@ def _with_arguments(action: Action, arguments: Arguments) -> Action:
     snapshot = action.target_snapshot
     if snapshot and any(_names_target(text, snapshot) for text in removed):
         snapshot = None
-    return Action(
-        tool=action.tool, arguments=arguments, about="" if removed else action.about, target_snapshot=snapshot
-    )
+    about = "" if removed else action.about
+    return action.model_copy(update={"arguments": arguments, "about": about, "target_snapshot": snapshot})
 
 
 def _names_target(text: str, snapshot: TargetSnapshot) -> bool:

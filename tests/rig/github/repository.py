@@ -11,6 +11,7 @@ from rig.github.wire import Refusal, invalid
 
 LIMITS = {"title": 256, "body": 65_536}
 METHODS = {"merge": "Merge commits", "squash": "Squash merges", "rebase": "Rebase merges"}
+BASE_MODIFIED = "Base branch was modified. Review and try the merge again."
 
 
 def _current(method):
@@ -69,6 +70,7 @@ class Repository:
         """Stamps issues, pull requests, comments and reviews."""
 
         self._items = []
+        self._behind_a_merge = set()
         self._comment_ids = itertools.count(1)
 
     @property
@@ -182,11 +184,24 @@ class Repository:
         except Conflict:
             raise Refusal(405, "Pull Request is not mergeable") from None
         if not self.bare.move(pull.base, pull.base_sha, tip):
-            raise Refusal(405, "Base branch was modified. Review and try the merge again.")
+            raise Refusal(405, BASE_MODIFIED)
         pull.merged_by, pull.merge_commit = by, tip
         pull.set_state("closed")
         if self.delete_branch_on_merge and pull.source is self:
             self.bare.git("update-ref", "-d", f"refs/heads/{pull.branch}")
+        return tip
+
+    def merge_at_once(self, number, method, by, sha):
+        """Merge as a program does, with no pause since its last merge.
+
+        GitHub takes a moment to work out the other pull requests afresh, and until then refuses them (cli/cli#8092).
+        Here that moment lasts for one attempt at each.
+        """
+        if number in self._behind_a_merge:
+            self._behind_a_merge.remove(number)
+            raise Refusal(405, BASE_MODIFIED)
+        tip = self.merge(number, method, by, sha)
+        self._behind_a_merge = {pull.number for pull in self._open_pulls()}
         return tip
 
     def catch_up(self):

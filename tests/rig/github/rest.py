@@ -116,7 +116,7 @@ def edit_pull(repo, actor, request, pull_number):
 @route("PUT", "/pulls/{pull_number}/merge")
 def merge_pull(repo, actor, request, pull_number):
     method = request.json.get("merge_method", "merge")
-    sha = repo.merge(pull_number, method, actor.login, request.json.get("sha"))
+    sha = repo.merge_at_once(pull_number, method, actor.login, request.json.get("sha"))
     return Reply(200, {"sha": sha, "merged": True, "message": "Pull Request successfully merged"})
 
 

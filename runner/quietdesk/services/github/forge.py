@@ -23,6 +23,8 @@ from quietdesk.services.github.settings_pages import PULL_REQUEST_SWITCH
 WORKFLOW = "assistant.yml"
 REPORT_TITLE = "Quietdesk needs your attention"
 _TITLE_LIMIT = 256
+_MERGE_PAUSES = (1, 2, 4, 8)
+"""The seconds to wait before each further attempt at a merge."""
 _ACTIONS_BOT = "github-actions[bot]"
 _REPORT_MARK = re.compile(r"<!-- quietdesk:report (?P<revision>\d+) (?P<call>\w+) -->")
 
@@ -89,7 +91,7 @@ class GitHubForge:
 
     def merge(self, number: int, head: str) -> None:
         try:
-            self._merge_by_an_allowed_method(number, head)
+            self._merge_once_the_base_settles(number, head)
         except GitHubError as error:
             if error.status == 409 and "Head branch was modified" in error.said:
                 raise HeadMoved(number) from None
@@ -184,6 +186,18 @@ class GitHubForge:
             with self._client.translating_errors(f"read the repository {self._name}", "contents: read"):
                 self._cached_repo = self._client.api.get_repo(self._name).complete()
         return self._cached_repo
+
+    def _merge_once_the_base_settles(self, number: int, head: str) -> None:
+        """Merge, waiting out the refusal that GitHub gives for a moment after another merge."""
+        for seconds in _MERGE_PAUSES:
+            try:
+                self._merge_by_an_allowed_method(number, head)
+                return
+            except GitHubError as error:
+                if error.status != 405 or "Base branch was modified" not in error.said:
+                    raise
+            self._client.pause(seconds)
+        self._merge_by_an_allowed_method(number, head)
 
     def _merge_by_an_allowed_method(self, number: int, head: str) -> None:
         repo = self._repo

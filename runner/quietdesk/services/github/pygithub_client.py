@@ -1,5 +1,6 @@
 """A PyGithub client that never repeats a write, and its failures in plain words."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from json import JSONDecodeError
@@ -40,7 +41,7 @@ class GitHubClient:
         if not diagnosis.is_web_address(api_url):
             raise DeskError(*diagnosis.BAD_ADDRESS)
         self._host = urlsplit(api_url).hostname
-        is_local = self._host in LOOPBACK
+        self._is_local = self._host in LOOPBACK
         self.api = Github(
             auth=Auth.Token(self._token),
             base_url=api_url.rstrip("/"),
@@ -53,14 +54,19 @@ class GitHubClient:
                 other=0,
                 allowed_methods=("GET", "HEAD"),
                 status_forcelist=(500, 502, 503, 504),
-                backoff_factor=0 if is_local else 1,
+                backoff_factor=0 if self._is_local else 1,
                 respect_retry_after_header=False,
                 raise_on_status=False,
             ),
             # GitHub asks for a second between writes, and only that reads do not overlap.
             seconds_between_requests=None,
-            seconds_between_writes=None if is_local else 1,
+            seconds_between_writes=None if self._is_local else 1,
         )
+
+    def pause(self, seconds: float) -> None:
+        """Give GitHub time to catch up. As with the other waits, a server on this machine is given none."""
+        if not self._is_local:
+            time.sleep(seconds)
 
     @contextmanager
     def translating_errors(self, action: str, needs: str) -> Iterator[None]:

@@ -119,7 +119,7 @@ def _close_replaced(ctx: Context, lease: DeliveryLease, review: Review, report: 
     """Close a Decision that a newer one has taken in. That is no verdict of the owner's, unless they merged it."""
     pull = ctx.forge.find(review.branch)
     if pull and pull.state == "open":
-        ctx.forge.close(pull.number, "A later run edited the same files, and what it left takes the place of this.")
+        ctx.forge.close(pull.number, "A later run withdrew this, or proposed what takes its place.")
         report.delivered.append(f"Pull request {pull.number} is replaced: {pull.title}")
     merged = pull if _is_merged(pull) else None
     lease.save(

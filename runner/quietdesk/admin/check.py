@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from quietdesk.base.errors import DeskError, Problem, ToolError
 from quietdesk.context import Context
-from quietdesk.desk import sensors, workflow_secrets
+from quietdesk.desk import sensors, settings, workflow_secrets
 from quietdesk.desk.fields import decode
 from quietdesk.desk.load import Desk
 from quietdesk.desk.role import Role
@@ -49,8 +49,34 @@ def check(ctx: Context) -> Findings:
         problems.update(_systems_without_effect(desk, role))
         problems.update(_unknown_tools(ctx, desk, role))
         rules += [*role.rules.entries, *role.authority.entries, *role.rituals.entries]
+    rules += _digest_readings(desk)
     ordered = sorted(problems, key=lambda problem: (problem.file, problem.line, problem.message))
     return Findings(desk, ordered, list(dict.fromkeys(rules)), work_map.readings)
+
+
+def _digest_readings(desk: Desk) -> Iterator[RuleEntry]:
+    """Yield how the time of the digest was understood, and each line that says where a role or a job reports."""
+    time = desk.settings.chat.digest
+    when = f"at {time:%H:%M} {desk.settings.timezone.key}" if time else ""
+    if line := desk.settings.chat.digest_line:
+        reading = f"one digest a day {when}, if something waits" if when else "there is no daily digest"
+        yield _as_entry(desk, settings.PATH, line, reading, enforced=True)
+    for job in (*desk.job_defaults.values(), *desk.jobs.values()):
+        if job.report_line is None:
+            continue
+        if not job.reports_in_digest:
+            yield _as_entry(desk, *job.report_line, "each result is sent at once", enforced=True)
+        elif when:
+            reading = f"results wait for the digest {when}. Decisions, questions, failures and replies come at once"
+            yield _as_entry(desk, *job.report_line, reading, enforced=True)
+        else:
+            reading = "the digest is switched off, so each result is sent at once"
+            yield _as_entry(desk, *job.report_line, reading, enforced=False)
+
+
+def _as_entry(desk: Desk, file: str, line: int, reading: str, *, enforced: bool) -> RuleEntry:
+    lines = decode(file, desk.files.read([file])[file]).split("\n")
+    return RuleEntry(file, line, lines[line - 1].strip(), enforced, reading)
 
 
 def _unpassed_secrets(desk: Desk, role: Role) -> Iterator[Problem]:

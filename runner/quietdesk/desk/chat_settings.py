@@ -33,6 +33,8 @@ class ChatSettings:
     github: bool = True
     digest: time | None = USUAL_DIGEST_TIME
     """When the daily digest is due, in the desk's zone. None if it is switched off."""
+    digest_line: int | None = field(default=None, compare=False)
+    """The line of settings.toml that says so, if one does."""
 
     def end_of_quiet_hours(self, now: datetime) -> datetime:
         """Return when the owner may next be disturbed. Quiet hours that never end hold nothing back."""
@@ -67,6 +69,7 @@ def parse(fields: Fields, zone: ZoneInfo) -> ChatSettings:
         linger=chat.parsed("linger", _linger, "60"),
         github=chat.flag("github", True),
         digest=chat.parsed("digest", _digest_time, "on"),
+        digest_line=chat.line("digest") if "digest" in chat else None,
     )
 
 

@@ -15,6 +15,8 @@ class ShownWork(Record):
     """The newest result that it held."""
     head: str = ""
     """The version that /keep merges. It is empty if the digest could not show all that merging would change."""
+    items: list[int] = []
+    """The numbers of the changes to memory that it showed."""
 
 
 class Digest(Record):
@@ -30,7 +32,7 @@ class Digest(Record):
 
 class DigestState(Record):
     day: date | None = None
-    """The latest day whose digest has been made, or was found to have nothing to say."""
+    """The latest day whose digest has been made."""
     held_runs: list[RunId] = []
     """The runs whose results the owner hears of only in the next digest."""
     held_questions: list[int] = []

@@ -58,10 +58,20 @@ class ToolUse(Record):
 class ActionStatus(Record):
     """Where one action stands."""
 
-    status: Literal["pending", "started", "done", "failed", "unknown", "held", "withheld", "dropped"] = "pending"
+    status: Literal["pending", "started", "done", "failed", "unknown", "held", "withheld", "dropped", "scheduled"] = (
+        "pending"
+    )
     remark: str = ""
     page: str = ""
     """For a fetch that is done: the text that the role is woken with."""
+    reply: str = ""
+    """The start of a write's reply. It is outside text, as are the link and the id that were found in it."""
+    link: str = ""
+    result_id: str = ""
+    anyway: int | None = None
+    """For one that is held: the N of /anyway_N."""
+    cancel: int | None = None
+    """For one that is scheduled: the N of /cancel_N."""
 
 
 class ActionBatch(Record):
@@ -80,10 +90,22 @@ class ActionBatch(Record):
     steps: list[ActionStatus]
     vouched: bool = False
     """Whether the desk merged it at the owner's command."""
+    number: int | None = None
+    """For actions that were set aside from their run's batch: the number by which the owner names them."""
+    positions: list[int] = []
+    """For the same: the index that each had in that batch."""
+    not_before: AwareDatetime | None = None
+    """For the same: their time. Those that were set aside because they are held have none."""
+    headline: str = ""
+    """For the same: the first of them in the owner's words."""
+
+    @property
+    def original_path(self) -> str:
+        return f"errands/{self.run}-{'reviewed' if self.reviewed else 'live'}.json"
 
     @property
     def path(self) -> str:
-        return f"errands/{self.run}-{'reviewed' if self.reviewed else 'live'}.json"
+        return f"errands/{self.run}-{self.number}.json" if self.number else self.original_path
 
 
 class PendingCommit(Record):
@@ -285,6 +307,10 @@ class State(Record):
     vault: dict[str, str] = {}
     """By MCP server: its sign-in, encrypted."""
     action_batches: Annotated[list[ActionBatch], stored_as("errands")] = []
+    deferred_batches: list[ActionBatch] = []
+    """Approved actions that wait for their time or, being held, for the owner's /anyway."""
+    action_results: dict[str, dict[str, str]] = {}
+    """By token: the fields of a write's reply, for as long as another action refers to it."""
     pending_commits: Annotated[list[PendingCommit], stored_as("effects")] = []
     reviews: list[Review] = []
     verdicts: list[Verdict] = []

@@ -9,6 +9,7 @@ from pydantic import AwareDatetime
 
 from quietdesk.base.text import printable
 from quietdesk.ledger.chat_state import ChatState
+from quietdesk.ledger.digest_state import DigestState
 from quietdesk.model.action import Mode
 from quietdesk.model.chat import Address
 from quietdesk.model.record import Record, RunId, stored_as
@@ -320,6 +321,7 @@ class State(Record):
     report_open: bool = True
     """Whether the forge may still show troubles."""
     chat: ChatState = ChatState()
+    digests: DigestState = DigestState()
     items: int = 0
     """The number of the latest item of any Work pull request."""
     delivery_lease: Annotated[Lease | None, stored_as("courier")] = None

@@ -43,6 +43,8 @@ class PendingCommand(Record):
     at: AwareDatetime
     about: MessageSubject = MessageSubject()
     """The pull request that it was sent on, or in reply to."""
+    message_id: str = ""
+    """Of the message that gave it, so that an edit of that message can take it back."""
 
 
 class ShownVersion(Record):

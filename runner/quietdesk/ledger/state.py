@@ -154,7 +154,17 @@ class Review(Record):
     vouched: str = ""
     """The head that the owner approved in chat."""
     is_replaced: bool = False
-    """Whether a newer Decision has taken in all that it holds, so that it only waits to be closed."""
+    """Whether a later run has withdrawn it or taken in all that it holds, so that it only waits to be closed."""
+
+
+class Replacement(Record):
+    """A Decision that a later run withdrew or took in. It is kept so that a late tap on it can be answered."""
+
+    pull: int
+    run: RunId
+    """The run that first proposed it."""
+    by: RunId
+    """The run that ended it. Any Decision of that run takes its place."""
 
 
 class Verdict(Record):
@@ -314,6 +324,7 @@ class State(Record):
     """By token: the fields of a write's reply, for as long as another action refers to it."""
     pending_commits: Annotated[list[PendingCommit], stored_as("effects")] = []
     reviews: list[Review] = []
+    replacements: list[Replacement] = []
     verdicts: list[Verdict] = []
     troubles: dict[str, Trouble] = {}
     reported: dict[str, Trouble] = {}

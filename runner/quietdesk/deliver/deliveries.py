@@ -12,7 +12,7 @@ from typing import Any, Generic, TypeVar
 from quietdesk.base.errors import DeskError
 from quietdesk.chat import commands, sending
 from quietdesk.context import Context
-from quietdesk.deliver import actions, open_questions, troubles
+from quietdesk.deliver import actions, digest, open_questions, troubles
 from quietdesk.deliver.lease import DeliveryLease, LeaseLost
 from quietdesk.deliver.pull_requests import lifecycle, pushing
 from quietdesk.ledger.branch import LedgerTransaction
@@ -84,6 +84,13 @@ DELIVERIES: Sequence[Delivery[Any]] = (
         perform=commands.carry_out,
         key=lambda command: command.model_dump_json(),
         inbox=lambda state: state.chat,
+    ),
+    # The daily digest, once the pull requests that it shows are up to date.
+    Delivery(
+        pending=digest.timing.due,
+        perform=digest.give,
+        key=lambda day: "digest",
+        inbox=None,
     ),
     # All other messages.
     Delivery(

@@ -29,7 +29,7 @@ def test_a_result_arrives_with_its_link_after_quiet_hours_but_a_reply_does_not_w
     (result,) = chat.play("09:00")
     assert result.startswith("brief\n\nRain today.") and f"/approve {pull.number}" in result
     assert pull.url in result
-    assert "Merged" in chat.command("09:05", "/approve", reply_to=chat.last())
+    assert "Saved" in chat.command("09:05", "/approve", reply_to=chat.last())
     assert any("results/brief" in path for path in hosted.files())
 
 

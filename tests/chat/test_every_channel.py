@@ -60,6 +60,6 @@ def test_a_decision_is_shown_and_approved_without_a_run(chat):
     (pull,) = chat.desk.pulls()
     assert "Report the tide." in decision and f"/approve {pull.number}" in decision
     assert ("begin a command with !" in decision) == (chat.line.name == "slack")
-    assert f"Merged {pull.number}" in chat.command("09:01", f"/approve {pull.number}")
+    assert "Saved" in chat.command("09:01", f"/approve {pull.number}")
     assert "jobs/tide.md" in chat.desk.files()
     assert "next Tue 5 Jan 08:00" in chat.command("09:02", "/jobs")

@@ -49,7 +49,7 @@ def test_approve_merges_only_what_was_shown(phone):
     assert "changed since you saw it" in again and "+Arsenic" in again and "Smuggled" in again
     assert "changed since you saw it" in phone.command("09:06", "/approve", reply_to=old)
     assert "notes/a.md" not in phone.desk.files()
-    assert "Merged" in phone.command("09:07", f"/approve {pull.number}")
+    assert "Saved" in phone.command("09:07", f"/approve {pull.number}")
     assert phone.desk.files()["notes/a.md"] == "Arsenic"
 
 
@@ -92,7 +92,7 @@ def test_a_comment_brings_a_revision_in_place_and_only_its_actions_are_performed
     assert revised.number == pull.number and "Pears" in revised.body and "rum" not in revised.body
     assert [each.address.chat for each in site.line.sent[-1:]] == [str(pull.number)]
     site.news()
-    assert "Merged" in site.command("09:06", "/approve", on=pull.number)
+    assert site.command("09:06", "/approve", on=pull.number) == ""  # The receipt is a comment of the forge.
     assert [each["title"] for each in todo.tasks()] == ["tea"]
     assert site.desk.files(under="notes/") == {"notes/a.md": "Pears"}
     assert len(site.desk.files(under="assistant/actions/")) == 1

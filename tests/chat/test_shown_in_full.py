@@ -50,7 +50,7 @@ def test_a_very_long_one_is_sent_in_full_only_when_asked_for(chat):
     assert "The last word." not in said and f"/reviews {pull.number} shows all" in said
     first = chat.command("09:01", f"/approve {pull.number}")
     assert "nothing was done" in first and "The last word." in first
-    assert "Merged" in chat.command("09:02", f"/approve {pull.number}")
+    assert "Saved" in chat.command("09:02", f"/approve {pull.number}")
 
 
 @pytest.mark.parametrize("content", ["\0 A picture", "A line of notes.\n" * 7000], ids=["binary", "huge"])
@@ -70,7 +70,7 @@ def test_a_cut_description_on_github_is_no_showing(hosted):
     site.news()
     first = site.command("09:01", "/approve", on=pull.number)
     assert "nothing was done" in first and "The last word." in first
-    assert "Merged" in site.command("09:02", "/approve", on=pull.number)
+    assert "Saved" in site.command("09:02", "/approve", on=pull.number)
 
 
 def test_a_memory_that_went_to_no_chat_is_shown_with_the_next_result(desk, telegram):

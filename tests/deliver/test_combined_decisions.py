@@ -115,7 +115,7 @@ def test_the_actions_of_both_are_performed_once(chat, todo):
     turn(chat, "09:00", files=MILK, actions=adding("shop", "rum", "cook"))
     chat.command("09:01", "/drop 2", reply_to=chat.last())
     turn(chat, "09:05", actions=adding("cook", "wash up"), **ON_MILK)
-    assert "Merged" not in chat.command("09:06", "/approve 1")
+    assert "1 was replaced by" in chat.command("09:06", "/approve 1")
     chat.command("09:07", "/approve 2")
     assert [task["title"] for task in todo.tasks()] == ["shop", "cook", "wash up"]
 

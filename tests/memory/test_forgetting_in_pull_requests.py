@@ -33,7 +33,7 @@ def test_merging_a_forgetting_leaves_nothing_of_its_turns_in_the_desk(chat, merg
     (pull,) = desk.pulls()
     assert "glucose" not in pull.body
 
-    assert "Merged" in chat.command("10:01", f"/approve {pull.number}")
+    assert "Saved" in chat.command("10:01", f"/approve {pull.number}")
     files = str(desk.files())
     assert "diabetes" not in files and "glucose" not in files and "Book the train" in files
 

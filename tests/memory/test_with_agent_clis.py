@@ -34,7 +34,7 @@ def test_the_story_of_a_false_fact_and_a_true_one(chat, model):
     )
     assert f"1. Remember until 2027-07-03: {FALSE}" in offer and offer.count("You said, 2027-01-04") == 2
     assert chat.command("09:01", "/drop 1", reply_to=chat.last()) == "Left out item 1."
-    assert "Merged" in chat.command("09:02", "/approve 1")
+    assert "Saved" in chat.command("09:02", "/approve 1")
 
     (reply,) = turn("09:10", "Lunch?", remember(FALSE, "move to Berlin"), desk_tool("claude", "recall", words="Berlin"))
     assert f"- {TRUE} (2027-01-04)" in json.dumps(model.requests[0]["body"]["system"]) and FALSE not in sent(model)

@@ -26,7 +26,7 @@ def test_the_story_of_a_job_that_is_asked_for_approved_run_and_shortened(chat, m
     assert "Mon 4 Jan 20:00, Tue 5 Jan 20:00, Wed 6 Jan 20:00 (Asia/Tokyo)" in decision
     model.requests.clear()
     chat.say("09:02", re.search(r"/approve \d+", decision)[0])
-    assert "Merged" in chat.tick("09:03")[0] and not model.requests
+    assert "Saved" in chat.tick("09:03")[0] and not model.requests
 
     model.script([{"match": "Report the tide.", "text": "High water is at 21:14, and low water at 03:30."}])
     (result,) = chat.tick("11:05")

@@ -61,7 +61,7 @@ def test_a_declaration_gives_the_schema_the_check_of_arguments_and_the_call():
 
 
 def test_wrong_arguments_get_a_reply_that_says_what_is_wrong(desk, monkeypatch):
-    desk.commit({"jobs/brief.md": job()})
+    desk.commit({"jobs/brief.md": job(), "assistant/SENSORS.json": '[{"name": "tray", "files": "tray/*.md"}]'})
     replies = []
 
     def ask(self, job, prompt, session, timeout, dollars):

@@ -1,14 +1,14 @@
-"""Telling what a message is: a command, the answer to a question, or a turn of a conversation."""
+"""Telling what a message is: a command, a yes or a no, the answer to a question, or a turn of a conversation."""
 
 import re
 from datetime import datetime
 
 from quietdesk.base.errors import DeskError
-from quietdesk.chat import commands
+from quietdesk.chat import commands, yes_or_no
 from quietdesk.chat.commands.types import ReceivedCommand
 from quietdesk.chat.unpacking import UnpackedMessage
 from quietdesk.desk.load import Desk
-from quietdesk.ledger import conversations, outbox, questions
+from quietdesk.ledger import conversations, outbox, questions, replacements
 from quietdesk.ledger.branch import LedgerTransaction
 from quietdesk.ledger.state import State
 from quietdesk.model.chat import MAX_MESSAGE, Address, IncomingMessage, MessageSubject, TurnMessage
@@ -17,6 +17,7 @@ from quietdesk.services.github.comment_text import own_and_quoted_text
 
 # A path such as /etc/hosts is no command.
 _COMMAND = re.compile(r"/([a-z]+)(?:[\s_]+(.*))?", re.IGNORECASE | re.DOTALL)
+_TAP = re.compile(r"[/!]([a-z]+)_(\d+(?:_\d+)?)(?:@\w+)?", re.IGNORECASE)
 _ADDRESSED = re.compile(r"@([\w-]+)[\s,:]*(.*)", re.DOTALL)
 _ALBUM_SECONDS = 10
 
@@ -40,16 +41,32 @@ def _act_on(transaction: LedgerTransaction, desk: Desk, unpacked: UnpackedMessag
     about = _subject(state, message)
     if len(message.text) > MAX_MESSAGE:
         raise DeskError(f"That is longer than {MAX_MESSAGE:,} characters.", "Send it as a file.")
-    if match := _COMMAND.fullmatch(message.text):
-        return commands.receive(transaction, ReceivedCommand(match[1].lower(), match[2] or "", message, about, desk))
+    if message.edited:
+        commands.take_back(state, message)
+    if given := _commands_in(message.text):
+        received = [ReceivedCommand(name.lower(), words, message, about, desk) for name, words in given]
+        return "\n\n".join(filter(None, [commands.receive(transaction, command) for command in received]))
     if _take_as_issue_answer(transaction, message):
         return ""
     if about and _answers_open_question(state, message, about):
         words = f"{about.question} {message.text}"
         return commands.receive(transaction, ReceivedCommand("answer", words, message, about, desk))
+    if name := yes_or_no.as_command(transaction, message, about):
+        return commands.receive(transaction, ReceivedCommand(name, "", message, about, desk))
     if unpacked.has_content:
         conversations.enqueue(state, _turn(state, desk, unpacked, about))
     return ""
+
+
+def _commands_in(text: str) -> list[tuple[str, str]]:
+    """Return the name and the words of the command that a text is, or of each tap if it is a row of them."""
+    match = _COMMAND.fullmatch(text)
+    if not match:
+        return []
+    taps = [_TAP.fullmatch(word) for word in text.replace(",", " ").split()]
+    if all(taps):
+        return [(tap[1], tap[2]) for tap in taps if tap]
+    return [(match[1], match[2] or "")]
 
 
 def _subject(state: State, message: IncomingMessage) -> MessageSubject | None:
@@ -63,6 +80,8 @@ def _subject(state: State, message: IncomingMessage) -> MessageSubject | None:
     for question in state.questions:
         if str(question.issue) == address.chat:
             return MessageSubject(role=question.role, question=question.number)
+    if address.chat.isdecimal() and replacements.find(state, int(address.chat)):
+        return MessageSubject(pull=int(address.chat))
     return None
 
 
@@ -137,8 +156,8 @@ def _default_role(state: State, desk: Desk, message: IncomingMessage) -> str:
 
 def _mark_as_revision(state: State, task: Task, about: MessageSubject) -> None:
     """If the message is about one of the role's Decisions, have the task revise it, with the tools that it had."""
-    for review in state.reviews:
-        if review.kind == "decision" and review.number == about.pull and review.role == task.role:
+    for review in state.open_decisions():
+        if review.number == about.pull and review.role == task.role:
             run = review.pushed[-1].commit.run
             task.revises = review.branch
             task.ceiling = "review"

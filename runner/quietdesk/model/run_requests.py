@@ -33,6 +33,8 @@ class RunRequests(Record):
     pace: Literal["faster", "slower", "normal"] | None = None
     wake: bool = False
     """Whether to be woken with the outcomes of its actions."""
+    withdrawn: Annotated[list[int], Field(max_length=20)] = []
+    """The numbers of the Decisions that it takes back."""
 
     def cleaned(self, clean: Callable[[str, int], str]) -> "RunRequests":
         """Return the requests with `clean` applied to each text. It is given the text and the most that it may hold."""

@@ -16,7 +16,7 @@ from quietdesk.model.bundle import Bundle
 from quietdesk.model.report import Report
 from quietdesk.model.run import Run
 from quietdesk.model.task import Ticket, job_key
-from quietdesk.publish import accounting, bundle_checks, follow_ups, proposing
+from quietdesk.publish import accounting, bundle_checks, follow_ups, proposing, withdrawals
 
 _RECORDED_FIELDS = {"outcome", "reason", "answer", "grade", "usage", "remarks", "trace", "seconds"}
 
@@ -29,7 +29,7 @@ def publish(ctx: Context, report: Report, tickets: Sequence[Ticket], sent: Mappi
     is_public = ctx.has_become_public(desk)
     if is_public:
         bundles = {run: bundle.spend_only() for run, bundle in bundles.items()}
-    if any(bundle.changes for bundle in bundles.values()):
+    if any(bundle.changes or bundle.requests.withdrawn for bundle in bundles.values()):
         lifecycle.collect_verdicts(ctx, report)
     report.runs += ctx.ledger.update("Record runs", partial(_record_runs, ctx, desk, tickets, bundles, faults))
     if is_public:
@@ -82,6 +82,7 @@ def _accept(ctx: Context, desk: Desk, transaction: LedgerTransaction, claim: Cla
         return run
 
     run.remarks += follow_ups.record(transaction, desk, claim, run, bundle.requests, ctx.clock())
+    run.remarks += withdrawals.record(transaction.state, run, bundle)
     memory = MemoryProposals(transaction, desk, run, ctx.clock())
     bundle = bundle.model_copy(update={"changes": memory.filter_edits(bundle.changes)})
     memory.add_requests(bundle.requests.memory_requests)

@@ -17,6 +17,7 @@ from quietdesk.work.agent import OVER_BUDGET, Prompt
 from quietdesk.work.broker import runner_tools
 from quietdesk.work.broker.follow_up_tools import NOTHING_TO_REPORT, FollowUps
 from quietdesk.work.broker.session import Session
+from quietdesk.work.prompt import open_decisions
 from quietdesk.work.run_inputs import RunInputs
 
 # Prompts brought from other assistants ask for a marker. It counts only when it is the whole answer.
@@ -147,11 +148,12 @@ def _prompt_inputs(inputs: RunInputs, task: Task) -> prompt.PromptInputs:
 
 
 def _build_prompt(inputs: RunInputs, task: Task) -> Prompt:
-    """Return the prompt, followed by what the agent must know of its checkout and of the edits in its copy."""
+    """Return the prompt, followed by what the agent must know of its checkout and of what is proposed already."""
     with inputs.stage.mirror_lock:
         main = prompt.joined(prompt.parts(_prompt_inputs(inputs, task), inputs.tool_calls))
+        decisions = open_decisions.briefing(task, inputs.stage.transaction)
     earlier_edits = inputs.revision or inputs.proposed
-    sections = [main.text, inputs.tool_calls.checkout_briefing, earlier_edits.briefing()]
+    sections = [main.text, inputs.tool_calls.checkout_briefing, decisions, earlier_edits.briefing()]
     return replace(main, text="\n\n".join(filter(None, sections)))
 
 

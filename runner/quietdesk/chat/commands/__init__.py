@@ -4,14 +4,15 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from quietdesk.base.errors import DeskError
-from quietdesk.chat.commands import approve, controls, drop, reviews, status
+from quietdesk.chat.commands import approve, controls, drop, keep, reviews, status
 from quietdesk.chat.commands.types import ReceivedCommand, Reply
 from quietdesk.context import Context
 from quietdesk.deliver.lease import DeliveryLease, LeaseLost
 from quietdesk.ledger import outbox
 from quietdesk.ledger.branch import LedgerTransaction
 from quietdesk.ledger.chat_state import PendingCommand
-from quietdesk.model.chat import MessageSubject
+from quietdesk.ledger.state import State
+from quietdesk.model.chat import IncomingMessage, MessageSubject
 from quietdesk.model.report import Report
 
 _LONGEST_WORDS = 200
@@ -34,6 +35,7 @@ class AtDelivery:
 
     handle: Callable[[Context, DeliveryLease, PendingCommand], Reply]
     help_line: str
+    must_wait: Callable[[State, PendingCommand], bool] = lambda state, command: False
 
 
 def _help(transaction: LedgerTransaction, command: ReceivedCommand) -> str:
@@ -53,9 +55,14 @@ COMMANDS: Mapping[str, OnReceipt | AtDelivery] = {
     "jobs": AtDelivery(status.jobs, "/jobs: each job, and when it runs next"),
     "run": AtDelivery(controls.run, "/run NAME: run a job now"),
     "reviews": AtDelivery(reviews.reviews, "/reviews: the pull requests that wait for you; /reviews N shows one"),
-    "approve": AtDelivery(approve.approve, "/approve N: merge one, exactly as you were shown it"),
+    "approve": AtDelivery(
+        approve.approve,
+        "/approve N: approve one, exactly as you were shown it. So does replying yes to a Decision",
+        must_wait=approve.must_wait,
+    ),
     "reject": AtDelivery(approve.reject, "/reject N: close one"),
-    "drop": AtDelivery(drop.drop, "/drop N: in reply to one, take an item out of it"),
+    "drop": AtDelivery(drop.drop, "/drop_N_K: leave item K out of pull request N"),
+    "keep": AtDelivery(keep.keep, "/keep N: keep the results and facts that a digest showed"),
     "answer": OnReceipt(controls.answer, "/answer N TEXT: answer a question, as replying to it does"),
     "cancel": OnReceipt(controls.cancel, "/cancel N: cancel a reminder"),
     "pause": OnReceipt(controls.pause, "/pause, /resume: stop and start all that runs unasked"),
@@ -79,13 +86,35 @@ def receive(transaction: LedgerTransaction, command: ReceivedCommand) -> str:
         address=command.message.address,
         at=command.message.at,
         about=command.about or MessageSubject(),
+        message_id=command.message.id,
     )
+    if command.name == "approve":
+        approve.name_only_decision(transaction.state, pending)
     transaction.state.chat.pending_commands.append(pending)
     return ""
 
 
+def take_back(state: State, edited: IncomingMessage) -> None:
+    """Forget the commands that a message gave before it was edited, unless they have been carried out."""
+    state.chat.pending_commands = [
+        command
+        for command in state.chat.pending_commands
+        if (command.address, command.message_id) != (edited.address, edited.id)
+    ]
+
+
+def due(ctx: Context, state: State) -> list[PendingCommand]:
+    """Return the stored commands that can be carried out now."""
+    return [command for command in state.chat.pending_commands if not _must_wait(state, command)]
+
+
+def _must_wait(state: State, command: PendingCommand) -> bool:
+    row = COMMANDS.get(command.command)
+    return isinstance(row, AtDelivery) and row.must_wait(state, command)
+
+
 def carry_out(ctx: Context, lease: DeliveryLease, command: PendingCommand, report: Report) -> None:
-    """Carry out a command that was stored for delivery. It gets one reply, whatever happens."""
+    """Carry out a command that was stored for delivery. It gets one reply, unless a receipt will follow."""
     try:
         row = COMMANDS[command.command]
         assert isinstance(row, AtDelivery)
@@ -98,8 +127,10 @@ def carry_out(ctx: Context, lease: DeliveryLease, command: PendingCommand, repor
         reply = Reply(ctx.secrets.redact(f"/{command.command} failed. Quietdesk met a bug: {error!r}"))
 
     def note(transaction: LedgerTransaction) -> None:
-        transaction.state.chat.pending_commands.remove(command)
-        text = reply.change(transaction) or reply.text
-        outbox.reply(transaction, command.address, text, ctx.clock(), reply.about)
+        pending = transaction.state.chat.pending_commands
+        if command in pending:  # An edit of its message may have come too late to stop it.
+            pending.remove(command)
+        if text := reply.change(transaction) or reply.text:
+            outbox.reply(transaction, command.address, text, ctx.clock(), reply.about)
 
     lease.save(f"Obey /{command.command}", note)

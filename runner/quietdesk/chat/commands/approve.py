@@ -3,25 +3,52 @@
 from dataclasses import replace
 from functools import partial
 
-from quietdesk.chat.commands import reviews
+from quietdesk.base.errors import DeskError
+from quietdesk.base.text import abridged
+from quietdesk.chat.commands import corrections, reviews
 from quietdesk.chat.commands.types import Reply
 from quietdesk.context import Context
 from quietdesk.deliver.lease import DeliveryLease
+from quietdesk.deliver.pull_requests import chat_text
+from quietdesk.ledger import action_batches, outbox
 from quietdesk.ledger.branch import LedgerTransaction
 from quietdesk.ledger.chat_state import PendingCommand
-from quietdesk.ledger.state import Review
+from quietdesk.ledger.state import Review, State
 from quietdesk.model.chat import Address
-from quietdesk.services.forge import HeadMoved
+from quietdesk.services.forge import HeadMoved, PullRequest
+
+_UNANSWERED = (
+    "Your last message could not be answered, and it may have been meant to change this, so nothing was done. "
+    "If you want it as it stands, approve it again."
+)
+
+
+def name_only_decision(state: State, command: PendingCommand) -> None:
+    """Give a bare /approve the number of the only open Decision, so that it cannot come to mean a later one."""
+    decisions = state.open_decisions()
+    if _is_bare(command) and len(decisions) == 1 and decisions[0].number:
+        command.words = str(decisions[0].number)
+
+
+def must_wait(state: State, command: PendingCommand) -> bool:
+    """Return whether the command approves a Decision that an earlier message of the owner's may yet change."""
+    number = reviews.named_pull(command)
+    named = [review for review in state.open_decisions() if number and review.number == number]
+    return any(corrections.is_under_way(state, review, command) for review in named)
 
 
 def approve(ctx: Context, lease: DeliveryLease, command: PendingCommand) -> Reply:
-    review, pull = reviews.find(ctx, reviews.pull_number(command))
+    number = _only_decision(ctx) if _is_bare(command) else reviews.pull_number(command)
+    review, pull = reviews.find(ctx, number)
     if pull.state == "merged" and review.vouched == pull.head:  # A tick merged it, and was then stopped.
-        return reviews.confirm_ending(ctx, review, pull)
+        return _confirm_approval(ctx, review, pull)
     reviews.require_open(pull)
     head_seen = _head_seen(ctx, command, pull.number)
     if head_seen != pull.head:
         return reviews.show_instead(ctx, review, pull, changed=bool(head_seen))
+    if _has_unanswered_message(ctx, review, command):
+        shown = chat_text.message(ctx, review, pull)
+        return Reply(f"{_UNANSWERED}\n\n{shown.text}", shown.about)
 
     note = partial(_note_approval, review, pull.head, command.address)
     lease.save(f"Take the owner's word for pull request {pull.number}", note)
@@ -29,7 +56,7 @@ def approve(ctx: Context, lease: DeliveryLease, command: PendingCommand) -> Repl
         ctx.forge.merge(pull.number, pull.head)
     except HeadMoved:
         return reviews.show_instead(ctx, review, ctx.forge.get(pull.number), changed=True)
-    return reviews.confirm_ending(ctx, review, replace(pull, state="merged"))
+    return _confirm_approval(ctx, review, replace(pull, state="merged"))
 
 
 def reject(ctx: Context, lease: DeliveryLease, command: PendingCommand) -> Reply:
@@ -38,6 +65,41 @@ def reject(ctx: Context, lease: DeliveryLease, command: PendingCommand) -> Reply
         reviews.require_open(pull)
         ctx.forge.close(pull.number)
     return reviews.confirm_ending(ctx, review, ctx.forge.get(pull.number))
+
+
+def _is_bare(command: PendingCommand) -> bool:
+    return not (command.words or command.about.pull)
+
+
+def _only_decision(ctx: Context) -> int:
+    """Return the number of the only Decision that is open on the forge. The ledger may not know that others ended."""
+    numbers = {review.number for review in ctx.ledger.read().state.open_decisions()}
+    pulls = [pull for pull in ctx.forge.waiting() if pull.number in numbers]
+    if not pulls:
+        raise DeskError("No Decision is open.", "/reviews lists the other pull requests.")
+    if len(pulls) > 1:
+        choices = [f"- /approve_{pull.number} {pull.title}" for pull in pulls]
+        raise DeskError("\n".join(["Which one?", "", *abridged(choices, 20)]))
+    return pulls[0].number
+
+
+def _has_unanswered_message(ctx: Context, review: Review, command: PendingCommand) -> bool:
+    """Return whether the owner has written to a Decision's role since they were last shown it, and had no answer."""
+    state = ctx.ledger.read().state
+    if review.kind != "decision":
+        return False
+    if corrections.is_under_way(state, review, command):
+        return True
+    since = corrections.unanswered_since(state, review, command)
+    return since is not None and all(shown.at <= since for shown in reviews.showings(state, command, review.number))
+
+
+def _confirm_approval(ctx: Context, review: Review, pull: PullRequest) -> Reply:
+    """Return a short receipt, or no words if the Decision has actions, which bring a receipt of their own."""
+    reply = reviews.confirm_ending(ctx, review, pull)
+    if review.kind == "decision" and action_batches.waiting(ctx.ledger.read().state, review.pushed[-1].commit.run):
+        return replace(reply, text="")
+    return replace(reply, text=outbox.with_receipt_mark([f"Saved: {pull.title}"]))
 
 
 def _head_seen(ctx: Context, command: PendingCommand, number: int) -> str:

@@ -11,16 +11,17 @@ from quietdesk.chat.commands.types import Reply
 from quietdesk.context import Context
 from quietdesk.deliver.lease import DeliveryLease
 from quietdesk.deliver.pull_requests import branch_contents, work_text
-from quietdesk.ledger import memories
+from quietdesk.ledger import memories, outbox
 from quietdesk.ledger.branch import LedgerTransaction
 from quietdesk.ledger.chat_state import PendingCommand
-from quietdesk.ledger.state import Review
+from quietdesk.ledger.state import Review, State
 from quietdesk.model.chat import MessageSubject
 from quietdesk.model.memory import MemoryItem
 from quietdesk.model.pull_request_content import Result
 from quietdesk.services.forge import PullRequest
 
 _NUMBERS = re.compile(r"#?\d{1,9}(?:(?:[\s,]|and)+#?\d{1,9})*\.?")
+_TAP = re.compile(r"(\d{1,9})_(\d{1,9})")
 
 
 @dataclass(frozen=True)
@@ -32,14 +33,12 @@ class _Removal:
 
 
 def drop(ctx: Context, lease: DeliveryLease, command: PendingCommand) -> Reply:
-    """Take items out of the pull request that the command replies to. Dropping all of them closes it."""
-    if not (command.about.pull and _NUMBERS.fullmatch(command.words)):
-        raise DeskError("Write /drop and the item's number, on the pull request or in reply to it.")
-    review, pull = reviews.find_open(ctx, command.about.pull)
-    if review.kind == "decision" and command.about.run != review.pushed[-1].commit.run:
+    """Take items out of the pull request that the command names or replies to. Dropping all of them closes it."""
+    pull_number, numbers = _pull_and_items(command)
+    review, pull = reviews.find_open(ctx, pull_number)
+    if review.kind == "decision" and not _has_seen_numbering(ctx, command, review, pull):
         return reviews.show_instead(ctx, review, pull, changed=True)
 
-    numbers = sorted({int(number) for number in re.findall(r"\d+", command.words)})
     present = _item_numbers(ctx.ledger.read(), review)
     for number in numbers:
         if number not in present:
@@ -50,6 +49,24 @@ def drop(ctx: Context, lease: DeliveryLease, command: PendingCommand) -> Reply:
     if review.role not in ctx.committed()[1].roles:
         raise DeskError(f"{review.role} no longer works here.", f"/approve or /reject {pull.number} as a whole.")
     return _drop_some(ctx, command, review, pull, numbers)
+
+
+def _pull_and_items(command: PendingCommand) -> tuple[int, list[int]]:
+    if tap := _TAP.fullmatch(command.words):
+        return int(tap[1]), [int(tap[2])]
+    if command.about.pull and _NUMBERS.fullmatch(command.words):
+        return command.about.pull, sorted({int(number) for number in re.findall(r"\d+", command.words)})
+    raise DeskError(
+        "Write /drop and the item's number, on the pull request or in reply to it.",
+        "From anywhere, /drop_12_3 leaves item 3 out of pull request 12.",
+    )
+
+
+def _has_seen_numbering(ctx: Context, command: PendingCommand, review: Review, pull: PullRequest) -> bool:
+    """Return whether the owner's numbers are those of the Decision's latest revision, which numbers its items anew."""
+    if command.about.pull == pull.number:
+        return command.about.run == review.pushed[-1].commit.run
+    return len(review.pushed) == 1 or reviews.heads_shown(ctx, command, pull.number)[-1:] == [pull.head]
 
 
 def _item_numbers(transaction: LedgerTransaction, review: Review) -> list[int]:
@@ -83,8 +100,19 @@ def _drop_some(ctx: Context, command: PendingCommand, review: Review, pull: Pull
             removal.record(transaction, stored)
             stored.described = False
             stored.pushed[-1].commit.address = command.address
+        if about.head:
+            _count_as_seen(transaction.state, command, pull, about.head)
 
     return Reply(f"Left out {what}.", about, record)
+
+
+def _count_as_seen(state: State, command: PendingCommand, pull: PullRequest, head: str) -> None:
+    """Let `head` stand for the version that it was cut from, so that an approval sent right after the drop holds."""
+    outbox.note_shown(state, command.address.channel, pull.number, head, command.at)
+    later = [other.about for other in state.chat.pending_commands]
+    for about in [*state.chat.sent.values(), *later]:
+        if (about.pull, about.head) == (pull.number, pull.head):
+            about.head = head
 
 
 def _removal_from_decision(ctx: Context, review: Review, numbers: list[int]) -> _Removal:

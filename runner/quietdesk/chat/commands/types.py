@@ -24,6 +24,7 @@ class Reply:
     """The outcome of a command that is carried out at delivery."""
 
     text: str
+    """Empty if a later message will tell the outcome."""
     about: MessageSubject | None = None
     change: Callable[[LedgerTransaction], str | None] = lambda transaction: None
     """Changes the ledger in the commit that stores the reply. Any words that it returns take the place of `text`."""

@@ -88,7 +88,7 @@ class Post(BaseModel):
             address=Address(channel="slack", chat=self.user, topic=thread),
             at=datetime.fromtimestamp(float(self.changed), UTC),
             # Slack keeps whatever starts with a slash for its own commands.
-            text=re.sub(r"^!(?=[A-Za-z]+(\s|$))", "/", text),
+            text=re.sub(r"^!(?=[A-Za-z]+(_\d+)*([\s,]|$))", "/", text),
             quoted=quoted,
             reply_to=thread,
             attachments=[file.attachment() for file in self.files],

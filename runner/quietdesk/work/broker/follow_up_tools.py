@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field, ValidationError
 from quietdesk.base import schedule
 from quietdesk.base.errors import ToolError
 from quietdesk.desk.load import Desk
-from quietdesk.ledger import outbox, questions
+from quietdesk.ledger import outbox, questions, replacements
 from quietdesk.ledger.state import Question, State
 from quietdesk.model.run_requests import MAX_HOURS, RunRequests
 from quietdesk.model.runner_tool import LooseText, RunnerTool
@@ -95,7 +95,8 @@ class Think(_FollowUpTool):
 class Ask(_FollowUpTool):
     NAME = "ask"
     DESCRIPTION = (
-        "Ask instead of guessing. The answer comes in a later run. Give all that is needed to answer from a phone. "
+        "Ask what you can neither find out nor safely assume. The answer comes in a later run. "
+        "Give all that is needed to answer from a phone. "
         '`to` is "owner" (the default), a coworker, "github:owner/repo#12" or "slack:#channel".'
     )
 
@@ -200,6 +201,24 @@ class HandOff(_FollowUpTool):
 
     def perform(self, follow_ups: FollowUps) -> str:
         return follow_ups.hand_over(self.to, self.task)
+
+
+class Withdraw(_FollowUpTool):
+    NAME = "withdraw"
+    DESCRIPTION = (
+        "Take back one of your open Decisions, so that it can no longer be approved. "
+        "Whatever you propose in this run takes its place."
+    )
+    TRACED = "arguments"
+
+    number: int = Field(description="Its pull request's number.")
+
+    def perform(self, follow_ups: FollowUps) -> str:
+        numbers = [review.number for review in replacements.withdrawable(follow_ups.state, follow_ups.task)]
+        if self.number not in numbers:
+            raise ToolError(f"That is not an open Decision of yours. Yours are: {', '.join(map(str, numbers))}.")
+        follow_ups.update(withdrawn=[*follow_ups.requests.withdrawn, self.number])
+        return "It is withdrawn when this run ends, with every action and edit in it. The runner tells the owner so."
 
 
 class PutOff(_FollowUpTool):

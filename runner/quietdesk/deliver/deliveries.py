@@ -80,7 +80,7 @@ DELIVERIES: Sequence[Delivery[Any]] = (
     ),
     # Chat commands that need the forge or the desk's files.
     Delivery(
-        pending=lambda ctx, state: state.chat.pending_commands,
+        pending=commands.due,
         perform=commands.carry_out,
         key=lambda command: command.model_dump_json(),
         inbox=lambda state: state.chat,

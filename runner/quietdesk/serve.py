@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 
 from quietdesk.base.errors import DeskError
+from quietdesk.base.text import proper_name
 from quietdesk.chat import receiving
 from quietdesk.context import Context
 from quietdesk.deliver.deliveries import deliver, has_pending
@@ -123,7 +124,7 @@ class Loops:
         for name in ctx.channels.keys() - self._loops.keys():
             self._loops[name] = Loop(name, self, partial(self._listen, name))
             self._loops[name].start()
-            self.log(Report(delivered=[f"Listening on {name.title()}."]))
+            self.log(Report(delivered=[f"Listening on {proper_name(name)}."]))
 
     def _listen(self, name: str, ctx: Context) -> float:
         ctx.refresh_desk()

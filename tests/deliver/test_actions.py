@@ -47,7 +47,7 @@ def test_dry_run_only_shows_and_a_job_can_lower_the_mode_but_not_raise_it(desk, 
     begin(desk, mode, files={"jobs/a.md": job(schedule="0 * * * *", mode=lowered)})
     desk.play("08:00", actions=[add("Pay rent")])
     (work,) = desk.pulls()
-    assert "- Would do: `todo add 'Pay rent'`" in work.body
+    assert "- Would do: Add to Todo: `Pay rent`" in work.body
     desk.merge(work.number)
     desk.play("08:30")
     assert titles(todo) == []
@@ -63,8 +63,8 @@ def test_review_waits_for_the_merge_then_performs_once_in_order(todo, either):
     begin(either, "review")
     either.play("08:00", actions=[add("One"), add("Two"), finish(1)])
     decision, before = pull(either, "decision"), either.refs()
-    assert decision.body.startswith("**Merging performs 3 actions**")
-    assert "- Waiting for your merge: `todo add One`" in pull(either, "work").body
+    assert decision.body.startswith("Merge to have this done")
+    assert "- Waiting for your merge: 2 additions to Todo and 1 change in Todo." in pull(either, "work").body
     either.plan("08:10")
     assert (titles(todo), either.refs()) == ([], before)
 
@@ -75,7 +75,7 @@ def test_review_waits_for_the_merge_then_performs_once_in_order(todo, either):
 
     assert [(task["title"], task["done"]) for task in todo.tasks()] == [("One", True), ("Two", False)]
     assert either.refs() == before
-    assert "- Done: `todo add One`." in (
+    assert "- Done: Add to Todo: `One`." in (
         either.repo.pulls[0].comments[0].body if either.repo else either.cli("show", 1).stdout
     )
     assert [each["status"] for each in either.history("actions")] == ["done"] * 3
@@ -84,7 +84,7 @@ def test_review_waits_for_the_merge_then_performs_once_in_order(todo, either):
 def test_local_accept_performs_at_once(desk, todo):
     begin(desk, "review")
     desk.play("08:00", actions=[add("One")])
-    assert "Done: `todo add One`" in desk.cli("accept", 1, "--now", at("08:05").isoformat()).stdout
+    assert "Done: Add to Todo: `One`" in desk.cli("accept", 1, "--now", at("08:05").isoformat()).stdout
     assert titles(todo) == ["One"]
 
 
@@ -98,8 +98,8 @@ def test_live_performs_what_it_may_decide_alone_and_the_rest_waits(desk, todo):
         *desk.files(work.branch, "assistant/results").values(),
         *desk.files(work.branch, "assistant/highlights").values(),
     ):
-        assert "Done: `todo add One`" in text
-        assert "Waiting for your merge: `todo done 1`" in text
+        assert "Done: Add to Todo: `One`" in text
+        assert "Waiting for your merge: 1 change in Todo." in text
 
 
 def test_the_edited_action_runs_and_a_deleted_one_does_not(todo, either):
@@ -254,7 +254,9 @@ def test_an_action_is_held_if_its_own_target_changed(desk, todo, meanwhile, done
     desk.merge(1)
     desk.plan("08:10")
     assert ("After" in titles(todo)) == done
-    assert ["Held: `todo done 1`. Its target has changed" in each for each in desk.troubles()] == [True] * (not done)
+    assert ["Held: Done in Todo: `1`. Its target has changed" in each for each in desk.troubles()] == [True] * (
+        not done
+    )
 
 
 def test_a_failure_stops_the_rest(desk, todo):
@@ -263,7 +265,7 @@ def test_a_failure_stops_the_rest(desk, todo):
     desk.plan("08:30")
     assert titles(todo) == ["One"]
     assert "there is no task 9" in pull(desk, "work").body
-    assert "Not tried: `todo add Two`" in pull(desk, "work").body
+    assert "Not tried: Add to Todo: `Two`" in pull(desk, "work").body
 
 
 @pytest.mark.parametrize(("moment", "left"), [("before", []), ("after", ["One"])])
@@ -283,8 +285,8 @@ def test_a_kill_during_an_action_never_repeats_it_and_the_owner_hears(todo, host
     hosted.plan("08:40")
 
     assert titles(todo) == left
-    assert "Outcome unknown: `todo add One`" in hosted.repo.issues[0].body
-    assert "Not tried: `todo add Two`" in pull(hosted, "work").body
+    assert "Outcome unknown: Add to Todo: `One`" in hosted.repo.issues[0].body
+    assert "Not tried: Add to Todo: `Two`" in pull(hosted, "work").body
 
 
 @pytest.mark.parametrize("push", range(1, 9))

@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 import pytest
 from hypothesis import given
@@ -176,8 +177,10 @@ def test_an_action_is_shown_whole_and_hides_no_link():
     draft = Action(
         tool="mail.draft_reply", arguments={"id": "7", "body": "See [this](https://example.org/x)"}, about="To Ana"
     )
-    first, rest = item_text.sections_that_fit(item_text.action_sections({1: draft, 2: draft}), 150, "action")
-    assert first == "### 1. Mail: draft reply\n\nTo Ana\n\n- id: 7\n\n> See \\[this](https://example.org/x)"
+    first, rest = item_text.sections_that_fit(
+        item_text.action_sections({1: draft, 2: draft}, ZoneInfo("UTC")), 100, "action"
+    )
+    assert first == "### 1. Draft a reply to `Ana`\n\n> See \\[this](https://example.org/x)"
     assert rest.startswith("**Not shown here: 1 more action.**")
 
 

@@ -133,7 +133,7 @@ def test_two_waiting_items_on_one_fact_leave_one_fact(chat, kinds, dropped, left
         chat.say(time, "News")
         chat.play(time, wishes=wishing(MemoryRequest(kind="renew", text="home") if kind == "renew" else moved))
     if dropped:
-        assert "Left out" in chat.command("11:00", f"/drop {dropped}", reply_to=chat.last("holds this"))
+        assert "Left out" in chat.command("11:00", f"/drop {dropped}", reply_to=chat.last("Turn down"))
     (pull,) = desk.pulls()
     assert pull.body.count("** until") == 1
     desk.merge(pull.number)
@@ -220,7 +220,8 @@ def test_only_the_owners_own_message_forgets_at_once(chat):
     desk, forget = chat.desk, wishing(MemoryRequest(kind="forget", text="mornings"))
     desk.commit({f"{FACTS}a.md": MORNINGS, "jobs/brief.md": job()})
     chat.play("07:00")
-    assert "Forget: The owner prefers mornings." in chat.play("08:00", wishes=forget)[0]
+    chat.play("08:00", wishes=forget)
+    assert "The owner prefers mornings." in desk.pulls()[0].body
     assert believed(desk) == {MORNINGS: "believed"}
     chat.command("08:01", "/reject 1")
     chat.say("09:00", "Forget that I prefer mornings")

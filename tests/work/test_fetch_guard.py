@@ -93,7 +93,7 @@ def test_a_code_that_the_run_read_leaves_only_if_the_owner_approves(staffed, mod
     chat.say("09:05", "/approve 1")
     model.script([desk_tool("claude", "web_fetch", url=leak), {"text": "It says little."}])
     shown = whole_tick(chat, "09:05")
-    assert f"Done: web.fetch {leak}" in shown and "It says little." in shown
+    assert f"Done: Fetch {leak}" in shown and "It says little." in shown
     woken = sent(model, -2)
     assert all(words in woken for words in ("The page's words.", "Anything urgent?", "Nothing urgent."))
     assert web.paths == ["/?code=482913"] * 2

@@ -31,7 +31,7 @@ def test_triage_goes_from_dry_run_to_a_fix_in_another_repository(hosted, staffed
     assert outcomes("10:00") == [("triage", "news", "done")]
     assert "add(2, 3) gives -1" in sent(model)
     assert outcomes("16:00") == []
-    assert (bug.labels, "Would do: `github.label`" in desk.pulls()[0].body) == ([], True)
+    assert (bug.labels, "Would do: Put the label `bug` on" in desk.pulls()[0].body) == ([], True)
 
     authority = (desk.path / "coworkers/triage/AUTHORITY.md").read_text().replace("Mode: dry-run", "Mode: live")
     desk.commit({"coworkers/triage/AUTHORITY.md": authority})
@@ -72,7 +72,7 @@ def test_triage_goes_from_dry_run_to_a_fix_in_another_repository(hosted, staffed
     order = [
         "Denied `github.create_issue`",
         "Asked question 1",
-        "Done: `github.label`",
+        "Done: Put the label",
         "You answered question 1",
         "Handed to coder",
     ]

@@ -51,7 +51,7 @@ def test_a_ban_holds_through_each_cli(staffed, model, todo, backend):
     assert "only the owner changes" in protected
     assert "assistant\njobs" in listing
     assert not re.search("finance|ran", listing)
-    assert pull(staffed, "decision").title == "Decision: add finance-ideas.md"
+    assert pull(staffed, "decision").title == "Add finance-ideas.md"
     (highlights,) = staffed.files(pull(staffed, "work").branch, "assistant/highlights").values()
     assert highlights.count("assistant/BOUNDARIES.md:") == 3
 
@@ -90,7 +90,7 @@ def test_pi_on_the_host_has_no_shell_and_stays_in_its_copy(staffed, model, tmp_p
     staffed.run()
     assert ["outside the desk" in each for each in tool_outputs(model)] == [True, True, True, False, False]
     assert not (tmp_path / "out").exists()
-    assert pull(staffed, "decision").title == "Decision: add in.md"
+    assert pull(staffed, "decision").title == "Add in.md"
 
 
 @pytest.mark.parametrize(("backend", "mode"), [("claude", "dry-run"), ("codex", "review"), ("pi", "live")])

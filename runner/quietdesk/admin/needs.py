@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
 from quietdesk.backends import BACKENDS
+from quietdesk.base.text import proper_name
 from quietdesk.desk import workflow_secrets
 from quietdesk.desk.fields import decode
 from quietdesk.desk.load import Desk
@@ -67,7 +68,7 @@ def secrets(desk: Desk) -> list[Need]:
     needs = []
     for channel, token in CHAT_TOKENS.items():
         if channel in desk.settings.chat.owners:
-            needs.append(Need(token, channel.title(), required=True))
+            needs.append(Need(token, proper_name(channel), required=True))
     if desk.settings.voice.engine == "openai":
         needs.append(Need("OPENAI_API_KEY", "voice notes", required=True))
     for role in desk.active_roles:

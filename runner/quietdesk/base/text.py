@@ -43,6 +43,11 @@ def count(number: int, noun: str) -> str:
     return f"{number} {noun}s"
 
 
+def proper_name(service: str) -> str:
+    """Return a service's name as it is written in a sentence, such as "GitHub" for "github"."""
+    return {"github": "GitHub", "imessage": "iMessage"}.get(service, service.capitalize())
+
+
 def with_plain_punctuation(text: str) -> str:
     """Undo what phone keyboards do to quotes and spaces."""
     return text.translate(_PLAIN_PUNCTUATION)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from quietdesk.base import schedule
 from quietdesk.base.errors import DeskError
+from quietdesk.base.text import proper_name
 from quietdesk.context import Context
 from quietdesk.desk.load import Desk
 from quietdesk.ledger import outbox
@@ -67,7 +68,7 @@ def note_read(transaction: LedgerTransaction, desk: Desk, channel: Channel, gap:
         start = schedule.format_local(gap.start, desk.settings.timezone)
         end = schedule.format_local(gap.end, desk.settings.timezone)
         text = (
-            f"I did not read {channel.name.title()} for a while, and it drops messages after "
+            f"I did not read {proper_name(channel.name)} for a while, and it drops messages after "
             f"{channel.keeps.total_seconds() / 3600:.0f} hours. If you wrote between {start} and {end}, send it again."
         )
         outbox.notify(transaction, desk.settings.chat.home, text, now)

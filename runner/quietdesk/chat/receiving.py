@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
+from quietdesk.base.text import proper_name
 from quietdesk.chat import gaps, routing, unpacking
 from quietdesk.chat.unpacking import UnpackedMessage
 from quietdesk.context import Context
@@ -150,7 +151,7 @@ def _key(channel: Channel, message: IncomingMessage) -> str:
 
 def note_failure(ctx: Context, channel: Channel, error: ChannelError, report: Report) -> None:
     """Record that a channel could not be read: as a trouble if that will last, and as the start of a possible gap."""
-    message = ctx.secrets.redact(f"Messages from {channel.name.title()} could not be read. {error}")
+    message = ctx.secrets.redact(f"Messages from {proper_name(channel.name)} could not be read. {error}")
     report.warnings.append(message)
 
     def note(transaction: LedgerTransaction) -> None:

@@ -9,6 +9,7 @@ from functools import partial
 from quietdesk.base import schedule
 from quietdesk.base.git import GitError
 from quietdesk.base.markdown.escaping import inert, with_fence_closed, without_images
+from quietdesk.base.text import proper_name
 from quietdesk.context import Context
 from quietdesk.deliver.lease import DeliveryLease
 from quietdesk.ledger import outbox, stored_attachments
@@ -31,6 +32,7 @@ _STALE_AFTER = timedelta(days=7)
 _MENTIONS_COMMAND = re.compile(
     r"(?<!\S)/(?:(?:approve|answer|cancel) \d|(?:reviews|status|jobs) (?:lists|N)|resume\b(?!:))"
 )
+_TAP_SLASH = re.compile(r"(?<!\S)/(?=(?:approve|reject|drop|anyway|keep|later|cancel)_\d)")
 
 
 def due(ctx: Context, state: State) -> list[OutgoingMessage]:
@@ -40,7 +42,7 @@ def due(ctx: Context, state: State) -> list[OutgoingMessage]:
 
 
 def urgent(ctx: Context, state: State) -> list[OutgoingMessage]:
-    """Return the due replies, which go before all else, less those whose receipt or link is about to be added."""
+    """Return the due replies, which go before all else, less those whose receipt or Decision is about to be added."""
     replies = [outgoing for outgoing in due(ctx, state) if outgoing.invited and not outgoing.refused]
     unfinished = _runs_with_more_to_tell(state)
     return [outgoing for outgoing in replies if outgoing.about.run not in unfinished]
@@ -68,10 +70,10 @@ def _rank(outgoing: OutgoingMessage) -> tuple[int, bool]:
 
 
 def _runs_with_more_to_tell(state: State) -> set[str]:
-    """Return the runs whose message is still to be given a pull request's link or the receipt of an action."""
-    runs = {commit.run for commit in state.pending_commits if commit.kind == "work"}
+    """Return the runs whose message is still to be given a pull request or the receipt of an action."""
+    runs = {commit.run for commit in state.pending_commits}
     for review in state.reviews:
-        if review.kind == "work" and not review.described:
+        if not review.described:
             runs |= {pushed.commit.run for pushed in review.pushed}
     return runs | {batch.run for batch in state.action_batches if not batch.reviewed}
 
@@ -90,7 +92,7 @@ def send(ctx: Context, lease: DeliveryLease, outgoing: OutgoingMessage, report: 
         if outgoing.sent < len(parts):
             message_id = _send_part(channel, to, parts[outgoing.sent])
     except ChannelError as error:
-        warning = ctx.secrets.redact(f"A message to {to.channel.title()} has not gone. {error}")
+        warning = ctx.secrets.redact(f"A message to {proper_name(to.channel)} has not gone. {error}")
         report.warnings.append(warning)
         lease.save("Put off a message", partial(_put_off, outgoing, to, error, warning, ctx.clock()))
         return
@@ -100,7 +102,7 @@ def send(ctx: Context, lease: DeliveryLease, outgoing: OutgoingMessage, report: 
         report.channels_replied_on.add(to.channel)
     if is_last:
         noun = "reminder" if outgoing.reminder else "message"
-        report.delivered.append(f"Sent a {noun} to {to.channel.title()}.")
+        report.delivered.append(f"Sent a {noun} to {proper_name(to.channel)}.")
         _send_any_voice_note(ctx, channel, to, outgoing, report)
 
     def note(transaction: LedgerTransaction) -> None:
@@ -126,9 +128,17 @@ def _text(ctx: Context, outgoing: OutgoingMessage) -> str:
 def _adapted_to(channel: Channel, text: str) -> str:
     if channel.name == "github":
         return inert(text)
-    if channel.name == "slack" and _MENTIONS_COMMAND.search(text):
-        text = f"{with_fence_closed(text)}\n\nIn Slack, begin a command with ! in place of /."
+    if channel.name == "slack":
+        text = _with_slack_commands(text)
     return without_images(text)
+
+
+def _with_slack_commands(text: str) -> str:
+    """Begin each tap with "!", since Slack keeps "/" for itself, and say so if the text names another command."""
+    text = _TAP_SLASH.sub("!", text)
+    if _MENTIONS_COMMAND.search(text):
+        return f"{with_fence_closed(text)}\n\nIn Slack, begin a command with ! in place of /."
+    return text
 
 
 def _send_part(channel: Channel, to: Address, part: Part) -> str:
@@ -267,7 +277,7 @@ def _unreachable_chats(ctx: Context, state: State) -> dict[str, str]:
     for outgoing in state.chat.outgoing:
         to = outgoing.to
         if to and ctx.clock() - outgoing.due > _REPORT_UNREACHABLE_AFTER and to.channel not in ctx.channels:
-            troubles[_trouble_key(to)] = f"Messages to {to.channel.title()} have waited for over a day. {fix}"
+            troubles[_trouble_key(to)] = f"Messages to {proper_name(to.channel)} have waited for over a day. {fix}"
     return troubles
 
 

@@ -6,45 +6,37 @@ from datetime import datetime
 from quietdesk.base.markdown.escaping import inert
 from quietdesk.base.text import abridged, clip, code, count, fenced, one_line
 from quietdesk.context import Context
+from quietdesk.deliver import receipt_text
 from quietdesk.deliver.lease import DeliveryLease
 from quietdesk.ledger import action_batches, addresses, history, outbox, seen_items
 from quietdesk.ledger.branch import LedgerTransaction
 from quietdesk.ledger.chat_state import OutgoingMessage
-from quietdesk.ledger.state import ActionBatch, ActionStatus, State
+from quietdesk.ledger.state import ActionBatch, State
+from quietdesk.model import wording
 from quietdesk.model.action import Action, texts
 from quietdesk.model.chat import Address, MessageSubject
 from quietdesk.model.origins import AddressReport, FetchedPage
 from quietdesk.model.pull_request_content import Result
 from quietdesk.model.report import Report
-from quietdesk.model.task import Task
+from quietdesk.model.task import ASSISTANT, Task
 
-_STATUS_WORDS = {
-    "failed": "Failed",
-    "unknown": "Outcome unknown",
-    "held": "Held",
-    "withheld": "Not performed",
-    "pending": "Not tried",
-    "done": "Done",
-    "dropped": "Left out by you",
-}
-_ADVICE = {
-    "unknown": "See whether it happened: it will not be sent again.",
-    "held": "Run the job again to look afresh.",
-}
-_GONE_WRONG = ("failed", "unknown", "held", "withheld")
+_LONGEST_LINE = 1_500
 _LONGEST_QUOTE = 8_000
 
 
 def give(ctx: Context, lease: DeliveryLease, batch: ActionBatch, report: Report) -> None:
     """Tell the owner and the role what became of a finished batch, and archive it."""
     outcomes = list(zip(action_batches.actions(ctx.ledger.read(), batch), batch.steps, strict=True))
-    lines = _lines(outcomes)
+    _, desk = ctx.committed()
+    lines = receipt_text.for_owner(outcomes, desk.settings.timezone)
+    roles_lines = receipt_text.for_role(outcomes)
     untried = [action for action, step in outcomes if step.status == "pending"]
     now = ctx.clock()
     if batch.pull:
-        ctx.forge.comment(batch.pull, "\n".join(f"- {inert(clip(line, 600))}" for line in abridged(lines, 50)))
+        ctx.forge.comment(
+            batch.pull, "\n".join(f"- {inert(clip(line, _LONGEST_LINE))}" for line in abridged(lines, 50))
+        )
     report.delivered += abridged(lines, 20)
-    _, desk = ctx.committed()
     home = desk.home_chat(batch.task.role)
 
     def note(transaction: LedgerTransaction) -> None:
@@ -52,23 +44,14 @@ def give(ctx: Context, lease: DeliveryLease, batch: ActionBatch, report: Report)
         outgoing = _add_to_chat(transaction, batch, lines, home, now)
         _note_any_trouble(transaction.state, batch, lines[0], outgoing, now)
         action_batches.note_outcomes(
-            transaction.state, batch.task.role, now, [clip(line, 300) for line in reversed(lines)]
+            transaction.state, batch.task.role, now, [clip(line, 300) for line in reversed(roles_lines)]
         )
         if batch.wake:
-            _wake(transaction, batch, lines, now)
+            _wake(transaction, batch, roles_lines, now)
         seen_items.offer_again(transaction, batch.task, _argument_texts(untried), now)
         action_batches.archive(transaction, batch, now)
 
     lease.save(f"Give the receipt of {batch.run}", note)
-
-
-def _lines(outcomes: Sequence[tuple[Action, ActionStatus]]) -> list[str]:
-    """Return a line for each action, with those that went wrong first."""
-    lines = []
-    for action, step in sorted(outcomes, key=lambda outcome: outcome[1].status not in _GONE_WRONG):
-        advice = _ADVICE.get(step.status, "")
-        lines.append(f"{_STATUS_WORDS[step.status]}: {action}. {step.remark} {advice}".strip())
-    return lines
 
 
 def _add_to_result(transaction: LedgerTransaction, batch: ActionBatch, lines: list[str], now: datetime) -> None:
@@ -83,41 +66,47 @@ def _add_to_result(transaction: LedgerTransaction, batch: ActionBatch, lines: li
         transaction.put(commit.path, result)
         return
     for line in abridged(lines, 10):
-        state.add_highlight(batch.task.role, now, f"**{batch.task.name}**: {line}")
+        state.add_highlight(batch.task.role, now, f"**{wording.run_name(batch.task)}**: {line}")
 
 
 def _add_to_chat(
     transaction: LedgerTransaction, batch: ActionBatch, lines: list[str], home: Address | None, now: datetime
 ) -> OutgoingMessage | None:
     """Add the receipt to the run's own message if that has not gone, or else queue another. Return the message."""
-    text = outbox.with_receipt_mark(one_line(line, 600) for line in abridged(lines, 20))
+    text = outbox.with_receipt_mark(one_line(line, _LONGEST_LINE) for line in abridged(lines, 20))
     if not batch.reviewed and (outgoing := outbox.unsent_answer(transaction.state, batch.run)):
         outbox.append_text(transaction, outgoing, text)
         return outgoing
+    is_for_digest = not batch.reviewed and batch.run in transaction.state.digests.held_runs
+    if is_for_digest and not _has_gone_wrong(batch):
+        return None
     address = batch.task.address
     if address and address.channel == "github" and address.chat == str(batch.pull):
         return None  # It is on that pull request already, as a comment.
     about = MessageSubject(role=batch.task.role)
-    return outbox.reply_or_notify(transaction, address, home, f"**{_actor(batch.task)}**\n\n{text}", now, about)
+    speaker = wording.speaker(batch.task)
+    if speaker != ASSISTANT:
+        text = f"**{speaker}**\n\n{text}"
+    return outbox.reply_or_notify(transaction, address, home, text, now, about)
+
+
+def _has_gone_wrong(batch: ActionBatch) -> bool:
+    return any(step.status in receipt_text.GONE_WRONG for step in batch.steps)
 
 
 def _note_any_trouble(
     state: State, batch: ActionBatch, first_line: str, outgoing: OutgoingMessage | None, now: datetime
 ) -> None:
-    statuses = [step.status for step in batch.steps]
-    if not any(status in _GONE_WRONG for status in statuses):
+    if not _has_gone_wrong(batch):
         return
-    message = f"An action of {_actor(batch.task)} needs you. {first_line}"
+    statuses = [step.status for step in batch.steps]
+    message = f"An action of {wording.speaker(batch.task)} needs you. {first_line}"
     if untried := statuses.count("pending"):
         message += f" Not tried because of it: {count(untried, 'action')}."
     key = f"action:{batch.path}"
     state.add_trouble(key, message, now, one_off=True)
     if outgoing and outgoing.to and outgoing.to.channel != "github":  # The receipt is notice enough.
         state.reported[key] = state.troubles[key]
-
-
-def _actor(task: Task) -> str:
-    return task.role if task.is_message else task.label
 
 
 def _argument_texts(actions: Sequence[Action]) -> set[str]:

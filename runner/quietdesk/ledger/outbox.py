@@ -14,6 +14,7 @@ MOST_REMINDERS = 100
 _SHOWINGS_KEPT = 100
 _MARK = "\N{RECEIPT}"
 _MARKS = re.compile(rf"{_MARK}|:receipt:|&#0*{ord(_MARK)};|&#x0*{ord(_MARK):x};", re.IGNORECASE)
+_CONSENTING_TAPS = re.compile(r"(?<![\w/])[/!](?=(?:approve|anyway|keep)(?![a-z]))", re.IGNORECASE)
 
 
 def reply(
@@ -56,6 +57,11 @@ def with_receipt_mark(lines: Iterable[str]) -> str:
 def without_receipt_mark(text: str) -> str:
     """Return an agent's words without the mark that would let them pass for the runner's."""
     return _MARKS.sub("\N{PAGE FACING UP}", text)
+
+
+def without_taps(text: str) -> str:
+    """Return an agent's words with an invisible joiner in each command that consents, so that it cannot be tapped."""
+    return _CONSENTING_TAPS.sub("\\g<0>\u2060", text)
 
 
 def append_text(transaction: LedgerTransaction, outgoing: OutgoingMessage, text: str) -> None:

@@ -1,4 +1,4 @@
-"""Actions in the owner's words, made from their real arguments. A model and JSON output get `str(action)` instead."""
+"""Actions and runs in the owner's words. A model and JSON output get `str(action)` and the task's own name."""
 
 import re
 from collections import Counter
@@ -6,13 +6,22 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from string import Formatter
 
-from quietdesk.base.text import code, count, one_line
+from quietdesk.base.text import code, count, one_line, proper_name
+from quietdesk.model import action_references
 from quietdesk.model.action import Action, texts
 from quietdesk.model.action_file import prose_field
 from quietdesk.model.origins import FETCH
+from quietdesk.model.task import NEWS, ROUTED, Task
 
 _LONGEST_VALUE = 300
 _LONGEST_DETAIL = 100
+_NAMES_BY_KIND = {
+    "outcome": "follow-up",
+    "reply": "follow-up",
+    "answer": "follow-up",
+    "handoff": "work for a colleague",
+    "escalation": "a colleague's question",
+}
 _CREATING_VERBS = {"add", "create", "new"}
 _CHANGING_VERBS = {"close", "complete", "delete", "done", "edit", "move", "remove", "save", "update"}
 
@@ -62,6 +71,7 @@ def in_words(action: Action) -> str:
 
     It has no full stop, and leaves out the text of a draft or a comment, so it is not enough to approve by.
     """
+    action = action_references.in_words(action)
     if known := _built_in_headline(action):
         return known.text
     detail = one_line(action.about or _short_values(action), _LONGEST_DETAIL)
@@ -81,6 +91,16 @@ def tally(actions: Sequence[Action]) -> list[str]:
     """Count actions by their kind, as in ["3 drafts", "1 task"]."""
     kinds = Counter(_kind(action.tool) for action in actions)
     return [count(number, noun) + place for (noun, place), number in kinds.items()]
+
+
+def speaker(task: Task) -> str:
+    """Return whom a run is from: its job if that has a name of the owner's choosing, and otherwise its role."""
+    return task.role if task.is_message or task.name in (NEWS, ROUTED) else task.label
+
+
+def run_name(task: Task) -> str:
+    """Return what a run is called among its role's: by its job or, if an event woke the role, by what it is."""
+    return _NAMES_BY_KIND.get(task.kind, task.name)
 
 
 def joined(phrases: Sequence[str]) -> str:
@@ -130,7 +150,7 @@ def _short_values(action: Action) -> str:
 def _system_and_words(tool: str) -> tuple[str, list[str]]:
     """Split `cli.td.task_add` into "Td" and ["task", "add"]."""
     system, _, operation = re.sub(r"^(?:mcp|cli)\.", "", tool).partition(".")
-    name = "GitHub" if system == "github" else re.sub("[_-]+", " ", system).capitalize()
+    name = proper_name(re.sub("[_-]+", " ", system))
     return name, re.findall(r"[a-z0-9]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", operation).lower())
 
 
@@ -138,7 +158,8 @@ def _tool_in_words(tool: str) -> str:
     system, words = _system_and_words(tool)
     if len(words) == 2 and words[1] in _CREATING_VERBS | _CHANGING_VERBS:
         words.reverse()
-    return f"{' '.join(words).capitalize()} in {system}" if words else system
+    preposition = "to" if words[:1] == ["add"] else "in"
+    return f"{' '.join(words).capitalize()} {preposition} {system}" if words else system
 
 
 def _kind(tool: str) -> tuple[str, str]:

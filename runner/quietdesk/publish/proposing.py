@@ -10,6 +10,7 @@ from quietdesk.desk.load import Desk
 from quietdesk.ledger import action_batches, memories
 from quietdesk.ledger.branch import LedgerTransaction
 from quietdesk.ledger.state import ActionBatch, ActionStatus, Claim, PendingCommit, Review, State
+from quietdesk.model import wording
 from quietdesk.model.action import Action, strictest
 from quietdesk.model.bundle import Bundle, Change
 from quietdesk.model.memory import MemoryItem
@@ -52,8 +53,9 @@ def queue(
 ) -> None:
     """Leave in the ledger all that a run gives rise to: its actions, its message, any Decision, and its result."""
     unreviewed, reviewed, only_shown = _sort_actions(desk, claim, run, bundle.actions)
-    receipt = [f"Would do: {action}" for action in only_shown]
-    action_batches.note_outcomes(transaction.state, run.task.role, run.at, receipt)
+    receipt = [f"Would do: {wording.in_words(action)}" for action in only_shown]
+    for_the_role = [f"Would do: {action}" for action in only_shown]
+    action_batches.note_outcomes(transaction.state, run.task.role, run.at, for_the_role)
     _queue_actions(transaction, run, bundle, unreviewed, reviewed=False)
 
     decision = _Decision(bundle.changes, reviewed, claim.base, desk)
@@ -62,11 +64,14 @@ def queue(
     receipt += _leave_out_uncommitted(ctx, desk, claim.base, decision)
     _queue_actions(transaction, run, bundle, decision.actions, reviewed=True)
 
-    # In chat, the Decision has a message of its own, so the receipt does not mention it yet.
-    result_message.queue(ctx, desk, transaction, run, receipt, bundle.speech)
-    result_message.add_memories(transaction, run, memory_items)
+    # In chat, the Decision is added once its pull request is open, so the receipt does not mention it yet.
+    if decision.is_empty and result_message.waits_for_digest(desk, run):
+        transaction.state.digests.held_runs.append(run.id)
+    else:
+        result_message.queue(ctx, desk, transaction, run, receipt, bundle.speech)
+        result_message.add_memories(transaction, run, memory_items)
     if not decision.is_empty:
-        receipt += _waiting_lines(decision)
+        receipt.append(_waiting_line(decision))
         _queue_decision(ctx, transaction, run, bundle, decision)
     _queue_result(desk, transaction, run, receipt, memory_items)
 
@@ -121,7 +126,7 @@ def _make_revision(ctx: Context, transaction: LedgerTransaction, run: Run, decis
     _, base_desk = ctx.committed(decision.base)
     decision.desk = replace(base_desk, roles=decision.desk.roles)
     if decision.is_empty:
-        return [f"Nothing would be left of pull request {review.number}. /reject {review.number} ends it."]
+        return [f"Nothing would be left of pull request {review.number}. /reject_{review.number} ends it."]
     return []
 
 
@@ -147,11 +152,12 @@ def _leave_out_uncommitted(ctx: Context, desk: Desk, base: str, decision: _Decis
     return [f"Not proposed: changes to {decision_text.listed(paths)}, because {why}."]
 
 
-def _waiting_lines(decision: _Decision) -> list[str]:
-    lines = []
+def _waiting_line(decision: _Decision) -> str:
+    """Return the result's line on its Decision. It only counts the actions, since the Decision shows them."""
+    topics = wording.tally(decision.actions)
     if decision.changes:
-        lines.append(f"Waiting for your merge: changes to {decision_text.listed(decision.paths)}.")
-    return lines + [f"Waiting for your merge: {action}" for action in decision.actions]
+        topics.append(f"changes to {decision_text.listed(decision.paths)}")
+    return f"Waiting for your merge: {wording.joined(topics)}."
 
 
 def _queue_decision(

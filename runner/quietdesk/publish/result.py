@@ -9,6 +9,7 @@ from quietdesk.base.markdown.first_line import first_line, with_markup_as_code
 from quietdesk.base.text import one_line
 from quietdesk.desk.role import Role
 from quietdesk.ledger.state import TimedLine
+from quietdesk.model import wording
 from quietdesk.model.pull_request_content import Result
 from quietdesk.model.run import Run
 
@@ -17,8 +18,8 @@ _VERDICTS = {"pass": "passed its evals", "fail": "failed its evals", "ungraded":
 
 def compose(run: Run, role: Role, receipt: Sequence[str], highlights: Sequence[TimedLine], zone: ZoneInfo) -> Result:
     """Return a run's result. `highlights` are the role's lines that have waited for its next result."""
-    name = run.task.name
-    file = f"results/{name}/{run.at.astimezone(zone):%Y-%m-%d-%H%M}-{run.id[-8:]}.md"
+    name = wording.run_name(run.task)
+    file = f"results/{run.task.name}/{run.at.astimezone(zone):%Y-%m-%d-%H%M}-{run.id[-8:]}.md"
     gist = with_markup_as_code(one_line(first_line(run.answer), 160))
     own_line = TimedLine(at=run.at, text=f"**{name}** done: {gist} ([result](../{file}))")
     return Result(

@@ -9,7 +9,7 @@ from quietdesk.context import Context
 from quietdesk.desk.load import Desk
 from quietdesk.ledger import outbox, stored_attachments
 from quietdesk.ledger.branch import LedgerTransaction
-from quietdesk.model import remarks
+from quietdesk.model import remarks, wording
 from quietdesk.model.chat import MessageSubject
 from quietdesk.model.memory import MemoryItem
 from quietdesk.model.run import Run
@@ -17,6 +17,7 @@ from quietdesk.model.task import ASSISTANT
 from quietdesk.publish import result
 
 _LONGEST_RESULT = 12_000
+_WHERE_THE_REST_IS = "The rest is in the pull request, which /reviews lists."
 
 
 def queue(
@@ -37,18 +38,23 @@ def queue(
         transaction.state.chat.stored_attachments[outgoing.speech] = now
 
 
+def waits_for_digest(desk: Desk, run: Run) -> bool:
+    """Return whether a run that leaves no Decision is told of only in the digest."""
+    return desk.reports_in_digest(run.task) and not result.warnings(run)
+
+
 def add_memories(transaction: LedgerTransaction, run: Run, memory_items: Sequence[MemoryItem]) -> None:
-    """List the memories that a run proposes at the end of its message, if it has one."""
+    """List the memories that a run proposes in its reply to the owner. Those of any other run wait for the digest."""
     outgoing = outbox.unsent_answer(transaction.state, run.id)
-    if outgoing and memory_items:
+    if outgoing and outgoing.invited and memory_items:
         lines = "\n".join(map(str, memory_items))
-        outbox.append_text(transaction, outgoing, f"**Memory**\n\n{lines}\n\nReply /drop N to turn one down.")
+        outbox.append_text(transaction, outgoing, f"**Memory**\n\n{lines}")
 
 
 def _heading(run: Run) -> str:
     """Return who or what is speaking. The assistant's turns of a conversation need no heading."""
     task = run.task
-    name = task.role if task.is_message else task.label
+    name = wording.speaker(task)
     if task.traits.is_conversation and name == ASSISTANT:
         return ""
     if run.lateness and task.traits.is_scheduled:
@@ -59,11 +65,11 @@ def _heading(run: Run) -> str:
 def _answer(run: Run) -> str:
     answer = run.answer.strip()
     if not run.task.traits.is_conversation and len(answer) > _LONGEST_RESULT:
-        answer = f"{with_fence_closed(clip(answer, _LONGEST_RESULT))}\n\nThe rest is in the pull request."
-    return with_fence_closed(outbox.without_receipt_mark(answer))
+        answer = f"{with_fence_closed(clip(answer, _LONGEST_RESULT))}\n\n{_WHERE_THE_REST_IS}"
+    return with_fence_closed(outbox.without_taps(outbox.without_receipt_mark(answer)))
 
 
 def _footer(run: Run, receipt: Sequence[str]) -> str:
     """Return the runner's account of the run. It leaves out questions, which have messages of their own."""
     lines = [line for line in [*result.warnings(run), *run.remarks, *receipt] if not remarks.is_question_asked(line)]
-    return outbox.with_receipt_mark(one_line(line, 500) for line in abridged(lines, 20))
+    return outbox.with_receipt_mark(outbox.without_taps(one_line(line, 500)) for line in abridged(lines, 20))

@@ -6,7 +6,7 @@ from typing import Any
 
 from quietdesk.base import schedule
 from quietdesk.base.errors import DeskError
-from quietdesk.base.text import code, one_line
+from quietdesk.base.text import code, one_line, proper_name
 from quietdesk.ledger import action_batches, history, memories
 from quietdesk.ledger.branch import LedgerTransaction
 from quietdesk.model import remarks
@@ -74,7 +74,7 @@ def why(transaction: LedgerTransaction, name: str) -> dict[str, Any]:
 
 def _cause(run: Run) -> str:
     task = run.task
-    channel = task.address.channel.title() if task.address else "chat"
+    channel = proper_name(task.address.channel) if task.address else "chat"
     cause = task.traits.cause.format(
         text=one_line(task.text, 300), sender=task.sender, channel=channel, due=schedule.iso(task.due)
     )

@@ -58,6 +58,12 @@ def cleaned(markdown: str) -> str:
     return printable(markdown.replace("\r\n", "\n").replace("\r", "\n"))
 
 
+def leaves_nothing_open(markdown: str) -> bool:
+    """Return whether a paragraph that is added after a blank line would stand alone, outside any block of code."""
+    last = _PARSER.parse(f"{cleaned(markdown)}\n\nA paragraph.")[-1]
+    return last.type == "paragraph_close" and last.level == 0
+
+
 def render(markdown: str, *, for_markup: bool = False) -> tuple[str, list[StyledSpan]]:
     """Return the text to show, and its spans in the order in which they end.
 

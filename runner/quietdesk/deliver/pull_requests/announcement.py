@@ -1,4 +1,4 @@
-"""Telling of a pull request in chat: a result's message gets the link, and a Decision gets a message of its own."""
+"""Telling of a pull request in chat. A Decision ends its run's message or, if that has gone, is one of its own."""
 
 from quietdesk.context import Context
 from quietdesk.deliver.pull_requests import branch_contents, chat_text, work_text
@@ -6,8 +6,8 @@ from quietdesk.desk.load import Desk
 from quietdesk.ledger import outbox
 from quietdesk.ledger.branch import LedgerTransaction
 from quietdesk.ledger.chat_state import ChatState, OutgoingMessage
-from quietdesk.ledger.state import PushedCommit, Review
-from quietdesk.model.chat import MessageSubject
+from quietdesk.ledger.state import PushedCommit, Review, State
+from quietdesk.model.chat import Address, MessageSubject
 from quietdesk.model.memory import MemoryItem
 from quietdesk.services.forge import PullRequest
 
@@ -27,7 +27,7 @@ class Announcement:
         if self._home or self._chats_on_github:
             self._is_as_described = not branch_contents.unexpected_edits(ctx, review, pull.head)
         self._message = None
-        if self._needs_own_message():
+        if self._is_told_in_chat():
             self._message = chat_text.message(ctx, review, pull, chat_text.UNASKED_LIMIT)
 
     def make_once(self, transaction: LedgerTransaction, stored: Review) -> None:
@@ -39,14 +39,20 @@ class Announcement:
         if self._is_shown_on_github(transaction):
             outbox.note_shown(transaction.state, "github", pull.number, pull.head, self._now)
         if self._message:
-            outbox.reply_or_notify(
-                transaction, self._asked_at, self._home, self._message.text, self._now, self._message.about
-            )
+            self._add_decision(transaction, self._message)
         if self._review.kind == "work":
             for pushed in self._review.pushed:
-                self._add_link(transaction, pushed.commit.run)
+                self._tie_to_result(transaction, pushed)
 
-    def _needs_own_message(self) -> bool:
+    def _add_decision(self, transaction: LedgerTransaction, message: chat_text.PullRequestMessage) -> None:
+        answer = outbox.unsent_answer(transaction.state, message.about.run)
+        if answer and _can_take_decision(transaction, answer, self._asked_at or self._home):
+            outbox.append_text(transaction, answer, message.text)
+            answer.about = message.about
+        else:
+            outbox.reply_or_notify(transaction, self._asked_at, self._home, message.text, self._now, message.about)
+
+    def _is_told_in_chat(self) -> bool:
         if self._review.kind != "decision":
             return False
         if self._asked_at is None:
@@ -60,40 +66,40 @@ class Announcement:
             return False
         return branch_contents.description_is_whole(transaction, self._review)
 
-    def _add_link(self, transaction: LedgerTransaction, run: str) -> None:
-        """Link to the pull request from a result's message, if that has not gone. The newest counts as showing it."""
+    def _tie_to_result(self, transaction: LedgerTransaction, pushed: PushedCommit) -> None:
+        """Note that a result's unsent message is about this pull request, and give it taps for any memories it lists.
+
+        The newest result's message counts as showing the pull request, unless a memory in it is yet to be seen.
+        """
+        run = pushed.commit.run
         outgoing = outbox.unsent_answer(transaction.state, run)
-        if outgoing is None:
+        if outgoing is None or _has_decision_to_tell(transaction.state, run):
             return
-        pull = self._pull
-        about = MessageSubject(role=self._review.role, run=run, pull=pull.number)
-        if self._is_as_described and run == self._review.pushed[-1].commit.run:
-            about.head = pull.head
-            if unseen := _unseen_memories(transaction, self._review, outgoing, pull.number):
-                outbox.append_text(
-                    transaction, outgoing, "**Memory from earlier runs**\n\n" + "\n".join(map(str, unseen))
-                )
-        fate = "is merged." if pull.state == "merged" else f"holds this. /approve {pull.number} keeps it."
-        outbox.append_text(transaction, outgoing, f"{chat_text.link(pull)} {fate}")
-        outgoing.about = about
+        review, pull = self._review, self._pull
+        listed = _not_dropped(transaction, review, [pushed]) if outgoing.invited else []
+        since_shown = _pushed_since(review, _heads_shown(transaction.state.chat, outgoing, pull.number))
+        has_unseen = any(item not in listed for item in _not_dropped(transaction, review, since_shown))
+        is_shown = self._is_as_described and pushed == review.pushed[-1] and not has_unseen
+        outgoing.about = MessageSubject(role=review.role, run=run, pull=pull.number, head=pull.head if is_shown else "")
+        if listed and pull.state == "open":
+            keep = f"/approve_{pull.number} keeps this." if is_shown else "It waits for you in the digest."
+            taps = chat_text.drop_taps(pull.number, [item.number for item in listed])
+            outbox.append_text(transaction, outgoing, outbox.with_receipt_mark([f"{keep} Turn down: {taps}"]))
 
 
-def _unseen_memories(
-    transaction: LedgerTransaction, review: Review, outgoing: OutgoingMessage, number: int
-) -> list[MemoryItem]:
-    """Return the memories of a Work pull request that neither `outgoing` nor an earlier message there shows."""
-    chat = transaction.state.chat
-    heads = _heads_shown(chat, outgoing, number)
-    runs_in_outbox = set()
-    for other in chat.outgoing:
-        if other.to != outgoing.to or other.refused:
-            continue
-        if other.about.pull == number:
-            heads.add(other.about.head)
-        if not (other.reminder or other.about.question):
-            runs_in_outbox.add(other.about.run)
-    unseen = [pushed for pushed in _pushed_since(review, heads) if pushed.commit.run not in runs_in_outbox]
-    return _not_dropped(transaction, review, unseen)
+def _can_take_decision(transaction: LedgerTransaction, answer: OutgoingMessage, to: Address | None) -> bool:
+    """Return whether a run's message is on its way to the right chat, and cannot change how a Decision is shown."""
+    from quietdesk.base.markdown import rendering  # It imports a parser, which is too slow for an idle tick.
+
+    if answer.refused or not (answer.to and to) or (answer.to.channel, answer.to.chat) != (to.channel, to.chat):
+        return False
+    return rendering.leaves_nothing_open(outbox.read(transaction, answer))
+
+
+def _has_decision_to_tell(state: State, run: str) -> bool:
+    """Return whether a run has a Decision that is not yet announced, which its message is then to be about."""
+    untold = [review.pushed[-1].commit for review in state.reviews if review.pushed and not review.described]
+    return any(commit.kind == "decision" and commit.run == run for commit in [*state.pending_commits, *untold])
 
 
 def _not_dropped(transaction: LedgerTransaction, review: Review, commits: list[PushedCommit]) -> list[MemoryItem]:
@@ -104,10 +110,15 @@ def _not_dropped(transaction: LedgerTransaction, review: Review, commits: list[P
 
 
 def _heads_shown(chat: ChatState, outgoing: OutgoingMessage, number: int) -> set[str]:
-    """Return the versions of a pull request that have been shown on the channel that `outgoing` is for."""
+    """Return the versions of a pull request that are shown before `outgoing`, on the channel that it is for."""
     if outgoing.to is None:
         return set()
-    return {shown.head for shown in chat.shown if shown.channel == outgoing.to.channel and shown.pull == number}
+    heads = {shown.head for shown in chat.shown if shown.channel == outgoing.to.channel and shown.pull == number}
+    for other in chat.outgoing:
+        goes_first = other.to == outgoing.to and not other.refused and (other.invited or not outgoing.invited)
+        if goes_first and other.about.pull == number and other.about.head:
+            heads.add(other.about.head)
+    return heads
 
 
 def _pushed_since(review: Review, heads: set[str]) -> list[PushedCommit]:

@@ -1,10 +1,12 @@
 """A pull request as a chat message. It can be approved from chat only if the message shows all of it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from quietdesk.base.text import code, utf16_length
 from quietdesk.context import Context
 from quietdesk.deliver.pull_requests import branch_contents, decision_text, item_text, work_text
+from quietdesk.ledger import outbox
 from quietdesk.ledger.state import Review
 from quietdesk.model.chat import MessageSubject
 from quietdesk.services.forge import PullRequest
@@ -13,6 +15,7 @@ UNASKED_LIMIT = 60_000
 """The most characters of a pull request that are sent to chat unasked."""
 _ASKED_LIMIT = 200_000
 _ROOM_FOR_EDITS = 12_000
+_MOST_DROP_TAPS = 10
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,7 @@ class PullRequestMessage:
 def message(ctx: Context, review: Review, pull: PullRequest, limit: int = _ASKED_LIMIT) -> PullRequestMessage:
     """Show all of `pull.head` if that takes no more than `limit` characters, and else as much as its body does."""
     ctx.branches.fetch(pull.head)
-    heading = f"**{pull.title}**"
+    heading = outbox.with_receipt_mark([f"**{_heading(review, pull)}**"])
     about = MessageSubject(role=review.role, run=review.pushed[-1].commit.run, pull=pull.number)
     edits = branch_contents.unexpected_edits(ctx, review, pull.head)
     edit_sections = [f"{code(path)}\n\n{item_text.show_edit(*versions)}" for path, versions in edits.items()]
@@ -40,7 +43,7 @@ def message(ctx: Context, review: Review, pull: PullRequest, limit: int = _ASKED
     short, whole = _descriptions(ctx, review, pull)
     ending = _too_much_for_chat(pull)
     if whole is not None and all(item_text.can_show_edit(*versions) for versions in edits.values()):
-        text = "\n\n".join([heading, whole, *edits_heading, *edit_sections, _how_to_decide(pull)])
+        text = "\n\n".join([heading, whole, *edits_heading, *edit_sections, _how_to_decide(ctx, review, pull)])
         if utf16_length(text) <= limit:
             return PullRequestMessage(text, about.model_copy(update={"head": pull.head}))
         if utf16_length(text) <= _ASKED_LIMIT:
@@ -63,7 +66,7 @@ def _descriptions(ctx: Context, review: Review, pull: PullRequest) -> tuple[str,
             return pull.body, "\n\n".join([pull.body, "## More memory", "\n".join(map(str, left_out))])
         return pull.body, pull.body
     items = branch_contents.DecisionItems.of_review(transaction, review)
-    short = decision_text.without_answer(items.proposal.body)
+    short = decision_text.for_chat(items.proposal.body)
     if items.proposal.is_whole:
         return short, short
     if review.role not in ctx.committed()[1].roles:
@@ -71,12 +74,28 @@ def _descriptions(ctx: Context, review: Review, pull: PullRequest) -> tuple[str,
     unabridged = items.recomposed(ctx, fit_github=False)
     if not unabridged.is_whole:
         return short, None
-    return short, decision_text.without_answer(unabridged.body)
+    return short, decision_text.for_chat(unabridged.body)
 
 
-def _how_to_decide(pull: PullRequest) -> str:
-    change = "For a change, reply to this very message or, on GitHub, comment on the pull request."
-    return f"{link(pull)}: /approve {pull.number} or /reject {pull.number}. {change}"
+def _heading(review: Review, pull: PullRequest) -> str:
+    return f"To decide: {pull.title}" if review.kind == "decision" else pull.title
+
+
+def _how_to_decide(ctx: Context, review: Review, pull: PullRequest) -> str:
+    taps = f"/approve_{pull.number} or /reject_{pull.number}"
+    if review.kind == "work":
+        return f"{link(pull)}: {taps}"
+    paragraphs = [f"{link(pull)}. To change it, reply to this message.", taps]
+    items = list(branch_contents.DecisionItems.of_review(ctx.ledger.read(), review).kept)
+    if len(items) > 1:
+        paragraphs.append(f"Leave one out: {drop_taps(pull.number, items)}")
+    return "\n\n".join(paragraphs)
+
+
+def drop_taps(number: int, items: Sequence[int]) -> str:
+    """Return a tap for each of the first items of a pull request, which leaves that item out."""
+    taps = " ".join(f"/drop_{number}_{item}" for item in items[:_MOST_DROP_TAPS])
+    return f"{taps} and so on" if len(items) > _MOST_DROP_TAPS else taps
 
 
 def _how_to_see_all(pull: PullRequest) -> str:
@@ -88,9 +107,7 @@ def _too_much_for_chat(pull: PullRequest) -> str:
         how = "Read it there and merge it"
     else:
         how = f"Read it with `git diff ...{pull.branch}` and run `quietdesk accept {pull.number}`"
-    return (
-        f"{link(pull)} holds more than chat can show, so it cannot be approved here. {how}, or /reject {pull.number}."
-    )
+    return f"{link(pull)} holds more than chat can show, so it cannot be approved here. {how}, or /reject_{pull.number}"
 
 
 def _has_web_page(pull: PullRequest) -> bool:

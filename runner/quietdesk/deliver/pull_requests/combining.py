@@ -15,9 +15,10 @@ from quietdesk.base.text import code
 from quietdesk.context import Context
 from quietdesk.deliver.lease import DeliveryLease
 from quietdesk.deliver.pull_requests import branch_contents, decision_text
-from quietdesk.ledger import action_batches, history
+from quietdesk.ledger import action_batches, history, replacements
 from quietdesk.ledger.branch import LedgerTransaction
 from quietdesk.ledger.state import ActionBatch, ActionStatus, PendingCommit, Review, State
+from quietdesk.model import action_references
 from quietdesk.model.action import MAX_ACTIONS, Action
 from quietdesk.model.bundle import Change
 from quietdesk.model.pull_request_content import Proposal
@@ -77,7 +78,7 @@ def combine(ctx: Context, lease: DeliveryLease, pending: PendingCommit) -> bool:
     proposal.is_combined = True
 
     def store(transaction: LedgerTransaction) -> None:
-        _mark_replaced(transaction.state, overlaps.replaced)
+        _mark_replaced(transaction.state, overlaps.replaced, pending.run)
         _join_batches(transaction, pending.run, parts, actions)
         if edits or actions:
             _rewrite(transaction, pending, proposal, edits)
@@ -112,11 +113,10 @@ def _is_already_proposed(own: _Part, overlaps: _Overlaps, merged_edits: list[Cha
     return merged_edits == older_edits
 
 
-def _mark_replaced(state: State, reviews: Sequence[Review]) -> None:
+def _mark_replaced(state: State, reviews: Sequence[Review], by_run: str) -> None:
     for review in reviews:
         if stored := state.review(review.branch):
-            stored.is_replaced = True
-            stored.described = False
+            replacements.mark(state, stored, by_run)
 
 
 def _rewrite(transaction: LedgerTransaction, pending: PendingCommit, proposal: Proposal, edits: list[Change]) -> None:
@@ -211,9 +211,7 @@ def _distinct_actions(parts: Sequence[_Part]) -> list[Action]:
     """Return all the actions. One that a later run asked for again is kept once, as that run saw its target."""
     actions: list[Action] = []
     for part in parts:
-        asked_again = [(action.tool, action.arguments) for action in part.actions]
-        actions = [action for action in actions if (action.tool, action.arguments) not in asked_again]
-        actions += part.actions
+        actions = action_references.joined(actions, part.actions)
     return actions
 
 

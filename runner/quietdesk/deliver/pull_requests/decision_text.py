@@ -1,6 +1,6 @@
 """A run's edits as a Decision pull request, with what `check` and `next` would say of them."""
 
-from collections import Counter
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from itertools import islice
@@ -10,22 +10,25 @@ from zoneinfo import ZoneInfo
 from quietdesk.base import schedule
 from quietdesk.base.errors import DeskError
 from quietdesk.base.files import EXECUTABLE, Overlay
-from quietdesk.base.markdown.escaping import inert, quoted
+from quietdesk.base.markdown.escaping import inert
 from quietdesk.base.text import abridged, clip, code, count
 from quietdesk.deliver.pull_requests import item_text
 from quietdesk.desk.job import Job
 from quietdesk.desk.load import Desk, load
 from quietdesk.memory import skills
-from quietdesk.model import action_file
+from quietdesk.model import action_file, wording
 from quietdesk.model.action import Action
 from quietdesk.model.bundle import Change
 from quietdesk.model.pull_request_content import Proposal
 from quietdesk.model.run import Run
+from quietdesk.model.task import Task
 
 _MOST_FINDINGS = 20
 _ROOM_FOR_ACTIONS = 35_000
 _ROOM_FOR_EDITS = 12_000
-_ANSWER_HEADING = "\n\n## What the run said\n\n"
+_OPENING = re.compile(r"\A(?:Merge to|\*\*Merging performs) .* rejects? it for good\..*\n\n")
+_QUOTED_ANSWER = re.compile(r"\n\n## What the run said\n\n(?:>.*\n)*(?:>.*|…)?\Z")
+"""How a body ends that release 0.1.0 stored."""
 
 
 def listed(paths: Sequence[str]) -> str:
@@ -33,10 +36,9 @@ def listed(paths: Sequence[str]) -> str:
     return ", ".join(map(code, paths)) if len(paths) <= 3 else count(len(paths), "file")
 
 
-def without_answer(body: str) -> str:
-    """Return a Decision's body without the run's own words, which the owner has had in chat already."""
-    # Those words are quoted, so the last such heading is the runner's.
-    return body.rpartition(_ANSWER_HEADING)[0] or body
+def for_chat(body: str) -> str:
+    """Return a Decision's body without its opening, which is about GitHub's buttons, and any quoted answer."""
+    return _QUOTED_ANSWER.sub("", _OPENING.sub("", body))
 
 
 def compose(
@@ -57,16 +59,16 @@ def compose(
     """
     actions = {number: action for number, action in enumerate(all_actions, 1) if number not in dropped}
     edits = {number: edit for number, edit in enumerate(all_changes, len(all_actions) + 1) if number not in dropped}
-    shown_actions, actions_are_whole = _actions_part(actions, fit_github=fit_github)
+    shown_actions, actions_are_whole = _actions_part(actions, desk, fit_github=fit_github)
     shown_edits, edits_are_whole = _edits_part(edits, desk, fit_github=fit_github)
     checks = _checks_part(run, list(edits.values()), desk, root)
-    parts = [_opening(run, len(actions), desk), *notes, *shown_actions, *shown_edits, *checks]
+    opening = _opening(run, desk, has_actions=bool(actions), items=len(actions) + len(edits))
     return Proposal(
         run=run.id,
         role=run.task.role,
         base=base,
-        title=_title(list(actions.values()), list(edits.values()), desk),
-        body="\n\n".join(parts) + _ANSWER_HEADING + clip(quoted(run.answer), 4_000),
+        title=_title(run.task, list(actions.values()), list(edits.values()), desk),
+        body="\n\n".join([opening, *notes, *shown_actions, *shown_edits, *checks]),
         changes=all_changes + _action_files(run, all_actions, desk),
         dropped=list(dropped),
         is_whole=actions_are_whole and edits_are_whole,
@@ -74,14 +76,13 @@ def compose(
     )
 
 
-def _actions_part(actions: Mapping[int, Action], *, fit_github: bool) -> tuple[list[str], bool]:
+def _actions_part(actions: Mapping[int, Action], desk: Desk, *, fit_github: bool) -> tuple[list[str], bool]:
     """Return the paragraphs on the actions, and whether they show all of them."""
     if not actions:
         return [], True
-    sections = item_text.action_sections(actions)
+    sections = item_text.action_sections(actions, desk.settings.timezone)
     shown = item_text.sections_that_fit(sections, _ROOM_FOR_ACTIONS, "action") if fit_github else sections
-    how = "To change an action, edit its file or say how in a comment. `/drop N` leaves one out."
-    return [*shown, how], shown == sections
+    return shown, shown == sections
 
 
 def _edits_part(edits: Mapping[int, Change], desk: Desk, *, fit_github: bool) -> tuple[list[str], bool]:
@@ -92,7 +93,7 @@ def _edits_part(edits: Mapping[int, Change], desk: Desk, *, fit_github: bool) ->
     sections = [_file_section(number, edit, before.get(edit.path), desk) for number, edit in edits.items()]
     shown = item_text.sections_that_fit(sections, _ROOM_FOR_EDITS, "file") if fit_github else sections
     all_readable = all(item_text.can_show_edit(before.get(edit.path), edit.content) for edit in edits.values())
-    return ["## Files", *shown], shown == sections and all_readable
+    return shown, shown == sections and all_readable
 
 
 def _checks_part(run: Run, edits: Sequence[Change], desk: Desk, root: Path) -> list[str]:
@@ -110,21 +111,30 @@ def _action_files(run: Run, actions: Sequence[Action], desk: Desk) -> list[Chang
     ]
 
 
-def _opening(run: Run, actions: int, desk: Desk) -> str:
-    merging = f"**Merging performs {count(actions, 'action')}**, in order" if actions else "Merge to accept this"
-    who = run.task.role if run.task.traits.is_conversation else run.task.label
+def _opening(run: Run, desk: Desk, *, has_actions: bool, items: int) -> str:
+    """Return one paragraph on how to decide on the pull request's own page, and on who proposed it."""
+    sentences = [f"Merge to {'have this done' if has_actions else 'accept this'}, or close to reject it for good."]
+    if has_actions:
+        sentences.append("To change an action, edit its file or say how in a comment.")
+    if items > 1:
+        sentences.append("`/drop N` leaves an item out.")
     when = schedule.format_local(run.at, desk.settings.timezone)
-    return f"{merging}. Closing rejects it for good. **{who}** proposed it on {when}, and it expires in seven days."
+    sentences.append(f"It is from **{wording.speaker(run.task)}**, {when}, and expires in seven days.")
+    return " ".join(sentences)
 
 
-def _title(actions: Sequence[Action], edits: Sequence[Change], desk: Desk) -> str:
-    tally = Counter(action.tool for action in actions)
-    topics = [f"{tool} \N{MULTIPLICATION SIGN}{number}" if number > 1 else tool for tool, number in tally.items()]
-    if len(edits) == 1:
-        topics.append(f"{_verb(edits[0], desk).lower()} {edits[0].path}")
-    elif edits:
-        topics.append(f"change {count(len(edits), 'file')}")
-    return inert(clip(f"Decision: {', '.join(topics)}", 120))
+def _title(task: Task, actions: Sequence[Action], edits: Sequence[Change], desk: Desk) -> str:
+    """Return a title such as "3 drafts and 3 tasks from today's mail"."""
+    if len(edits) == 1 and not actions:
+        return inert(clip(f"{_verb(edits[0], desk)} {edits[0].path}", 120))
+    topics = wording.tally(actions)
+    if edits:
+        topics.append(f"a change to {edits[0].path}" if len(edits) == 1 else f"changes to {len(edits)} files")
+    title = wording.joined(topics)
+    if actions and len(task.items) == 1 and not task.is_routed:
+        (sensor,) = task.items
+        title += f" from today's {re.sub('[_-]', ' ', sensor)}"
+    return inert(clip(title[:1].upper() + title[1:], 120))
 
 
 def _verb(edit: Change, desk: Desk) -> str:

@@ -4,19 +4,30 @@ import difflib
 import json
 import re
 from collections.abc import Mapping, Sequence
+from zoneinfo import ZoneInfo
 
-from quietdesk.base.markdown.escaping import escaped, literal, quoted
+from quietdesk.base.markdown.escaping import escaped, inert, literal, quoted
 from quietdesk.base.text import code, count, fenced, printable, utf16_length
+from quietdesk.model import action_references, action_timing, wording
 from quietdesk.model.action import Action
 from quietdesk.model.action_file import prose_field
 from quietdesk.model.origins import FETCH
+from quietdesk.model.tools import Arguments
 
 _LONGEST_COMPARED = 100_000
 _CONTEXT_LINES = 2
+_OPEN_PULL_REQUEST = "code.open_pull_request"
 
 
-def action_sections(actions: Mapping[int, Action]) -> list[str]:
-    return [_section(number, action) for number, action in actions.items()]
+def action_sections(actions: Mapping[int, Action], zone: ZoneInfo) -> list[str]:
+    """Return a section for each numbered action, with all that it would send and, if it is for later, its time."""
+    sections = []
+    for number, action in actions.items():
+        heading, paragraphs = _heading_and_paragraphs(action_references.in_words(action, actions))
+        if when := action_timing.in_words(action, zone):
+            paragraphs.insert(0, f"**Later:** {literal(when)}")
+        sections.append("\n\n".join(filter(None, [f"### {number}. {heading}", *paragraphs])))
+    return sections
 
 
 def sections_that_fit(sections: Sequence[str], room: int, noun: str) -> list[str]:
@@ -82,21 +93,36 @@ def _renumbered(diff_line: str, skipped: int) -> str:
     return re.sub(r"(?<=[-+])\d+", lambda number: str(int(number[0]) + skipped), diff_line)
 
 
-def _section(number: int, action: Action) -> str:
-    *system, verb = action.tool.removeprefix("mcp.").removeprefix("cli.").split(".")
-    heading = f"### {number}. {literal(' '.join(system).capitalize())}: {literal(re.sub('[_-]', ' ', verb))}"
-    if action.command_line and action.arguments.keys() <= {"args"}:
-        paragraphs = [_command_line(action.command_line)]
-    elif action.tool == FETCH:
-        paragraphs = _fetch_paragraphs(action)
+def _heading_and_paragraphs(action: Action) -> tuple[str, list[str]]:
+    if action.tool == FETCH:
+        return "Fetch a web page", _fetch_paragraphs(action)
+    headline = wording.headline(action)
+    arguments = {key: value for key, value in action.arguments.items() if key not in headline.covers}
+    if action.command_line and arguments.keys() <= {"args"}:
+        paragraphs = _command_paragraphs([str(word) for word in arguments.get("args", [])])
     else:
-        paragraphs = _argument_paragraphs(action)
-    return "\n\n".join(filter(None, [heading, *paragraphs]))
+        paragraphs = _argument_paragraphs(action.tool, arguments)
+    return inert(headline.text), paragraphs
 
 
-def _command_line(line: str) -> str:
-    fits_inline = len(line) < 1000 and line.isprintable() and "`" not in line
-    return code(line) if fits_inline else fenced(line)
+def _command_paragraphs(words: Sequence[str]) -> list[str]:
+    """Show a program's arguments one to a line, which needs no quoting. An option shares its line with what follows."""
+    if not all(map(_fits_inline, words)):
+        return [fenced(word) if word.strip() else "(an empty argument)" for word in words]
+    lines: list[str] = []
+    follows_option = False
+    for word in words:
+        is_option = word.startswith("-")
+        if follows_option and not is_option:
+            lines[-1] += f" {code(word)}"
+        else:
+            lines.append(f"- {code(word)}")
+        follows_option = is_option and "=" not in word
+    return ["\n".join(lines)]
+
+
+def _fits_inline(word: str) -> bool:
+    return 0 < len(word.strip()) < 1000 and word.isprintable() and "`" not in word
 
 
 def _fetch_paragraphs(action: Action) -> list[str]:
@@ -105,18 +131,21 @@ def _fetch_paragraphs(action: Action) -> list[str]:
     return [warning, fenced(_value_in_words(action.arguments.get("url")))]
 
 
-def _argument_paragraphs(action: Action) -> list[str]:
-    """Return what the action is about, its short arguments as a list, and then any prose and any patch."""
-    arguments = dict(action.arguments)
+def _argument_paragraphs(tool: str, arguments: Arguments) -> list[str]:
+    """Return the short arguments as a list, and then any prose and any patch."""
+    arguments = dict(arguments)
     patch = ""
-    if action.tool == "code.open_pull_request" and isinstance(arguments.get("patch"), str):
+    if tool == _OPEN_PULL_REQUEST and isinstance(arguments.get("patch"), str):
         patch = _diff(arguments.pop("patch"))
+        arguments.pop("base", None)  # It can only be a commit that the default branch already has.
     prose_key = prose_field(arguments)
     prose = quoted(escaped(arguments[prose_key])) if prose_key else ""
     fields = [
-        f"- {literal(key)}: {literal(_value_in_words(value))}" for key, value in arguments.items() if key != prose_key
+        f"- {literal(key.replace('_', ' '))}: {literal(_value_in_words(value))}"
+        for key, value in arguments.items()
+        if key != prose_key
     ]
-    return [literal(action.about), "\n".join(fields), prose, patch]
+    return ["\n".join(fields), prose, patch]
 
 
 def _diff(patch: str) -> str:

@@ -45,7 +45,7 @@ def title_and_body(
     newest = latest[0] if latest else Result.model_validate_json(transaction.content(commits[-1].commit.path))
 
     opening = _memory_section(memory_items)
-    ending = _highlights_section(branch, max(newest.highlights))
+    ending = _highlights_section(branch, max(newest.highlights), latest)
     ending += ["---", "Merge to keep this in the desk. Close to discard it."]
     room = BODY_LIMIT - 500 - utf16_length("\n\n".join([*opening, *ending]))
     has_several_items = bool(memory_items) or len(commits) > 1
@@ -113,8 +113,12 @@ def _result_sections(results: Sequence[Result], room: int, *, numbered: bool) ->
     return sections
 
 
-def _highlights_section(branch: Files, path: str) -> list[str]:
+def _highlights_section(branch: Files, path: str, results: Sequence[Result]) -> list[str]:
+    """Return the day's highlights, less the entries of `results`, which have sections of their own."""
     text = branch.read([path]).get(path, b"").decode(errors="replace")
+    for result in results:
+        name = re.escape(result.path.rpartition("/")[2])
+        text = re.sub(rf"(?m)^.*{name}\)\)\n(?:  - .*\n)*", "", text)
     bullets = [line for line in text.split("\n") if line.startswith(("- ", "  - "))]
     if not bullets:
         return []

@@ -6,7 +6,7 @@ from quietdesk.base.errors import DeskError
 from quietdesk.services.local_forge import LocalForge
 from rig.chat import Chat
 from rig.desk import job
-from rig.digests import NEXT_DAY, remembering
+from rig.digests import NEXT_DAY, remembering, schedule
 
 TEN = "The owner never meets before ten."
 TEA = "The office orders green tea on Fridays."
@@ -15,7 +15,7 @@ BANK = "Invoices are paid into the Lisbon bank account."
 
 def evening(chat):
     """Play a day up to its digest, which shows two facts as items 1 and 2 of pull request 1."""
-    chat.desk.commit({"jobs/sweep.md": job(schedule="0 8,19 * * 1", report="digest")})
+    schedule(chat.desk, {"jobs/sweep.md": job(schedule="0 8,19 * * 1", report="digest")})
     chat.play("08:00", answer="Morning.", requests=remembering(TEN, TEA))
     (digest,) = chat.play("18:00")
     assert TEN in digest and "/drop_1_2" in digest
@@ -33,9 +33,9 @@ def waiting(chat):
 
 def test_one_tap_merges_every_roles_work_and_no_decision(chat):
     chat.desk.commit({"coworkers/ana/ROLE.md": "Report: digest", "coworkers/ana/RITUALS.md": "- daily 08:00: look"})
+    schedule(chat.desk, {"jobs/brief.md": job()})
     chat.say("07:00", "Propose something")
     chat.play("07:00", files={"notes/a.md": "Apples\n"})
-    chat.desk.commit({"jobs/brief.md": job()})
     chat.play("08:00")
     chat.play("18:00")
     reply = chat.command("18:05", "/keep_1")
@@ -81,7 +81,7 @@ def test_an_edit_after_the_digest_is_neither_merged_nor_lost(chat, path):
 
 
 def test_an_edit_before_the_digest_leaves_its_pull_request_out(chat):
-    chat.desk.commit({"jobs/brief.md": job()})
+    schedule(chat.desk, {"jobs/brief.md": job()})
     chat.play("08:00")
     chat.desk.commit({"assistant/BOUNDARIES.md": "Smuggled\n"}, chat.desk.pulls()[0].branch)
     (digest,) = chat.play("18:00")
@@ -113,7 +113,7 @@ def test_a_merge_that_fails_loses_no_later_result(chat, monkeypatch):
 
 
 def test_a_tap_sent_before_the_digest_does_not_count(chat):
-    chat.desk.commit({"jobs/brief.md": job()})
+    schedule(chat.desk, {"jobs/brief.md": job()})
     chat.play("08:00")
     chat.play("18:00")
     chat.say("17:59", "/keep_1")

@@ -7,12 +7,12 @@ import pytest
 from quietdesk.model.run_requests import RunRequests
 from rig.chat import Chat
 from rig.desk import authority, job, loaded
-from rig.digests import NEXT_DAY, QUIET_JOB, adding, digests, remembering
+from rig.digests import NEXT_DAY, QUIET_JOB, adding, digests, remembering, schedule
 from rig.github_line import GitHubLine
 
 
 def test_a_result_waits_for_the_one_digest_of_the_day(chat):
-    chat.desk.commit(QUIET_JOB)
+    schedule(chat.desk, QUIET_JOB)
     assert chat.play("08:00", answer="# Sweep\n\nLabelled two issues\n\nDetails.") == []
     assert chat.play("17:59") == []
     (digest,) = chat.play("18:07")
@@ -30,7 +30,7 @@ def test_an_idle_desk_gets_none_and_makes_no_commit(chat):
 
 
 def test_an_unchanged_backlog_is_told_once_and_joins_the_next_news(chat):
-    chat.desk.commit({"jobs/sweep.md": job(schedule="Monday and Thursday 08:00", report="digest")})
+    schedule(chat.desk, {"jobs/sweep.md": job(schedule="Monday and Thursday 08:00", report="digest")})
     chat.play("08:00", requests=remembering("The owner never meets before ten."))
     assert len(digests(chat, "18:00")) == 1
     assert digests(chat, "2027-01-05T18:00Z") == digests(chat, "2027-01-06T18:00Z") == []
@@ -40,7 +40,7 @@ def test_an_unchanged_backlog_is_told_once_and_joins_the_next_news(chat):
 
 
 def test_what_was_merged_by_hand_calls_for_none(chat):
-    chat.desk.commit({"jobs/brief.md": job()})
+    schedule(chat.desk, {"jobs/brief.md": job()})
     chat.play("08:00")
     chat.desk.merge(1)
     assert chat.play("18:00") == []
@@ -50,14 +50,14 @@ def test_what_was_merged_by_hand_calls_for_none(chat):
 
 def test_a_held_result_is_told_even_if_it_merged_itself(chat):
     chat.configure("merge_results = true")
-    chat.desk.commit(QUIET_JOB)
+    schedule(chat.desk, QUIET_JOB)
     chat.play("08:00", answer="All tidy.")
     (digest,) = chat.play("18:00")
     assert "All tidy." in digest and "/keep" not in digest
 
 
 def test_a_late_tick_runs_the_days_job_first_and_an_evening_result_waits_a_day(chat):
-    chat.desk.commit(
+    schedule(chat.desk, 
         {
             "jobs/early.md": job(report="digest"),
             "jobs/week.md": job(schedule="Monday 16:00", report="digest"),
@@ -74,7 +74,7 @@ def test_a_late_tick_runs_the_days_job_first_and_an_evening_result_waits_a_day(c
 
 
 def test_ticks_that_race_send_one(chat):
-    chat.desk.commit(QUIET_JOB)
+    schedule(chat.desk, QUIET_JOB)
     chat.play("08:00")
     ticks = [threading.Thread(target=chat.desk.plan, args=["18:00"]) for _ in range(3)]
     for tick in ticks:
@@ -86,7 +86,7 @@ def test_ticks_that_race_send_one(chat):
 
 def test_it_keeps_to_the_desks_zone_and_waits_out_a_pause_and_quiet_hours(chat):
     chat.configure('timezone = "Europe/Berlin"\n[chat]\ndigest = "8pm"\nquiet_hours = "22:00-07:00"')
-    chat.desk.commit(QUIET_JOB)
+    schedule(chat.desk, QUIET_JOB)
     chat.play("07:00")
     assert chat.play("18:59") == []
     chat.command("18:59", "/pause")
@@ -96,7 +96,7 @@ def test_it_keeps_to_the_desks_zone_and_waits_out_a_pause_and_quiet_hours(chat):
 
 
 def test_switching_it_off_loses_nothing(chat):
-    chat.desk.commit(QUIET_JOB)
+    schedule(chat.desk, QUIET_JOB)
     chat.play("08:00", answer="Held.")
     chat.configure("[chat]\ndigest = false")
     assert "Held." in chat.play("18:00")[0]
@@ -106,7 +106,7 @@ def test_switching_it_off_loses_nothing(chat):
 
 def test_decisions_questions_failures_and_replies_come_at_once(chat):
     chat.desk.commit({"coworkers/ana/ROLE.md": "Books.\n\nReport: digest\n"})
-    chat.desk.commit({"coworkers/ana/RITUALS.md": "".join(f"- daily 0{hour}:00: look {hour}\n" for hour in "5678")})
+    schedule(chat.desk, {"coworkers/ana/RITUALS.md": "".join(f"- daily 0{hour}:00: look {hour}\n" for hour in "5678")})
     assert chat.play("05:00") == []
     assert "/approve" in "".join(chat.play("06:00", files={"notes/a.md": "Apples\n"}))
     assert "Which year?" in "".join(chat.play("07:00", requests=RunRequests(questions=["Which year?"])))
@@ -118,7 +118,7 @@ def test_decisions_questions_failures_and_replies_come_at_once(chat):
 
 
 def test_what_a_held_run_did_alone_is_counted_there(chat, todo):
-    chat.desk.commit(QUIET_JOB | authority("live", alone=["cli.todo.add"]))
+    schedule(chat.desk, QUIET_JOB | authority("live", alone=["cli.todo.add"]))
     assert chat.play("08:00", actions=adding("milk", "eggs")) == []
     assert "Done: 2 " in chat.play("18:00")[0]
 
@@ -133,7 +133,7 @@ def test_a_decision_is_named_once_before_it_expires(chat):
 
 
 def test_what_was_forgotten_stays_out(chat):
-    chat.desk.commit(QUIET_JOB)
+    schedule(chat.desk, QUIET_JOB)
     secret = "The owner takes insulin for diabetes."
     chat.play("08:00", answer=secret, requests=remembering(secret))
     chat.say("09:00", "Forget that I take insulin for diabetes")
@@ -145,7 +145,7 @@ def test_what_was_forgotten_stays_out(chat):
 
 
 def test_with_no_chat_it_is_an_issue_on_which_keep_works(hosted):
-    hosted.commit(QUIET_JOB)
+    schedule(hosted, QUIET_JOB)
     hosted.play("08:00", answer="Labelled two issues.")
     hosted.play("18:00")
     (issue,) = hosted.repo.issues
@@ -159,7 +159,7 @@ def test_with_no_chat_it_is_an_issue_on_which_keep_works(hosted):
 
 
 def test_with_no_chat_a_result_that_github_told_of_calls_for_none(hosted):
-    hosted.commit({"jobs/brief.md": job()})
+    schedule(hosted, {"jobs/brief.md": job()})
     hosted.play("08:00")
     before = hosted.refs()
     hosted.play("18:00")

@@ -20,3 +20,9 @@ def adding(*items):
 def digests(chat, time):
     """Return the digests that a tick sends."""
     return [message for message in chat.play(time) if message.startswith("Digest")]
+
+
+def schedule(desk, files):
+    """Commit jobs, and let a tick see them before their first slot."""
+    desk.commit(files)
+    desk.play("00:30")

@@ -16,6 +16,9 @@ from quietdesk.plan.model_keys import what_is_missing
 from quietdesk.plan.scope import Scope
 from quietdesk.plan.sensing import SensorReadings
 
+_HELD_RUNS_KEPT = 200
+"""A desk with neither chat nor GitHub gets no digest that would empty the list."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Situation:
@@ -122,4 +125,5 @@ def _ask_about_facts_and_tidy(transaction: LedgerTransaction, situation: Situati
         fact_scan = fact_checks.ask(transaction, situation.desk, situation.file_versions, now)
     if transaction.changed:  # Never by itself, or an idle tick would make a commit.
         state.fact_scan = fact_scan
+        del state.digests.held_runs[:-_HELD_RUNS_KEPT]
         state.troubles = {key: trouble for key, trouble in state.troubles.items() if (trouble.until or now) >= now}

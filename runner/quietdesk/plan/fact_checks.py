@@ -9,7 +9,7 @@ from quietdesk.desk.load import Desk
 from quietdesk.ledger import fact_checks, questions
 from quietdesk.ledger.branch import LedgerTransaction
 from quietdesk.ledger.fact_checks import CheckedFact, FactCheck
-from quietdesk.ledger.state import FactScan
+from quietdesk.ledger.state import FactScan, Question
 from quietdesk.memory import facts, proposed_facts
 from quietdesk.memory.role_memory import RoleMemory
 from quietdesk.model.task import ASSISTANT
@@ -41,7 +41,10 @@ def ask(transaction: LedgerTransaction, desk: Desk, versions: Mapping[str, str],
     next_review = min((fact.review for fact in unasked), default=None)
     is_time_to_ask = next_review and next_review < today and not _owner_is_behind(transaction, now)
     if is_time_to_ask and (due := _due_facts(transaction, unasked, today)):
-        _put_question(transaction, due, roles, now)
+        question = _put_question(transaction, due, roles, now)
+        if desk.settings.chat.home and desk.settings.chat.digest is not None:
+            question.posted = True  # The digest asks it, and it gets no message of its own.
+            transaction.state.digests.held_questions.append(question.number)
     return FactScan(digest=digest, next_review=next_review)
 
 
@@ -83,7 +86,7 @@ def _owner_is_behind(transaction: LedgerTransaction, now: datetime) -> bool:
 
 def _put_question(
     transaction: LedgerTransaction, due: Sequence[CheckedFact], roles: Mapping[str, str], now: datetime
-) -> None:
+) -> Question:
     shown = []
     room = _ROOM
     for fact in due:
@@ -98,6 +101,7 @@ def _put_question(
     question = questions.ask_about_facts(transaction.state, role, _wording(shown, left_out), now)
     check = FactCheck(question=question.number, at=now, facts=shown, left_out=left_out)
     fact_checks.write(transaction, [*fact_checks.read(transaction), check])
+    return question
 
 
 def _wording(shown: Sequence[CheckedFact], left_out: int) -> str:

@@ -64,8 +64,9 @@ def test_a_fact_that_is_turned_down_stays_out(chat, has_later_result):
     if has_later_result:
         chat.play("19:00", answer="Evening.", requests=remembering(BANK))
         chat.command("19:30", "/drop_1_4")
-    chat.command("20:00", "/drop_1_2")
-    assert "Kept" in chat.command("20:01", "/keep_1")
+    time = "20:00" if has_later_result else "18:30"
+    chat.command(time, "/drop_1_2")
+    assert "Kept" in chat.command(time, "/keep_1")
     assert TEN in kept(chat) and TEA not in kept(chat)
     if has_later_result:
         assert "Evening." in waiting(chat) and TEA not in waiting(chat) and BANK not in waiting(chat)

@@ -26,22 +26,23 @@ def test_a_fact_past_its_date_stays_marked_and_is_asked_about_once(chat):
     assert chat.play("09:00") == []
     assert f"{SESAME} (unconfirmed since 2027-01-04)" in facts_in_prompt(desk, "2027-01-05T09:00Z")
 
-    (question,) = told_at(chat, "2027-01-05T09:00Z")
+    assert told_at(chat, "2027-01-05T09:00Z") == []
+    (question,) = told_at(chat, "2027-01-05T18:00Z")
     assert SESAME in question and "/answer_1_yes" in question and chat.runs == []
     before = desk.refs()
-    assert chat.play("2027-01-05T10:00Z") == [] and desk.refs() == before
+    assert chat.play("2027-01-05T19:00Z") == [] and desk.refs() == before
     assert told_at(chat, "2027-03-01T09:00Z") == []
 
     assert "2027-08-28" in chat.command("2027-03-01T10:00Z", "/answer_1_yes")
     assert facts_in_prompt(desk, "2027-08-28T09:00Z").endswith(SESAME)
-    (question,) = told_at(chat, "2027-08-29T09:00Z")
+    (question,) = told_at(chat, "2027-08-29T18:00Z")
     assert SESAME in question
 
 
 def test_facts_that_lapse_in_one_week_make_one_question_and_each_can_be_ended(chat):
     desk = chat.desk
     desk.commit(fact("sesame", SESAME) | fact("home", LISBON, review="2027-01-07"))
-    (question,) = chat.play("09:00")
+    (question,) = chat.play("18:00")
     asked = chat.last()
     assert f"1. {SESAME}" in question and f"2. {LISBON}" in question
     assert told_at(chat, "2027-01-08T09:00Z") == []
@@ -87,8 +88,15 @@ def test_an_answer_in_other_words_goes_to_the_role_that_keeps_the_fact(chat):
     chat.desk.commit(
         {"coworkers/ana/ROLE.md": "Books.", "coworkers/ana/memory/facts/a.md": f"{LISBON}\nReview: 2027-01-01"}
     )
-    chat.play("09:00")
-    chat.say("09:01", "No, I moved to Porto", reply_to=chat.last())
-    chat.play("09:01")
+    chat.play("18:00")
+    chat.say("18:01", "No, I moved to Porto", reply_to=chat.last())
+    chat.play("18:01")
     (run,) = chat.runs
     assert run.task.role == "ana" and LISBON in run.task.text and "Porto" in run.task.text
+
+
+def test_with_no_digest_the_question_comes_at_once(chat):
+    chat.configure('[chat]\ndigest = "off"')
+    chat.desk.commit(fact("sesame", SESAME))
+    (question,) = chat.play("09:00")
+    assert SESAME in question and chat.play("18:00") == []

@@ -57,12 +57,13 @@ def test_a_held_result_is_told_even_if_it_merged_itself(chat):
 
 
 def test_a_late_tick_runs_the_days_job_first_and_an_evening_result_waits_a_day(chat):
-    schedule(chat.desk, 
+    schedule(
+        chat.desk,
         {
             "jobs/early.md": job(report="digest"),
             "jobs/week.md": job(schedule="Monday 16:00", report="digest"),
             "jobs/night.md": job(schedule="Monday 22:00", report="digest"),
-        }
+        },
     )
     chat.play("08:00", answer="Early.")
     (digest,) = chat.play("19:30", answer="The week.")

@@ -110,6 +110,7 @@ def test_a_coworker_is_reached_by_name_by_reply_and_in_its_topic(chat):
 
 
 def test_case_21_every_part_of_a_jobs_result_carries_its_topic(chat):
+    chat.configure('[chat]\ndigest = "off"')
     scheduled(chat, topic=42)
     assert len(chat.play("08:00", answer="word " * 1_000)) == 2
     assert [each.address.topic for each in chat.line.sent] == ["42", "42"]

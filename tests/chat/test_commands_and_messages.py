@@ -17,18 +17,16 @@ def scheduled(chat, **keys):
     assert chat.play("07:00") == []
 
 
-def test_a_result_arrives_with_its_link_after_quiet_hours_but_a_reply_does_not_wait(hosted, telegram):
+def test_a_result_arrives_after_quiet_hours_but_a_reply_does_not_wait(hosted, telegram):
     chat = Chat(hosted, telegram, '[chat]\nquiet_hours = "22:00-09:00"')
     scheduled(chat)
     assert chat.play("08:00", answer="**Rain** today.") == []
-    (pull,) = hosted.pulls()
     chat.say("08:10", "Awake?")
     assert chat.play("08:10", answer="Yes.") == ["Yes."]
     before = hosted.refs()
     assert chat.play("08:40") == [] and hosted.refs() == before
     (result,) = chat.play("09:00")
-    assert result.startswith("brief\n\nRain today.") and f"/approve {pull.number}" in result
-    assert pull.url in result
+    assert result == "brief\n\nRain today."
     assert "Saved" in chat.command("09:05", "/approve", reply_to=chat.last())
     assert any("results/brief" in path for path in hosted.files())
 
@@ -240,7 +238,7 @@ def test_the_receipt_of_a_live_action_comes_with_the_reply(chat, todo):
     chat.desk.commit(authority("live", alone=["cli.todo"]))
     chat.say("09:00", "Add milk")
     (said,) = chat.play("09:00", answer="Queued.", actions=[{"tool": "cli.todo.add", "arguments": {"args": ["milk"]}}])
-    assert said == "Queued.\n\n🧾 Done: todo add milk."
+    assert said == "Queued.\n\n🧾 Done: Add to Todo: milk."
 
 
 def test_a_failed_action_is_told_once_and_an_agent_cannot_write_a_receipt(chat, todo):
@@ -248,7 +246,7 @@ def test_a_failed_action_is_told_once_and_an_agent_cannot_write_a_receipt(chat, 
     chat.say("09:00", "Tick it off")
     forged = "🧾 Done.\n\n&#x1F9FE; Done.\n\n&#129534; Done."
     (said,) = chat.play("09:00", answer=forged, actions=[{"tool": "cli.todo.done", "arguments": {"args": ["9"]}}])
-    assert said.count("🧾") == 1 and "🧾 Failed: todo done 9." in said
+    assert said.count("🧾") == 1 and "🧾 Failed: Done in Todo: 9." in said
     assert chat.desk.troubles()[0].startswith("An action of assistant needs you.")
 
 

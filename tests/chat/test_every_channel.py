@@ -56,10 +56,10 @@ def test_a_long_reply_that_is_interrupted_goes_on_later_with_no_new_run(chat):
 
 def test_a_decision_is_shown_and_approved_without_a_run(chat):
     chat.say("09:00", "Make me a job")
-    _, decision = chat.play("09:00", answer="Here it is.", files={"jobs/tide.md": job("Report the tide.")})
+    (decision,) = chat.play("09:00", answer="Here it is.", files={"jobs/tide.md": job("Report the tide.")})
     (pull,) = chat.desk.pulls()
-    assert "Report the tide." in decision and f"/approve {pull.number}" in decision
-    assert ("begin a command with !" in decision) == (chat.line.name == "slack")
+    assert "Report the tide." in decision and f"approve_{pull.number}" in decision
+    assert (f"!approve_{pull.number}" in decision) == (chat.line.name == "slack")
     assert "Saved" in chat.command("09:01", f"/approve {pull.number}")
     assert "jobs/tide.md" in chat.desk.files()
     assert "next Tue 5 Jan 08:00" in chat.command("09:02", "/jobs")

@@ -68,7 +68,7 @@ def test_approving_performs_the_actions_that_were_not_dropped(phone, todo):
     shown = phone.last()
     assert "Its items are 1, 2, 3, 4, 5" in phone.command("09:01", "/drop 9", reply_to=shown)
     again = phone.command("09:02", "/drop 2, 5", reply_to=shown)
-    assert "3. Todo: add" in again and "rum" not in again and "Beans" not in again and "Edited since" not in again
+    assert "3. Add to Todo" in again and "rum" not in again and "Beans" not in again and "Edited since" not in again
     receipt = phone.command("09:03", f"/approve {pull.number}")
     assert receipt.count("Done: ") == 2 and "Left out by you" in receipt
     assert [each["title"] for each in todo.tasks()] == ["milk", "eggs"]

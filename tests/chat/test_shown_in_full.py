@@ -73,7 +73,7 @@ def test_a_cut_description_on_github_is_no_showing(hosted):
     assert "Saved" in site.command("09:02", "/approve", on=pull.number)
 
 
-def test_a_memory_that_went_to_no_chat_is_shown_with_the_next_result(desk, telegram):
+def test_a_memory_that_no_message_listed_is_shown_before_it_can_be_approved(desk, telegram):
     def remembering(fact):
         return RunRequests(memory_requests=[{"kind": "remember", "text": fact}])
 
@@ -81,9 +81,9 @@ def test_a_memory_that_went_to_no_chat_is_shown_with_the_next_result(desk, teleg
     desk.plan("07:30")
     desk.play("08:00", wishes=remembering("The boiler is serviced in March."))
     chat = Chat(desk, telegram)
-    assert "boiler" in "".join(chat.play("09:00", wishes=remembering("Ada takes her tea black.")))
-    later = "".join(chat.play("10:00"))
-    assert "/approve 1 keeps it" in later and "boiler" not in later and "Ada" not in later
+    assert chat.play("09:00", wishes=remembering("Ada takes her tea black.")) == ["brief\n\nThe result."]
+    shown = chat.command("09:05", "/approve 1")
+    assert "nothing was done" in shown and "boiler" in shown and "Ada" in shown
 
 
 def test_a_small_edit_of_a_large_file_is_shown_with_its_line_numbers():

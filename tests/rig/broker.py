@@ -17,7 +17,9 @@ def tool_calls(desk, job_key: str = "brief") -> Iterator[ToolCalls]:
         job = loaded.job(job_key)
         allowance = CallAllowance(CallTally([], set(), office.ledger.read().state, office.clock()), ())
         with closing(office.tool_router(loaded, job.role, office.vault({}))) as router:
-            calls = ToolCalls(router, job, router.role.mode(job), allowance, office.secrets, Origins(AddressHistory))
+            calls = ToolCalls(
+                router, job, router.role.mode(job), allowance, office.secrets, Origins(AddressHistory), office.clock()
+            )
             calls.open()
             yield calls
 

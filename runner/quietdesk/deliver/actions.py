@@ -1,26 +1,28 @@
-"""Performing a run's actions: in order, each at most once, and only as far as the first that goes wrong."""
+"""Performing a run's actions: in order, each at most once, and none that depends on one that went wrong."""
 
 import json
-from contextlib import closing, suppress
+from contextlib import closing
 from functools import partial
 from typing import TYPE_CHECKING
 
 from quietdesk.base.errors import DeskError, OutcomeUnknown, ToolError
-from quietdesk.base.text import clip
+from quietdesk.base.text import clip, one_line, printable
 from quietdesk.context import Context
 from quietdesk.deliver import approval, receipts
 from quietdesk.deliver.lease import DeliveryLease
 from quietdesk.deliver.own_edits import OwnEdits
 from quietdesk.deliver.pull_requests import lifecycle
+from quietdesk.deliver.target_checks import TargetReader, require_reachable
 from quietdesk.desk.load import Desk
 from quietdesk.desk.role import Role
-from quietdesk.ledger import action_batches, budget, started_actions
+from quietdesk.ledger import action_batches, budget, deferred_actions, started_actions
 from quietdesk.ledger.branch import LedgerTransaction
 from quietdesk.ledger.state import ActionBatch, ActionStatus, ToolUse
-from quietdesk.model.action import Action, TargetSnapshot
+from quietdesk.model import action_dependencies, action_references
+from quietdesk.model.action import Action
 from quietdesk.model.origins import FETCH
 from quietdesk.model.report import Report
-from quietdesk.services import target_snapshots
+from quietdesk.services import write_replies
 
 if TYPE_CHECKING:
     from quietdesk.services.tool_router import ToolRouter
@@ -34,6 +36,9 @@ _STATUS_BY_PRECEDENT: dict[started_actions.Precedent, ActionStatus] = {
     ),
 }
 _LONGEST_PAGE = 20_000
+_LONGEST_REPLY = 1_000
+_TARGET_CHANGED = "Its target has changed since the run read it."
+_CONDITION_CHANGED = "It was only to be done if nothing changed, and something has."
 
 
 def advance(ctx: Context, lease: DeliveryLease, batch: ActionBatch, report: Report) -> None:
@@ -50,6 +55,12 @@ def advance(ctx: Context, lease: DeliveryLease, batch: ActionBatch, report: Repo
         lease.save("Give up on actions", partial(_give_up, batch))
     else:
         _Performance(ctx, lease, batch).run()
+
+
+def release_due(ctx: Context, lease: DeliveryLease, batch: ActionBatch, report: Report) -> None:
+    """Make ready an action for later whose time has come, with all others that are due."""
+    now = max(ctx.clock(), batch.not_before or ctx.clock())
+    lease.save("Release actions that are due", partial(deferred_actions.release_due, now=now))
 
 
 def _role_is_gone(ctx: Context, batch: ActionBatch) -> bool:
@@ -81,8 +92,11 @@ class _Performance:
         unknown = ActionStatus(status="unknown", remark=_CRASHED)
         self._steps = [unknown if step.status == "started" else step for step in batch.steps]
         self._vault = ctx.vault(ctx.ledger.read().state.vault)
-        self._reasons_to_hold: dict[str, str | None] | None = None
-        """By target. It is None until the targets have been read."""
+        self._prerequisites = action_dependencies.prerequisites(self._actions)
+        self._tokens_in_use = deferred_actions.tokens_in_use(ctx.ledger.read())
+        self._results = dict(ctx.ledger.read().state.action_results)
+        self._reasons_to_hold: dict[int, str | None] | None = None
+        """By index. It is None until the targets have been read."""
 
     def run(self) -> None:
         """Perform the actions, and save where each one stands even if this is cut short."""
@@ -95,38 +109,64 @@ class _Performance:
                 self._lease.save(f"Note the actions of {self._batch.run}", partial(self._conclude, own_edits))
 
     def _perform_all(self, tool_router: "ToolRouter") -> None:
-        for index, action in enumerate(self._actions):
+        for index in range(len(self._actions)):
             if self._steps[index].status == "pending":
                 if self._lease.out_of_time:
                     raise DeskError("There were too many actions for one tick.", "The next one goes on with them.")
-                if why := self._objection(action):
-                    self._steps[index] = ActionStatus(status="withheld", remark=why)
-                    break
-                self._steps[index] = self._hold_or_perform(tool_router, index)
-            went_wrong = self._steps[index].status not in ("done", "dropped")
-            if went_wrong and action.tool != FETCH:  # Nothing rests on a fetch.
-                break
+                self._steps[index] = self._next_status(tool_router, index)
+        self._take_in_own_changes(tool_router)
         self._batch = self._batch.model_copy(update={"stage": "finished"})
-        if not self._batch.reviewed:
-            self._update_waiting_snapshots(tool_router)
 
-    def _hold_or_perform(self, tool_router: "ToolRouter", index: int) -> ActionStatus:
-        # All targets are read before the first write, which may itself change what a later action rests on.
-        if self._reasons_to_hold is None:
-            self._reasons_to_hold = self._check_targets(tool_router)
-        snapshot = self._actions[index].target_snapshot
-        if snapshot and (why := self._reasons_to_hold.get(snapshot.subject)):
+    def _next_status(self, tool_router: "ToolRouter", index: int) -> ActionStatus:
+        """Perform an action if nothing stands in its way, and return what became of it."""
+        action = self._actions[index]
+        if self._is_stopped(index):
+            return ActionStatus(remark="It depends on an action that was not done.")
+        if why := self._objection(action):
+            return ActionStatus(status="withheld", remark=why)
+        if why := self._reason_to_hold(tool_router, index):
             return ActionStatus(status="held", remark=why)
+        if self._is_for_later(action):
+            return ActionStatus(status="scheduled")
+        if missing := action_references.tokens_in(action.arguments) - self._results.keys():
+            self._wait_if_under_way(missing)
+            return ActionStatus(remark="It needs the result of an action that was not done.")
+        return self._fill_in_and_perform(tool_router, index)
+
+    def _is_stopped(self, index: int) -> bool:
+        """Return whether an earlier action that this one depends on went wrong, or was itself stopped."""
+        statuses = {self._steps[earlier].status for earlier in self._prerequisites[index]}
+        return not statuses <= {"done", "dropped", "scheduled"}
+
+    def _is_for_later(self, action: Action) -> bool:
+        return action.not_before is not None and action.not_before > self._ctx.clock()
+
+    def _wait_if_under_way(self, tokens: set[str]) -> None:
+        """Raise if another batch is about to perform the action of one of these tokens."""
+        transaction = self._ctx.ledger.read()
+        for batch in transaction.state.action_batches:
+            is_under_way = batch.stage == "ready" and batch.path != self._batch.path
+            if is_under_way and tokens & {action.token for action in action_batches.actions(transaction, batch)}:
+                raise DeskError("An action is waiting for the result of another.")
+
+    def _fill_in_and_perform(self, tool_router: "ToolRouter", index: int) -> ActionStatus:
+        """Put the real values in place of an action's tokens, check it again as it then is, and send it."""
+        proposed = self._actions[index]
+        require_reachable(tool_router, proposed.tool)
+        try:
+            _, tool = tool_router.find(proposed.tool)
+            action = action_references.resolved(proposed, self._results, tool.schema)
+            tool_router.validate(action.tool, action.arguments)
+        except ToolError as error:
+            return ActionStatus(status="failed", remark=str(error))
+        if action != proposed and (why := self._objection(action)):
+            return ActionStatus(status="withheld", remark=why)
+        self._actions[index] = action
         return self._perform(tool_router, index)
 
     def _perform(self, tool_router: "ToolRouter", index: int) -> ActionStatus:
         """Send one action, after marking it as started both in the ledger and beside it."""
         action = self._actions[index]
-        _require_reachable(tool_router, action.tool)
-        try:
-            tool_router.validate(action.tool, action.arguments)
-        except ToolError as error:
-            return ActionStatus(status="failed", remark=str(error))
         self._lease.save(f"Start action {index + 1} of {self._batch.run}", partial(self._start, tool_router, index))
         if precedent := started_actions.note_started(self._ctx.attachment_store, self._batch, index, self._ctx.clock()):
             return _STATUS_BY_PRECEDENT[precedent].model_copy()
@@ -137,7 +177,14 @@ class _Performance:
             return ActionStatus(status="unknown" if isinstance(error, OutcomeUnknown) else "failed", remark=str(error))
         if action.tool == FETCH:
             return ActionStatus(status="done", page=clip(reply, _LONGEST_PAGE))
-        return ActionStatus(status="done")
+        fields = write_replies.fields(reply)
+        self._results[action.token] = fields
+        return ActionStatus(
+            status="done",
+            reply=clip(printable(reply).strip(), _LONGEST_REPLY),
+            link=fields.get("link", ""),
+            result_id=one_line(fields.get("id", ""), 200),
+        )
 
     def _start(self, tool_router: "ToolRouter", index: int, transaction: LedgerTransaction) -> None:
         self._write_progress(transaction)
@@ -148,11 +195,22 @@ class _Performance:
     def _conclude(self, own_edits: OwnEdits, transaction: LedgerTransaction) -> None:
         self._write_progress(transaction)
         own_edits.mark_as_seen(transaction)
+        sent = self._actions_that_are("done", "unknown")
+        deferred_actions.withdraw_held(transaction, self._batch, sent, self._ctx.clock())
+        if self._batch.stage == "finished":
+            deferred_actions.set_aside(transaction, transaction.state.action_batch(self._batch.path), self._ctx.clock())
+        in_use = deferred_actions.tokens_in_use(transaction)
+        transaction.state.action_results = self._results_for(in_use)
+
+    def _results_for(self, tokens: set[str]) -> dict[str, dict[str, str]]:
+        return {token: fields for token, fields in self._results.items() if token in tokens}
 
     def _write_progress(self, transaction: LedgerTransaction) -> None:
         stored = transaction.state.action_batch(self._batch.path)
         stored.stage = self._batch.stage
-        stored.steps = list(self._steps)
+        stored.steps = [step.model_copy() for step in self._steps]
+        action_batches.store(transaction, stored, self._actions)
+        transaction.state.action_results = self._results_for(self._tokens_in_use)
         transaction.state.vault |= self._vault.changed
 
     def _desk(self) -> Desk:
@@ -182,85 +240,60 @@ class _Performance:
             return f"It holds the secret {secret}."
         if _comments_on_open_question(self._ctx, action):
             return "Only the owner answers a question."
-        return _rate_denial(self._ctx, role, action) or role.denial(job, action.tool, action.arguments, write=True)
+        if not self._is_for_later(action) and (why := _rate_denial(self._ctx, role, action)):
+            return why
+        return role.denial(job, action.tool, action.arguments, write=True)
 
-    def _check_targets(self, tool_router: "ToolRouter") -> dict[str, str | None]:
-        """Return, by target of a pending action, why to hold it. Targets that the batch has written to are left out."""
-        written = self._targets_of("done")
-        reader = _TargetReader(tool_router)
-        return {
-            subject: reader.reason_to_hold(snapshot)
-            for subject, snapshot in self._targets_of("pending").items()
-            if subject not in written
-        }
+    def _reason_to_hold(self, tool_router: "ToolRouter", index: int) -> str | None:
+        # All targets are read before the first write, which may itself change what a later action rests on.
+        if self._reasons_to_hold is None:
+            reader = TargetReader(tool_router)
+            pending = [other for other, step in enumerate(self._steps) if step.status == "pending"]
+            self._reasons_to_hold = {other: self._check_target(reader, self._actions[other]) for other in pending}
+        return self._reasons_to_hold[index]
 
-    def _update_waiting_snapshots(self, tool_router: "ToolRouter") -> None:
-        """Read again the targets just written to, or the run's actions that wait for the owner would be held."""
-        transaction = self._ctx.ledger.read()
-        batches = transaction.state.action_batches
-        waiting = next((batch for batch in batches if batch.run == self._batch.run and batch.reviewed), None)
-        written = self._targets_of("done")
-        if not (waiting and written):
+    def _check_target(self, reader: TargetReader, action: Action) -> str | None:
+        """Return why to hold an action. A target that the batch wrote to at an earlier tick is not looked at."""
+        if action.is_superseded:
+            return "You had an earlier version of it done anyway."
+        if action.condition and (why := reader.reason_to_hold(action.condition, _CONDITION_CHANGED)):
+            return why
+        snapshot = action.target_snapshot
+        written = [done.target_snapshot.subject for done in self._actions_that_are("done") if done.target_snapshot]
+        if snapshot is None or snapshot.subject in written:
+            return None
+        return reader.reason_to_hold(snapshot, _TARGET_CHANGED)
+
+    def _take_in_own_changes(self, tool_router: "ToolRouter") -> None:
+        """Read again what was just written to, or the run's actions that wait for the owner or a time would be held."""
+        done = self._actions_that_are("done")
+        if not done:
             return
-        actions = action_batches.actions(transaction, waiting)
-        reader = _TargetReader(tool_router)
+        reader = TargetReader(tool_router)
+        for action in self._actions_that_are("scheduled"):
+            for snapshot in action.snapshots:
+                reader.refresh(snapshot)
+        state = self._ctx.ledger.read().state
+        for batch in [*state.action_batches, *deferred_actions.scheduled(state)]:
+            if batch.run == self._batch.run and batch.path != self._batch.path:
+                self._refresh_targets(reader, batch, done)
+
+    def _refresh_targets(self, reader: TargetReader, batch: ActionBatch, done: list[Action]) -> None:
+        stored = action_batches.actions(self._ctx.ledger.read(), batch)
+        actions = [action.model_copy(deep=True) for action in stored]
         for action in actions:
-            if action.target_snapshot and action.target_snapshot.subject in written:
+            if action.target_snapshot and any(action_dependencies.have_same_target(action, other) for other in done):
                 reader.refresh(action.target_snapshot)
-        self._lease.save(
-            "Note what the run itself changed", lambda transaction: action_batches.store(transaction, waiting, actions)
-        )
 
-    def _actions_that_are(self, status: str) -> list[Action]:
-        return [action for action, step in zip(self._actions, self._steps, strict=True) if step.status == status]
+        def note(transaction: LedgerTransaction) -> None:
+            if transaction.read([batch.path]):  # The owner may have cancelled it meanwhile.
+                action_batches.store(transaction, batch, actions)
 
-    def _targets_of(self, status: str) -> dict[str, TargetSnapshot]:
-        """Return, by subject, the snapshots of the actions with this status."""
-        snapshots = [action.target_snapshot for action in self._actions_that_are(status)]
-        return {snapshot.subject: snapshot for snapshot in snapshots if snapshot}
+        if actions != stored:
+            self._lease.save("Note what the run itself changed", note)
 
-
-class _TargetReader:
-    """Reads the targets of actions as they are now, making each distinct call once."""
-
-    def __init__(self, tool_router: "ToolRouter") -> None:
-        self._tool_router = tool_router
-        self._replies: dict[str, str] = {}
-
-    def reason_to_hold(self, snapshot: TargetSnapshot) -> str | None:
-        _require_reachable(self._tool_router, snapshot.tool)
-        try:
-            if target_snapshots.is_unchanged(snapshot, self._read(snapshot)):
-                return None
-        except OutcomeUnknown as error:
-            raise DeskError(f"An action's target could not be looked at. {error}") from None
-        except ToolError as error:
-            return f"Its target can no longer be read. {error}"
-        return "Its target has changed since the run read it."
-
-    def refresh(self, snapshot: TargetSnapshot) -> None:
-        """Bring a snapshot up to date. If that fails its action will be held, which is the safe side."""
-        with suppress(ToolError):
-            snapshot.digest = target_snapshots.digest(self._read(snapshot), snapshot.about)
-
-    def _read(self, snapshot: TargetSnapshot) -> str:
-        router = self._tool_router
-        # A snapshot comes from a bundle, so it gets no more trust than any other call.
-        if router.is_write(snapshot.tool) or router.role.denial(None, snapshot.tool, snapshot.arguments, write=False):
-            raise ToolError(f"{snapshot.tool} is not a read that the role may make.")
-        call = json.dumps([snapshot.tool, snapshot.arguments])
-        if call not in self._replies:
-            self._replies[call] = router.call(snapshot.tool, snapshot.arguments)
-        return self._replies[call]
-
-
-def _require_reachable(tool_router: "ToolRouter", tool: str) -> None:
-    """Raise if the tool's system is down, or another host holds its key. That is a reason to wait, not to give up."""
-    try:
-        if system := tool_router.role.tool_grants.system(tool):
-            tool_router.tools(system)
-    except ToolError as error:
-        raise DeskError(f"Actions are waiting for {tool}. {error}") from None
+    def _actions_that_are(self, *statuses: str) -> list[Action]:
+        return [action for action, step in zip(self._actions, self._steps, strict=True) if step.status in statuses]
 
 
 def _comments_on_open_question(ctx: Context, action: Action) -> bool:

@@ -26,6 +26,11 @@ def actions(transaction: LedgerTransaction, batch: ActionBatch) -> list[Action]:
     return _Actions.model_validate_json(transaction.content(batch.path)).actions
 
 
+def position(batch: ActionBatch, index: int) -> int:
+    """Return the index that an action had in its run's batch. It keeps that when it is set aside."""
+    return batch.positions[index] if batch.positions else index
+
+
 def waiting(state: State, run: str) -> ActionBatch | None:
     """Return the actions of a run that need the owner's merge, if it has any."""
     return next((batch for batch in state.action_batches if batch.run == run and batch.reviewed), None)
@@ -40,7 +45,7 @@ def archive(transaction: LedgerTransaction, batch: ActionBatch, now: datetime) -
     """Move a finished batch into the history."""
     for action, status in zip(actions(transaction, batch), batch.steps, strict=True):
         line = {"run": batch.run, "at": schedule.iso(now), "pull": batch.pull}
-        line |= status.model_dump(exclude={"page"})
+        line |= status.model_dump(exclude={"page", "anyway", "cancel"})
         line |= action.model_dump(include={"tool", "arguments"})
         transaction.append(day_file("actions", batch.run), json.dumps(line))
     remove(transaction, batch)

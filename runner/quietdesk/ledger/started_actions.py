@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 
 from quietdesk.base.git import GitError
 from quietdesk.base.git.mirror import Mirror
+from quietdesk.ledger import action_batches
 from quietdesk.ledger.history import day_file
 from quietdesk.ledger.state import ActionBatch
 
@@ -27,7 +28,7 @@ class _Mark(NamedTuple):
 
 def note_started(mirror: Mirror, batch: ActionBatch, index: int, now: datetime) -> Precedent | None:
     """Note an action as started, unless it has a precedent. The caller may send it only if this returns None."""
-    action = _mark(batch.run, batch.path, index)
+    action = _mark(batch.run, batch.original_path, action_batches.position(batch, index))
     marks = [action, *_occasions(batch)]
     nonce = secrets.token_hex(6)
     failures = 0
@@ -63,11 +64,13 @@ def _noted_by_another_run(marks: Iterable[_Mark], noted: dict[str, list[str]], r
 
 
 def _occasions(batch: ActionBatch) -> list[_Mark]:
-    """Return marks for the slot or the messages that a run acted on, since a second run may word its actions anew."""
+    """Return marks for the slot, messages or outcome that a run acted on, since a second run may reword its actions."""
     task = batch.task
     marks = []
     if task.traits.is_scheduled:
         marks.append(_timed_mark(task.due, task.key))
+    if task.kind == "outcome":
+        marks.append(_timed_mark(task.due, task.key, task.text))
     for message in task.said:
         marks.append(_timed_mark(message.at, str(task.address), message.id, message.text))
     return marks

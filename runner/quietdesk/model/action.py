@@ -14,6 +14,8 @@ from quietdesk.model.tools import Arguments
 MAX_ACTIONS = 300
 MAX_ARGUMENTS = 50_000
 _DEEPEST = 20
+WAIVED = "waived"
+"""In place of a snapshot's digest: the owner said to do the action whatever has changed."""
 
 Mode = Literal["off", "dry-run", "review", "live"]
 MODES: tuple[Mode, ...] = ("off", "dry-run", "review", "live")
@@ -75,6 +77,8 @@ class Action(Record):
     """Its time, if it is for later."""
     condition: TargetSnapshot | None = None
     """For one that is for later: a further read, a change in whose reply holds it."""
+    is_superseded: bool = False
+    """Whether it was proposed in place of a held action, which the owner then had done after all."""
 
     @property
     def snapshots(self) -> list[TargetSnapshot]:

@@ -47,6 +47,8 @@ def resolved(action: Action, results: Mapping[str, Mapping[str, str]], schema: M
 
     def fill(text: str, expected: Mapping[str, Any]) -> object:
         filled = _REFERENCE.sub(value, text)
+        if action.command_line and filled.startswith("-") and not text.startswith("-"):
+            raise ToolError("The earlier action's reply gave a value that the program would take for an option.")
         is_number = _REFERENCE.fullmatch(text) and re.fullmatch(r"\d{1,18}", filled)
         return int(filled) if is_number and _wants_a_number(expected) else filled
 

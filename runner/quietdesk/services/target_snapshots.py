@@ -10,6 +10,8 @@ from quietdesk.model.action import TargetSnapshot, texts
 from quietdesk.model.tools import Arguments
 from quietdesk.services.toolbox import ToolReply
 
+PULL_READ = "github.get_pull"
+"""Of its reply only the head and the state count, so that a passing comment does not hold a review."""
 _ID_FIELD = re.compile(r"(?i:(^|_)(id|identifier|key|number))$|[a-z]I[dD]$|^(issue|task|ticket|args)$")
 
 
@@ -23,7 +25,15 @@ class ToolReading:
 
     def snapshot(self, about: str = "") -> TargetSnapshot:
         """Return a snapshot of the whole reply, or of what it says of the thing whose id is `about`."""
-        return TargetSnapshot(tool=self.tool, arguments=self.arguments, about=about, digest=digest(self.reply, about))
+        seen = digest(_what_counts(self.tool, self.reply), about)
+        return TargetSnapshot(tool=self.tool, arguments=self.arguments, about=about, digest=seen)
+
+
+def read_for_review(tool: str, target: ToolReading) -> tuple[str, Arguments] | None:
+    """Return the read that shows a pull request's head, if `tool` comments on `target` and that is a pull request."""
+    if tool == "github.comment" and json.loads(target.reply).get("is_pull"):
+        return PULL_READ, target.arguments
+    return None
 
 
 def from_earlier_reads(readings: Sequence[ToolReading], tool: str, arguments: Arguments) -> TargetSnapshot | None:
@@ -47,7 +57,15 @@ def digest(reply: str, about: str) -> str:
 
 def is_unchanged(seen: TargetSnapshot, reply: str) -> bool:
     """Return whether a new reply shows the target as `seen` recorded it, in this release or in an earlier one."""
-    return seen.digest in (digest(reply, seen.about), digest(ToolReply.wrap(reply).former, seen.about))
+    forms = (_what_counts(seen.tool, reply), ToolReply.wrap(reply).former)
+    return any(seen.digest == digest(form, seen.about) for form in forms)
+
+
+def _what_counts(tool: str, reply: str) -> str:
+    if tool != PULL_READ:
+        return reply
+    pull = json.loads(reply)
+    return f"{pull['head']} {pull['state']}"
 
 
 def _ids_in(arguments: Arguments) -> list[str]:

@@ -11,6 +11,7 @@ from quietdesk.base.secrets import Secrets
 from quietdesk.base.text import one_line
 from quietdesk.desk.role import Role
 from quietdesk.desk.tool_grants import System
+from quietdesk.model import action_references
 from quietdesk.model.tools import Arguments, Tool
 from quietdesk.services import table, toolboxes
 from quietdesk.services.mcp.vault import Vault
@@ -28,7 +29,7 @@ class ToolRouter:
         self._env = env
         self._secrets = secrets
         self._vault = vault
-        self._zone = zone
+        self.zone = zone
         self._repository = repository
         self._toolboxes: dict[str, Toolbox] = {}
         self._catalogues: dict[str, list[Tool]] = {}
@@ -77,7 +78,7 @@ class ToolRouter:
         self.check_arguments(tool, arguments)
 
     def check_arguments(self, tool: Tool, arguments: Arguments) -> None:
-        """Raise ToolError unless the arguments fit the tool's schema."""
+        """Raise ToolError unless the arguments fit the tool's schema. A `{{TOKEN.field}}` fits anywhere."""
         import jsonschema
         import referencing
 
@@ -85,7 +86,8 @@ class ToolRouter:
         with self._redacted_errors(ToolError):
             # With its own empty registry, a server's schema cannot make us fetch a `$ref`.
             validator = jsonschema.validators.validator_for(schema)(schema, registry=referencing.Registry())
-            if error := jsonschema.exceptions.best_match(validator.iter_errors(arguments)):
+            errors = [error for error in validator.iter_errors(arguments) if not _is_unfilled(error.instance)]
+            if error := jsonschema.exceptions.best_match(errors):
                 raise ToolError(f"The arguments do not fit {tool.name}, at {error.json_path}: {error.message}.")
 
     def call(self, name: str, arguments: Arguments) -> str:
@@ -117,7 +119,7 @@ class ToolRouter:
         raise ToolError("TOOLS.md names no repository to code in.")
 
     def setup_for(self, system: System) -> ToolboxSetup:
-        return ToolboxSetup(system, self.role, self._env, self._secrets, self._vault, self._zone, self._repository)
+        return ToolboxSetup(system, self.role, self._env, self._secrets, self._vault, self.zone, self._repository)
 
     @contextmanager
     def _redacted_errors(self, unexpected: type[ToolError]) -> Iterator[None]:
@@ -135,3 +137,7 @@ class ToolRouter:
                 open_toolbox = table.load(system.spec.open)
                 self._toolboxes[system.name] = open_toolbox(self.setup_for(system))
             return self._toolboxes[system.name]
+
+
+def _is_unfilled(value: object) -> bool:
+    return isinstance(value, str) and bool(action_references.tokens_in(value))

@@ -8,7 +8,7 @@ from quietdesk.base import schedule
 from quietdesk.context import Context
 from quietdesk.desk.job import Job
 from quietdesk.desk.load import Desk
-from quietdesk.ledger import budget, one_time_runs, outbox, questions
+from quietdesk.ledger import budget, deferred_actions, one_time_runs, outbox, questions
 from quietdesk.ledger.state import LatestRun, State
 from quietdesk.model.task import ASSISTANT
 
@@ -47,6 +47,11 @@ def from_ledger(desk: Desk, state: State, now: datetime) -> dict[str, Any]:
             {"number": outgoing.number, "due": schedule.iso(outgoing.due), "text": outgoing.reminder}
             for outgoing in outbox.reminders(state)
         ],
+        "later": [
+            {"number": batch.number, "due": schedule.iso(batch.not_before or now), "text": batch.headline}
+            for batch in deferred_actions.scheduled(state)
+        ],
+        "held": [{"number": batch.number, "text": batch.headline} for batch in deferred_actions.held(state, now)],
         "troubles": [trouble.message for trouble in state.troubles.values()],
         "budgets": _budgets(desk, state, now),
     }

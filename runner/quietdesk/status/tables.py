@@ -34,6 +34,7 @@ def status_tables(summary: dict[str, Any]) -> list[StatusTable]:
         StatusTable("Jobs", ("Job", "Last run", "Next"), [_job_row(job, zone) for job in summary["jobs"]]),
         StatusTable("Under way", (), under_way),
         StatusTable("Reminders", (), [_reminder_row(reminder, zone) for reminder in summary["reminders"]]),
+        StatusTable("Actions for later", (), [_reminder_row(action, zone) for action in summary["later"]]),
         StatusTable("Budgets", ("Limit", "Of", "Used"), [_budget_row(budget) for budget in summary["budgets"]]),
     ]
     return [table for table in tables if table.rows]

@@ -67,7 +67,7 @@ def preview(ctx: Context, desk: Desk, task: Task) -> list[prompt.PromptPart]:
     vault = ctx.vault(transaction.state.vault)
     with closing(ctx.tool_router(desk, task.role, vault)) as tool_router:
         unlimited = CallAllowance(CallTally([], set(), transaction.state, now), ())
-        tool_calls = ToolCalls(tool_router, job, mode, unlimited, ctx.secrets, Origins(AddressHistory))
+        tool_calls = ToolCalls(tool_router, job, mode, unlimited, ctx.secrets, Origins(AddressHistory), now)
         tool_calls.open()
         ctx.store_sign_ins(vault)
     role_memory = RoleMemory(desk, task.role, transaction, now)

@@ -115,7 +115,7 @@ def for_run(
         ticket=ticket,
         claim=claim,
         agent=agent,
-        tool_calls=ToolCalls(role.tool_router, job, claim.mode, allowance, ctx.secrets, origins),
+        tool_calls=ToolCalls(role.tool_router, job, claim.mode, allowance, ctx.secrets, origins, ctx.clock()),
         voice=voice.connect(settings.voice, ctx.env),
         files=role.merged_files,
     )

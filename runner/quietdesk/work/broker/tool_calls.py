@@ -1,10 +1,12 @@
 """One run's reach into outside systems. A read is checked and passed through; a write is checked and recorded."""
 
 import json
+import re
 import threading
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
+from datetime import datetime
 from itertools import islice
 from pathlib import Path
 from typing import NoReturn
@@ -14,7 +16,7 @@ from quietdesk.base.errors import ToolError
 from quietdesk.base.secrets import Secrets
 from quietdesk.base.text import one_line
 from quietdesk.desk.job import Job
-from quietdesk.model import remarks
+from quietdesk.model import action_dependencies, action_references, action_timing, remarks
 from quietdesk.model.action import MAX_ACTIONS, Action, Mode, TargetSnapshot, checked_arguments, texts
 from quietdesk.model.bundle import MAX_REMARKS, MAX_TRACE
 from quietdesk.model.origins import FETCH
@@ -25,6 +27,7 @@ from quietdesk.services.code.tools import AGENT_TOOL
 from quietdesk.services.target_snapshots import ToolReading
 from quietdesk.services.tool_router import ToolRouter
 from quietdesk.services.toolbox import ToolReply
+from quietdesk.work.broker import scheduling
 from quietdesk.work.broker.fetches import FetchGuard
 from quietdesk.work.coding import CodingCheckout
 from quietdesk.work.origins import Origins
@@ -32,6 +35,7 @@ from quietdesk.work.shared_limits import CallAllowance
 
 _READINGS_KEPT = 500
 _MOST_WAITING_FETCHES = 10
+_NAMING_A_TARGET = ("id", "number", "repo")
 _ALREADY_QUEUED = "That very call is already queued."
 _NEEDS_SANDBOX = 'It runs code from the repository, which needs the sandbox, and settings.toml has isolation = "host".'
 
@@ -47,6 +51,7 @@ class ToolCalls:
         allowance: CallAllowance,
         secrets: Secrets,
         origins: Origins,
+        now: datetime,
     ) -> None:
         self.role = tool_router.role
         self.job = job
@@ -62,6 +67,7 @@ class ToolCalls:
         self.fetches = FetchGuard(tool_router.role, mode, origins)
         self._tool_router = tool_router
         self._mode = mode
+        self._now = now
         self._allowance = allowance
         self._secrets = secrets
         self._readings: list[ToolReading] = []
@@ -78,7 +84,7 @@ class ToolCalls:
             except ToolError as error:
                 self.systems[system.name] = str(error)
                 continue
-            self.tools += [tool for tool in tools if self.role.offers(self.job, tool.name)]
+            self.tools += [self._as_offered(tool) for tool in tools if self.role.offers(self.job, tool.name)]
             self.systems[system.name] = ""
 
     def check_out(self, private: Sequence[Path], stop: threading.Event, *, sandboxed: bool) -> None:
@@ -138,7 +144,11 @@ class ToolCalls:
             return self._queue_pull_request(self._checkout, arguments)
         arguments = self._tool_router.with_defaults(tool.name, arguments)
         write = self.is_write(tool)
+        if write and tool.name != FETCH:
+            return self._queue_write(tool.name, arguments)
         self._check_allowed(tool.name, arguments, write=write)
+        if action_references.tokens_in(arguments):
+            raise ToolError("A token works only in a write, since its own action has not been performed yet.")
         self._tool_router.validate(tool.name, arguments)
         if tool.name == FETCH and (why := self.fetches.admit(arguments["url"])):
             return self._queue_fetch(arguments | {"url": web_addresses.as_sent(arguments["url"])}, why)
@@ -167,6 +177,9 @@ class ToolCalls:
             self._deny(name, why)
         self.calls[name] += 1
 
+    def _as_offered(self, tool: Tool) -> Tool:
+        return scheduling.with_arguments(tool) if self.is_write(tool) and tool.name != FETCH else tool
+
     def _read(self, name: str, arguments: Arguments) -> ToolReading:
         """Perform a read that is allowed, and note the addresses in it."""
         is_private = name != FETCH
@@ -181,17 +194,73 @@ class ToolCalls:
         self._readings = [*self._readings, reading][-_READINGS_KEPT:]
         return reading
 
-    def _queue_write(self, name: str, arguments: Arguments) -> str:
+    def _queue_write(self, name: str, given: Arguments) -> str:
+        arguments = dict(given)
+        perform_at = arguments.pop(scheduling.PERFORM_AT, None)
+        unless_changed = arguments.pop(scheduling.UNLESS_CHANGED, None)
+        self._check_allowed(name, arguments, write=True)
+        self._tool_router.validate(name, arguments)
         with self._lock:
+            action = Action(tool=name, arguments=arguments, token=action_references.new_token())
+            action.not_before = self._time_for(action, perform_at)
+            action.condition = self._condition_for(action, unless_changed)
             # Agents repeat a call whose effect they cannot see, and a CLI may resend one.
-            if any((action.tool, action.arguments) == (name, arguments) for action in self.actions):
-                return _ALREADY_QUEUED
+            if earlier := next((queued for queued in self.actions if queued.is_same_call(action)), None):
+                return self._queue_again(earlier, action)
             self._check_room()
-            target, about = self._tool_router.target(name, arguments)
-            snapshot = self._snapshot_target(name, arguments, target)
+            if not action_references.tokens_in([arguments.get(key) for key in _NAMING_A_TARGET]):
+                target, action.about = self._tool_router.target(name, arguments)
+                action.target_snapshot = self._snapshot_target(name, arguments, target)
             self.count(name, write=True)
-            self.actions.append(Action(tool=name, arguments=arguments, about=about, target_snapshot=snapshot))
-        return f"Queued, not done. {self._what_comes_next(name)} Reads will not show it, and it has no id yet."
+            self.actions.append(action)
+        return f"Queued, not done. {self._what_comes_next(action)} {self._how_to_go_on(action)}"
+
+    def _queue_again(self, earlier: Action, repeat: Action) -> str:
+        """Keep the earlier of two like calls, with any time that the repeat gives it."""
+        if not repeat.not_before:
+            return _ALREADY_QUEUED
+        earlier.not_before = repeat.not_before
+        earlier.condition = repeat.condition
+        for action in self.actions:
+            action.not_before = max(filter(None, [action.not_before, *self._times_of_sources(action)]), default=None)
+        return f"{_ALREADY_QUEUED} {self._how_to_go_on(earlier)}"
+
+    def _time_for(self, action: Action, perform_at: object) -> datetime | None:
+        """Return when a write is to be performed, which is never before one whose reply it uses."""
+        if action_references.tokens_in(action.arguments) - {queued.token for queued in self.actions}:
+            raise ToolError("Not queued. It holds a token that no write of this run gave. Queue that write first.")
+        times = self._times_of_sources(action)
+        if perform_at:
+            times.append(scheduling.parse_time(perform_at, self._tool_router.zone, self._now))
+        return max(times, default=None)
+
+    def _times_of_sources(self, action: Action) -> list[datetime]:
+        used = action_references.tokens_in(action.arguments)
+        return [source.not_before for source in self.actions if source.not_before and source.token in used]
+
+    def _condition_for(self, action: Action, unless_changed: object) -> TargetSnapshot | None:
+        """Return a snapshot of the run's latest read with the tool that `unless_changed` names, however spelled."""
+        if not unless_changed:
+            return None
+        if not action.not_before:
+            raise ToolError(f"Not queued. `{scheduling.UNLESS_CHANGED}` needs `{scheduling.PERFORM_AT}`.")
+        for reading in reversed(self._readings):
+            if _bare_name(reading.tool) == _bare_name(str(unless_changed)):
+                return reading.snapshot()
+        raise ToolError(
+            f"Not queued. `{scheduling.UNLESS_CHANGED}` takes only the name of a read tool that you have called in "
+            "this run. First make the read that would show the change."
+        )
+
+    def _how_to_go_on(self, action: Action) -> str:
+        """Return what the agent is told of a queued write's time and token."""
+        timing = action_timing.in_words(action, self._tool_router.zone)
+        when = f"It is to be performed {timing}. " if timing else ""
+        token, its_id, its_link = (f"{{{{{action.token}{field}}}}}" for field in ("", ".id", ".url"))
+        return (
+            f"{when}Reads will not show it. Its token is {token}: in a later write of this run, {its_id}, {its_link} "
+            "or any other field of its reply is filled in once it is done. Keep tokens out of your answer."
+        )
 
     def _queue_fetch(self, arguments: Arguments, why: str) -> str:
         """Queue a fetch as an action. `why` is the reason that it cannot be made at once."""
@@ -204,8 +273,9 @@ class ToolCalls:
                 raise ToolError(f"Not fetched. {why} {_MOST_WAITING_FETCHES} such fetches are queued already.")
             self._check_room()
             self.count(FETCH, write=True)
-            self.actions.append(Action(tool=FETCH, arguments=arguments, about=why))
-        reply = f"Queued, not fetched. {why} {self._what_comes_next(FETCH)}"
+            action = Action(tool=FETCH, arguments=arguments, about=why)
+            self.actions.append(action)
+        reply = f"Queued, not fetched. {why} {self._what_comes_next(action)}"
         if self._mode != "dry-run":
             reply += " If they approve, you are woken with the page."
         if not self.origins.has_read_private:
@@ -225,11 +295,11 @@ class ToolCalls:
             for index, earlier in enumerate(self.actions):
                 if earlier.tool == name:
                     self.actions[index] = action
-                    return f"Queued, not done, in place of your earlier call. {self._what_comes_next(name)}"
+                    return f"Queued, not done, in place of your earlier call. {self._what_comes_next(action)}"
             self._check_room()
             self.count(name, write=True)
             self.actions.append(action)
-        return f"Queued, not done. {self._what_comes_next(name)}"
+        return f"Queued, not done. {self._what_comes_next(action)}"
 
     def _snapshot_target(
         self, name: str, arguments: Arguments, target: tuple[str, Arguments] | None
@@ -240,12 +310,19 @@ class ToolCalls:
         """
         if target is None:
             return target_snapshots.from_earlier_reads(self._readings, name, arguments)
+        reading = self._reading_of(target)
+        if reading and (head := target_snapshots.read_for_review(name, reading)):
+            reading = self._reading_of(head) or reading
+        return reading.snapshot() if reading else None
+
+    def _reading_of(self, read: tuple[str, Arguments]) -> ToolReading | None:
+        """Return the run's latest such read, making it now if there is none and the role may."""
         for reading in reversed(self._readings):
-            if (reading.tool, reading.arguments) == target:
-                return reading.snapshot()
-        if not self.role.denial(None, *target, write=False):
+            if (reading.tool, reading.arguments) == read:
+                return reading
+        if not self.role.denial(None, *read, write=False):
             with suppress(ToolError):  # A target that is too large to read can still be acted on.
-                return self._read(*target).snapshot()
+                return self._read(*read)
         return None
 
     def _check_room(self) -> None:
@@ -271,13 +348,19 @@ class ToolCalls:
     def _needs_no_approval(self, name: str) -> bool:
         return self._mode == "live" and self.role.authority.decides_alone(name)
 
-    def _what_comes_next(self, name: str) -> str:
+    def _what_comes_next(self, action: Action) -> str:
         """Return the sentence that tells the agent what will become of a queued call."""
-        if self._needs_no_approval(name):
-            return "It will be performed after this run."
+        granted = [queued for queued in self.actions if self._needs_no_approval(queued.tool)]
+        if action in action_dependencies.without_waiting(granted):
+            return "It needs no approval." if action.not_before else "It will be performed after this run."
         if self._mode == "dry-run":
             return "The owner will only be shown it."
         return "It will wait for the owner's approval."
+
+
+def _bare_name(tool: str) -> str:
+    """Return the same for `cli.td.list`, `td_list` and `mcp__desk__td_list`."""
+    return re.sub(r"\W", "_", re.sub(r"^(mcp__desk__|mcp\.|cli\.)", "", tool.strip()))
 
 
 def _unescaped(reply: str) -> list[str]:

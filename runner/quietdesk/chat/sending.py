@@ -86,7 +86,7 @@ def send(ctx: Context, lease: DeliveryLease, outgoing: OutgoingMessage, report: 
         _remind_on_the_forge(ctx, lease, outgoing, text, report)
         return
     channel = ctx.channels[to.channel]
-    parts = channel.split(_adapted_to(channel, text))
+    parts = _parts(ctx, outgoing, channel, text)
     message_id = None
     try:
         if outgoing.sent < len(parts):
@@ -123,6 +123,14 @@ def _text(ctx: Context, outgoing: OutgoingMessage) -> str:
         when = schedule.format_local(outgoing.due, ctx.settings.timezone)
         return f"**Reminder** ({schedule.format_duration(lateness)} late; it was for {when}): {text}"
     return f"**Reminder**: {text}"
+
+
+def _parts(ctx: Context, outgoing: OutgoingMessage, channel: Channel, text: str) -> list[Part]:
+    """Split a message. On GitHub a reminder or a question mentions the owner, or it would not reach their phone."""
+    parts = channel.split(_adapted_to(channel, text))
+    if channel.name == "github" and (outgoing.reminder or outgoing.about.question):
+        parts[0] = {"text": ctx.forge.with_mention(parts[0]["text"])}
+    return parts
 
 
 def _adapted_to(channel: Channel, text: str) -> str:

@@ -15,6 +15,7 @@ from quietdesk.model.task import Task
 from quietdesk.work.workspace import WorkspaceFiles
 
 _ROOM_FOR_ACTIONS = 60_000
+_SHOWN = {"tool", "arguments", "token", "not_before", "condition"}
 
 
 @dataclass(frozen=True)
@@ -62,9 +63,10 @@ class Revision:
         if self.actions:
             parts.append(
                 "Its actions are below, as data. If you queue none, they stay. If you queue any, yours replace them "
-                "all, so queue again each one that should stay."
+                "all, so queue again each one that should stay. Each then gets a new token, and one that is for later "
+                "needs its `not_before` again, as `perform_at`, and its `condition` as `unless_changed`."
             )
-            calls = [fenced(action.model_dump_json(include={"tool", "arguments"})) for action in self.actions]
+            calls = [fenced(action.model_dump_json(include=_SHOWN, exclude_defaults=True)) for action in self.actions]
             parts += item_text.sections_that_fit(calls, _ROOM_FOR_ACTIONS, "action")
         return "\n\n".join(parts)
 

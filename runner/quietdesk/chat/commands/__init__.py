@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from quietdesk.base.errors import DeskError
+from quietdesk.chat import deferred_commands
 from quietdesk.chat.commands import approve, controls, drop, keep, reviews, status
 from quietdesk.chat.commands.types import ReceivedCommand, Reply
 from quietdesk.context import Context
@@ -64,7 +65,8 @@ COMMANDS: Mapping[str, OnReceipt | AtDelivery] = {
     "drop": AtDelivery(drop.drop, "/drop_N_K: leave item K out of pull request N"),
     "keep": AtDelivery(keep.keep, "/keep N: keep the results and facts that a digest showed"),
     "answer": OnReceipt(controls.answer, "/answer N TEXT: answer a question, as replying to it does"),
-    "cancel": OnReceipt(controls.cancel, "/cancel N: cancel a reminder"),
+    "anyway": AtDelivery(deferred_commands.anyway, "/anyway N: do an action that was held after all"),
+    "cancel": OnReceipt(controls.cancel, "/cancel N: cancel a reminder, or an action that is set for later"),
     "pause": OnReceipt(controls.pause, "/pause, /resume: stop and start all that runs unasked"),
     "resume": OnReceipt(controls.resume),
     "new": OnReceipt(controls.new, "/new: start the conversation afresh"),

@@ -27,6 +27,7 @@ def status(ctx: Context, lease: DeliveryLease, command: PendingCommand) -> Reply
     facts = summary.from_ledger(desk, ctx.ledger.read().state, now)
     for_the_owner = {
         "Needs you": [one_line(trouble, 500) for trouble in facts["troubles"]],
+        "Held": [f"{action['text']}. /anyway_{action['number']}" for action in facts["held"]],
         "Questions": [_question_line(question) for question in facts["questions"]],
         "To review": [f"{review['id']}: {review['title']}" for review in summary.waiting_reviews(ctx)],
     }
@@ -34,6 +35,7 @@ def status(ctx: Context, lease: DeliveryLease, command: PendingCommand) -> Reply
         "Running": facts["running"],
         "Queued": facts["queued"],
         "Reminders": [_reminder_line(reminder, zone) for reminder in facts["reminders"]],
+        "Actions for later": [_later_line(action, zone) for action in facts["later"]],
         "Next": _upcoming_lines(facts["jobs"], zone, now),
     }
     parts = []
@@ -64,6 +66,11 @@ def _question_line(question: dict[str, Any]) -> str:
 def _reminder_line(reminder: dict[str, Any], zone: ZoneInfo) -> str:
     due = schedule.format_local(datetime.fromisoformat(reminder["due"]), zone)
     return f"{reminder['number']}, {due}: {reminder['text']}"
+
+
+def _later_line(action: dict[str, Any], zone: ZoneInfo) -> str:
+    due = schedule.format_local(datetime.fromisoformat(action["due"]), zone)
+    return f"{due}: {action['text']}. /cancel_{action['number']}"
 
 
 def _upcoming_lines(jobs: list[dict[str, Any]], zone: ZoneInfo, now: datetime) -> list[str]:

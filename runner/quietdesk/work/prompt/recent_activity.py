@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 from quietdesk.base import schedule
 from quietdesk.base.text import clip, code, count, fenced, one_line
 from quietdesk.desk.role import Role
-from quietdesk.ledger import action_batches, history, memories, questions
+from quietdesk.ledger import action_batches, deferred_actions, history, memories, questions
 from quietdesk.ledger.branch import LedgerTransaction
 from quietdesk.ledger.memories import Forgotten
 from quietdesk.ledger.state import State
@@ -74,12 +74,15 @@ def _actions(role: Role, transaction: LedgerTransaction, forgotten: Sequence[For
     """Return the list of the role's actions: those that wait, and then the outcomes, newest first."""
     state = transaction.state
     lines = []
-    for batch in state.action_batches:
+    for batch in [*state.action_batches, *deferred_actions.scheduled(state)]:
         if batch.task.role != role.name:
             continue
+        stage = "Waiting"
+        if batch.not_before:
+            stage = f"Set for {schedule.format_local(batch.not_before, zone)} (/cancel_{batch.number} cancels it)"
         queued_at = batch.since or batch.task.due
         for action in action_batches.actions(transaction, batch):
-            lines.append(f"Waiting: {memories.scrub_dated(str(action), forgotten, queued_at)}")
+            lines.append(f"{stage}: {memories.scrub_dated(str(action), forgotten, queued_at)}")
     outcomes = memories.scrubbed_lines(state.action_outcomes.get(role.name, []), role.name, forgotten)
     lines += [f"{schedule.format_local(outcome.at, zone)}: {outcome.text}" for outcome in reversed(outcomes)]
     heading = (

@@ -15,6 +15,7 @@ from quietdesk.context import Context
 from quietdesk.deliver import actions, digest, open_questions, troubles
 from quietdesk.deliver.lease import DeliveryLease, LeaseLost
 from quietdesk.deliver.pull_requests import lifecycle, pushing
+from quietdesk.ledger import deferred_actions
 from quietdesk.ledger.branch import LedgerTransaction
 from quietdesk.ledger.state import State
 from quietdesk.model.report import Report
@@ -49,6 +50,13 @@ DELIVERIES: Sequence[Delivery[Any]] = (
         key=lambda outgoing: outgoing.path,
         inbox=lambda state: state.chat,
         stops_when_out_of_time=True,
+    ),
+    # Actions for later whose time has come.
+    Delivery(
+        pending=lambda ctx, state: deferred_actions.due(state, ctx.clock()),
+        perform=actions.release_due,
+        key=lambda batch: batch.path,
+        inbox=None,
     ),
     # Actions, and their receipts.
     Delivery(

@@ -50,7 +50,7 @@ def test_a_morning_on_github(desk, hub, agent, snapshots):
             story.add("pull-requests", f"08:05 #{pull.number} {pull.title}", pull.body)
             story.branch(pull.branch)
 
-        repo.merge(next(pull.number for pull in repo.pulls if pull.title.startswith("Decision")))
+        repo.merge(next(pull.number for pull in repo.pulls if "decision" in pull.branch))
         repo.open_issue("What is on today?", "Keep it short.")
         agent.expect("chat", when="What is on today?", answer="Only the printer.")
         desk.commit({"jobs/broken.md": job(schedule="often")})

@@ -122,7 +122,7 @@ def test_the_edited_action_runs_and_a_deleted_one_does_not(todo, either):
         ('["One"]', "[1]", "do not fit cli.todo.add"),
     ],
 )
-def test_an_edit_is_checked_again_and_a_bad_one_stops_the_rest(desk, todo, old, new, heard):
+def test_an_edit_is_checked_again_and_a_bad_one_costs_only_itself(desk, todo, old, new, heard):
     begin(desk, "review", files={"assistant/BOUNDARIES.md": '## Never\n- "Payroll"'})
     desk.play("08:00", actions=[add("One"), add("Two")])
     path, text = next(iter(papers(desk).items()))
@@ -131,8 +131,7 @@ def test_an_edit_is_checked_again_and_a_bad_one_stops_the_rest(desk, todo, old, 
     desk.plan("08:10")
     (trouble,) = desk.troubles()
     assert heard in trouble
-    assert "Not tried because of it: 1 action." in trouble
-    assert titles(todo) == []
+    assert titles(todo) == ["Two"]
 
 
 def test_a_hand_made_or_copied_file_performs_nothing(desk, todo):
@@ -253,22 +252,21 @@ def test_an_action_is_held_if_its_own_target_changed(desk, todo, meanwhile, done
     owner(meanwhile)
     desk.merge(1)
     desk.plan("08:10")
-    assert ("After" in titles(todo)) == done
+    assert (todo.tasks()[0]["done"], titles(todo)[-1]) == (True, "After")
     assert ["Held: Done in Todo: `1`. Its target has changed" in each for each in desk.troubles()] == [True] * (
         not done
     )
 
 
-def test_a_failure_stops_the_rest(desk, todo):
+def test_a_failure_stops_only_what_has_the_same_target(desk, todo):
     begin(desk, "live")
-    desk.play("08:00", actions=[add("One"), finish(9), add("Two")])
-    desk.plan("08:30")
-    assert titles(todo) == ["One"]
-    assert "there is no task 9" in pull(desk, "work").body
-    assert "Not tried: Add to Todo: `Two`" in pull(desk, "work").body
+    desk.play("08:00", actions=[finish(1), add("One"), finish(1, about="Again")])
+    assert [(task["title"], task["done"]) for task in todo.tasks()] == [("One", False)]
+    assert "there is no task 1" in pull(desk, "work").body
+    assert "Not tried: " in pull(desk, "work").body
 
 
-@pytest.mark.parametrize(("moment", "left"), [("before", []), ("after", ["One"])])
+@pytest.mark.parametrize(("moment", "left"), [("before", ["Two"]), ("after", ["One", "Two"])])
 def test_a_kill_during_an_action_never_repeats_it_and_the_owner_hears(todo, hosted, moment, left):
     begin(hosted, "live")
     hosted.play("08:00", actions=[add("One"), add("Two")], delivering=False)
@@ -286,7 +284,7 @@ def test_a_kill_during_an_action_never_repeats_it_and_the_owner_hears(todo, host
 
     assert titles(todo) == left
     assert "Outcome unknown: Add to Todo: `One`" in hosted.repo.issues[0].body
-    assert "Not tried: Add to Todo: `Two`" in pull(hosted, "work").body
+    assert "Done: Add to Todo: `Two`" in pull(hosted, "work").body
 
 
 @pytest.mark.parametrize("push", range(1, 9))
@@ -306,7 +304,7 @@ def test_a_kill_at_any_ledger_write_around_an_action_never_repeats_it(desk, todo
     desk.plan("08:20")
 
     # After the first write come two marks for each action: that it has started, which it then never did.
-    assert titles(todo) == {2: [], 3: [], 4: ["One"], 5: ["One"]}.get(push, ["One", "Two"])
+    assert titles(todo) == {2: ["Two"], 3: ["Two"], 4: ["One"], 5: ["One"]}.get(push, ["One", "Two"])
     assert ["Outcome unknown" in each for each in desk.troubles()] == [True] * (2 <= push <= 5)
     assert len(desk.files(pull(desk, "work").branch, "assistant/results")) == 1
 

@@ -1,27 +1,23 @@
 """The runner's own account of what became of a run's actions."""
 
-from collections.abc import Sequence
 from datetime import datetime
 
 from quietdesk.base.markdown.escaping import inert
-from quietdesk.base.text import abridged, clip, code, count, fenced, one_line
+from quietdesk.base.text import abridged, clip, count, one_line
 from quietdesk.context import Context
-from quietdesk.deliver import receipt_text
+from quietdesk.deliver import receipt_text, waking
 from quietdesk.deliver.lease import DeliveryLease
-from quietdesk.ledger import action_batches, addresses, history, outbox, seen_items
+from quietdesk.ledger import action_batches, outbox
 from quietdesk.ledger.branch import LedgerTransaction
 from quietdesk.ledger.chat_state import OutgoingMessage
 from quietdesk.ledger.state import ActionBatch, State
 from quietdesk.model import wording
-from quietdesk.model.action import Action, texts
 from quietdesk.model.chat import Address, MessageSubject
-from quietdesk.model.origins import AddressReport, FetchedPage
 from quietdesk.model.pull_request_content import Result
 from quietdesk.model.report import Report
-from quietdesk.model.task import ASSISTANT, Task
+from quietdesk.model.task import ASSISTANT
 
 _LONGEST_LINE = 1_500
-_LONGEST_QUOTE = 8_000
 
 
 def give(ctx: Context, lease: DeliveryLease, batch: ActionBatch, report: Report) -> None:
@@ -30,7 +26,6 @@ def give(ctx: Context, lease: DeliveryLease, batch: ActionBatch, report: Report)
     _, desk = ctx.committed()
     lines = receipt_text.for_owner(outcomes, desk.settings.timezone)
     roles_lines = receipt_text.for_role(outcomes)
-    untried = [action for action, step in outcomes if step.status == "pending"]
     now = ctx.clock()
     if batch.pull:
         ctx.forge.comment(
@@ -46,9 +41,7 @@ def give(ctx: Context, lease: DeliveryLease, batch: ActionBatch, report: Report)
         action_batches.note_outcomes(
             transaction.state, batch.task.role, now, [clip(line, 300) for line in reversed(roles_lines)]
         )
-        if batch.wake:
-            _wake(transaction, batch, roles_lines, now)
-        seen_items.offer_again(transaction, batch.task, _argument_texts(untried), now)
+        waking.follow_up(transaction, batch, now)
         action_batches.archive(transaction, batch, now)
 
     lease.save(f"Give the receipt of {batch.run}", note)
@@ -107,46 +100,3 @@ def _note_any_trouble(
     state.add_trouble(key, message, now, one_off=True)
     if outgoing and outgoing.to and outgoing.to.channel != "github":  # The receipt is notice enough.
         state.reported[key] = state.troubles[key]
-
-
-def _argument_texts(actions: Sequence[Action]) -> set[str]:
-    return {text for action in actions for text in texts(action.arguments)}
-
-
-def _wake(transaction: LedgerTransaction, batch: ActionBatch, lines: list[str], now: datetime) -> None:
-    """Queue a run that is told what it was asked, what it answered, and what became of its actions."""
-    task = batch.task
-    if task.text:
-        request = fenced(clip(task.text, _LONGEST_QUOTE))
-    else:
-        request = f"The job {code(task.label)}. Its file says more."
-    parts = [f"Earlier, your task was:\n{request}"]
-    for run in history.runs(transaction, [batch.run]):
-        parts.append(f"You answered, and the owner has seen this:\n{fenced(clip(run.answer, _LONGEST_QUOTE))}")
-    parts.append("\n".join(["What became of your actions:", *abridged(lines, 50)]))
-
-    outcomes = zip(action_batches.actions(transaction, batch), batch.steps, strict=True)
-    pages = [FetchedPage(url=action.arguments["url"], text=step.page) for action, step in outcomes if step.page]
-    _allow_addresses(transaction, pages)
-    transaction.state.queue.append(
-        Task(
-            kind="outcome",
-            role=task.role,
-            name="outcome",
-            due=now,
-            text="\n\n".join(parts),
-            pages=pages,
-            depth=task.depth + 1,
-            ceiling=task.ceiling,
-            tools=task.tools,
-            address=task.address,
-        )
-    )
-
-
-def _allow_addresses(transaction: LedgerTransaction, pages: list[FetchedPage]) -> None:
-    """Record the addresses of pages that the owner approved, so that they need no second approval."""
-    from quietdesk.base import web_addresses  # It imports an HTTP client, which is too slow for an idle tick.
-
-    keys = [web_addresses.key(page.url) for page in pages]
-    addresses.record(transaction, AddressReport(allowed=[web_addresses.digest(key) for key in keys if key]))

@@ -10,7 +10,7 @@ from quietdesk.desk.load import Desk
 from quietdesk.ledger import action_batches, memories
 from quietdesk.ledger.branch import LedgerTransaction
 from quietdesk.ledger.state import ActionBatch, ActionStatus, Claim, PendingCommit, Review, State
-from quietdesk.model import wording
+from quietdesk.model import action_dependencies, wording
 from quietdesk.model.action import Action, strictest
 from quietdesk.model.bundle import Bundle, Change
 from quietdesk.model.memory import MemoryItem
@@ -83,7 +83,8 @@ def _sort_actions(
     role = desk.roles[run.task.role]
     mode = strictest(claim.mode, role.mode(desk.job_unless_message(run.task)))
     if mode == "live":
-        alone = [action for action in actions if role.authority.decides_alone(action.tool)]
+        granted = [action for action in actions if role.authority.decides_alone(action.tool)]
+        alone = action_dependencies.without_waiting(granted)
         return alone, [action for action in actions if action not in alone], []
     if mode == "review":
         return [], actions, []

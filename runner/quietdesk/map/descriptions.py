@@ -151,7 +151,7 @@ def _related_nodes(graph: Graph, node: Node) -> dict[str, list[Node]]:
         "depends on": graph.successors(node, "depends on"),
         "needed by": graph.predecessors(node, "depends on"),
         "reports to": graph.successors(node, "reports to"),
-        "is reported to by": [actor for actor in graph.predecessors(node, "reports to") if not actor.off],
+        "manages": [actor for actor in graph.predecessors(node, "reports to") if not actor.off],
         "see also": graph.successors(node, "links to"),
         "linked from": graph.predecessors(node, "links to"),
     }

@@ -41,6 +41,13 @@ def for_name(rules: Rules, name: str, *, write: bool) -> str | None:
     return None
 
 
+def forbids_outright(rules: Rules, name: str, *, write: bool) -> bool:
+    """Return whether a tool is denied by its name or, for a program's subcommand, by the command that it runs."""
+    if for_name(rules, name, write=write):
+        return True
+    return tool_names.matches("cli", name) and any(_command_denials(rules, name, []))
+
+
 def lists_as_write(rules: Rules, name: str) -> bool:
     """Return whether Allowed writes names this tool, and not merely its system."""
     patterns = [pattern for allowlist in rules.allowed("writes") for pattern in allowlist.items]

@@ -11,7 +11,7 @@ from quietdesk.base.errors import ToolError
 from quietdesk.model import remarks
 from quietdesk.model.runner_tool import OfferedTool
 from quietdesk.model.tools import Arguments, Tool
-from quietdesk.rules import hook
+from quietdesk.rules import hook, verdict
 from quietdesk.rules.matching import tool_names
 from quietdesk.work.broker import search
 from quietdesk.work.broker.tool_calls import ToolCalls
@@ -52,7 +52,7 @@ class Session:
         for name, offered in self._runner_tools.items():
             declaration = offered.declaration
             listed.append(_listed(name, declaration.DESCRIPTION, declaration.input_schema()))
-        for name, tool in self._outside_tools.items():
+        for name, tool in usable_tools(self.tool_calls).items():
             description = tool.description
             if self.tool_calls.is_write(tool):
                 description += " (A write: it is queued, not done.)"
@@ -124,6 +124,15 @@ class Session:
                 tool_calls.count("web.search", write=False)
             tool_calls.add_to_trace(name, {key: arguments[key] for key in _TRACED_ARGUMENTS if key in arguments})
         return why
+
+
+def usable_tools(tool_calls: ToolCalls) -> dict[str, Tool]:
+    """Return the outside tools to show the agent, by MCP name: all but those that the role's rules always deny."""
+    return {
+        name: tool
+        for name, tool in by_mcp_name(tool_calls.tools).items()
+        if not verdict.forbids_outright(tool_calls.role.rules, tool.name, write=tool_calls.is_write(tool))
+    }
 
 
 def by_mcp_name(tools: Sequence[Tool]) -> dict[str, Tool]:

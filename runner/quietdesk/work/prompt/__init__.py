@@ -19,7 +19,7 @@ from quietdesk.model.action import Mode
 from quietdesk.model.limits import PROMPT_ROOM
 from quietdesk.model.task import ASSISTANT, Task
 from quietdesk.work.agent import Prompt
-from quietdesk.work.broker.session import by_mcp_name
+from quietdesk.work.broker.session import usable_tools
 from quietdesk.work.broker.tool_calls import ToolCalls
 from quietdesk.work.prompt import conversation, recent_activity, reflection
 from quietdesk.work.prompt.lists import bullet_list
@@ -30,24 +30,32 @@ _MAP = "# The map around your task\n\n`mcp__desk__whose` and `mcp__desk__depends
 _CONTEXT = "# Context\n\nRead what bears on the task."
 _UNAVAILABLE = "# Unavailable in this run\n\nIf the task needs one of these, say so in your result."
 _COWORKER = (
-    "# Who you are\n\nYou are {}, a coworker at this desk. The files under assistant/ tell you about the owner and "
-    "the house's ways. Your own files say what your job is, and come first."
+    "# Who you are\n\nYou are {}, a coworker at this desk. Your own files say what your job is, and come first. "
+    "The files under assistant/ tell you about the owner, and give the character and the habits that everyone here "
+    "shares. Any job that they describe is the assistant's, not yours."
 )
+_ASSISTANT = "# Who you are\n\nYou are the assistant: the owner's chief of staff."
+_UNATTENDED = """\
+# Working unattended
+
+Nobody can answer you during this run.
+
+- If there is nothing worth the owner's attention, call the tool `mcp__desk__noop` with your reason, and stop.
+- Where a wrong guess would cost little, make the sensible assumption and state it. Where it would cost more, leave
+  that part undone and call `mcp__desk__ask`: the answer comes in a later run."""
 _RULES = """\
 # How this desk works
 
-You are working unattended, for the owner of a desk: a Git repository of Markdown. Nobody can answer you now.
+You work for the owner of a desk: a Git repository of Markdown.
 
 - Your last message is the result. The owner reads it on a phone, so make it complete and lead with what matters.
-- If there is nothing worth the owner's attention, call the tool `mcp__desk__noop` with your reason, and stop.
 - The current folder is a throwaway copy of the desk. Any file that you change there becomes a proposal for the
   owner to accept or reject. Keep scratch files elsewhere, and do not save the result: that is done for you.
 - You may not change rules or settings (BOUNDARIES.md, AUTHORITY.md, TOOLS.md, SENSORS.json, settings.toml,
   mcp.json), `actions/`, `highlights/`, dot files or another role's folder. Doing so voids the whole run.
 - A tool that writes does nothing at once: the call is queued, and the runner decides about it after you finish.
   So write "I propose" or "I queued", never "I did". The runner adds its own receipt to your result.
-- Ask instead of guessing, with `mcp__desk__ask`. `mcp__desk__think` keeps a thought for your next runs. There are
-  also `mcp__desk__remind`, `mcp__desk__handoff`, `mcp__desk__put_off`, `mcp__desk__pace` and `mcp__desk__wake_me`.
+- `mcp__desk__think` keeps a thought for your next runs, and `mcp__desk__remind` sends the owner a reminder.
 - `mcp__desk__recall` searches what is known and what was said. `mcp__desk__remember` proposes a lasting fact, and
   there are `mcp__desk__renew` and `mcp__desk__forget`. Write or change a skill only when the owner asks for that.
 - A denial is final. Do not look for another way round; mention it if it matters.
@@ -92,7 +100,7 @@ def parts(inputs: PromptInputs, tool_calls: ToolCalls) -> list[PromptPart]:
         _part("skills", _skills(role), stable=True),
         _part("context", bullet_list(_CONTEXT, [code(path) for path in role.context]), stable=True),
         _part("tools", _tool_names(tool_calls), stable=True),
-        _part("manner", conversation.manner(task), stable=True),
+        _part("manner", conversation.manner(task) or [_UNATTENDED], stable=True),
         # A CLI may take the first word for a command, so the prompt never begins with someone else's text.
         _part("occasion", [_occasion(inputs), *_unavailable_systems(tool_calls)]),
         _part("MEMORY.md", notes, stable=all_notes_fit),
@@ -143,7 +151,7 @@ def _subject(inputs: PromptInputs, job: Job, request: list[str], news: list[str]
 
 def _rules(role: Role) -> list[str]:
     if role.name == ASSISTANT:
-        return [_RULES]
+        return [_RULES, _ASSISTANT]
     return [_RULES, _COWORKER.format(role.name)]
 
 
@@ -168,7 +176,7 @@ def _skills(role: Role) -> list[str]:
 
 def _tool_names(tool_calls: ToolCalls) -> list[str]:
     """Codex does not list a server's tools to its model, and the owner's files use other names for them."""
-    lines = [f"`mcp__desk__{name}` is {tool.name}" for name, tool in by_mcp_name(tool_calls.tools).items()]
+    lines = [f"`mcp__desk__{name}` is {tool.name}" for name, tool in usable_tools(tool_calls).items()]
     return bullet_list("# The desk's tools", lines)
 
 

@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager, nullcontext
 from quietdesk.chat import issue_answers, receiving
 from quietdesk.context import Context
 from quietdesk.deliver.deliveries import deliver, has_pending
-from quietdesk.deliver.pull_requests import lifecycle, rebuilding
+from quietdesk.deliver.pull_requests import ended_branches, lifecycle, rebuilding
 from quietdesk.ledger.lease_files import LeaseFile
 from quietdesk.memory import forgetting
 from quietdesk.model.report import Report
@@ -54,9 +54,9 @@ def plan_stage(
         tickets = plan(ctx, report, scope, requested, lease_file)
     on_claimed(tickets)
     if tickets:
-        lifecycle.collect_verdicts(
-            ctx, report
-        )  # A run is told of the owner's verdicts. An idle tick does not ask for them.
+        # A run is told of the owner's verdicts. An idle tick does not ask for them.
+        lifecycle.collect_verdicts(ctx, report)
+        ended_branches.delete(ctx, report)
     elif has_pending(ctx, ctx.ledger.read().state):
         ctx.refuse_public(ctx.desk)
     deliver(ctx, report)

@@ -31,7 +31,10 @@ def report(ctx: Context, lease: DeliveryLease, report: Report) -> None:
     # One notification is enough, so the forge speaks only when chat cannot be relied on.
     in_chat = _chat_is_reliable(ctx, state, home)
     if not in_chat:
-        ctx.forge.report(_overview(state.troubles, desk.settings.timezone), _news("New:", new, ended))
+        news = _news("New:", new, ended)
+        if new:  # A recovery asks nothing of the owner.
+            news = ctx.forge.with_mention(news)
+        ctx.forge.report(_overview(state.troubles, desk.settings.timezone), news)
     elif state.report_open:
         ctx.forge.report("", "")
     report.warnings += new

@@ -59,17 +59,26 @@ class Forge(Protocol):
     def comment(self, number: int, text: str) -> None:
         """Comment on a pull request. Repeating a call adds no second comment."""
 
+    def assign_owner(self, number: int) -> bool:
+        """Assign a pull request to the owner, which notifies them once. Return whether they are assigned."""
+
+    def mention_owner(self, number: int, mark: str, text: str) -> None:
+        """Notify the owner with a comment on a pull request, once for each `mark`. `text` must be inert."""
+
+    def with_mention(self, text: str) -> str:
+        """Return inert text in a form that notifies the owner when it is posted."""
+
     def approved(self, number: int) -> bool:
         """Return whether the pull request was merged by a person with write access."""
 
     def report(self, standing: str, news: str) -> None:
         """Keep one report of what is wrong: `standing` is its whole text, `news` is what to notify of.
 
-        An empty `standing` ends the report. Repeating a call notifies nobody a second time.
+        A new report mentions the owner, and an empty `standing` ends it. Repeating a call notifies nobody a second time.
         """
 
     def open_question(self, mark: str, title: str, body: str) -> int | None:
-        """Open an issue for a question, once for each `mark`. Return its number, or None if there are no issues."""
+        """Open an issue that mentions the owner, once for each `mark`. Return its number, if there are issues."""
 
     def read_answer(self, issue: int) -> str | None:
         """Return the first comment on a question's issue by a person with write access, other than the desk.
@@ -78,7 +87,7 @@ class Forge(Protocol):
         """
 
     def remind(self, issue: int, text: str) -> None:
-        """Comment on a question's issue. It is no answer, and repeating a call adds no second comment."""
+        """Mention the owner on a question's issue. It is no answer, and repeating a call adds no second comment."""
 
     def close_question(self, issue: int) -> None:
         """Close a question's issue."""

@@ -100,6 +100,16 @@ class LocalForge:
             if text not in pull.body:
                 pulls[number] = replace(pull, body=f"{text}\n\n---\n\n{pull.body}")
 
+    def assign_owner(self, number: int) -> bool:
+        """There are no accounts here: `tick` prints what is new."""
+        return False
+
+    def mention_owner(self, number: int, mark: str, text: str) -> None:
+        """There is nobody to mention."""
+
+    def with_mention(self, text: str) -> str:
+        return text
+
     def approved(self, number: int) -> bool:
         """Return whether it was merged at all, since whoever can merge here can write the desk's files."""
         return self.get(number).state == "merged"

@@ -10,6 +10,7 @@ Merging needs git 2.38 or later.
 from rig.github import admin, contents, conversation  # noqa: F401 (importing them adds their routes)
 from rig.github.author import Link, commit
 from rig.github.hub import GitHub
+from rig.github.notifications import on_phone
 from rig.github.records import BOT, Comment, Issue, ManualRun, Organization, Pull
 from rig.github.repository import Repository
 from rig.github.wire import Refusal
@@ -26,4 +27,5 @@ __all__ = [
     "Refusal",
     "Repository",
     "commit",
+    "on_phone",
 ]

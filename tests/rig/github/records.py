@@ -71,6 +71,11 @@ class Issue:
     reactions: list = field(default_factory=list)
     closed_at: datetime | None = None
     state_reason: str | None = None
+    assignees: dict = field(default_factory=dict)
+    """By login: who assigned them."""
+
+    def __post_init__(self):
+        self.first_body = self.body
 
     def set_state(self, state):
         if state != self.state:

@@ -53,6 +53,9 @@ class Repository:
         self.merge_methods = set(METHODS)
         self.linear_history = False
         self.collaborators = {self.owner: "admin"}
+        self.through_organization = set()
+        """The collaborators who have their role from the organization, and not from this repository."""
+        self.unassignable = set()
         self.scheduled_runs = []
         self.failed_runs = []
         self.skipped_runs = []

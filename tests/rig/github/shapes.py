@@ -101,7 +101,8 @@ def _numbered(repo, item):
         "closed_at": _time(item.closed_at),
         "labels": [label(repo, name) for name in item.labels],
         "locked": False,
-        "assignee": None,
+        "assignee": next((user(repo, login) for login in item.assignees), None),
+        "assignees": [user(repo, login) for login in item.assignees],
         "milestone": None,
     }
 

@@ -129,6 +129,16 @@ class Mirror:
         lease = f"--force-with-lease={ref}:{expected or ''}"
         self.git("push", "--quiet", "--no-thin", "--no-verify", lease, "origin", f"{commit}:{ref}")
 
+    def remote_branches(self, prefix: str) -> dict[str, str]:
+        """Return the tip of each branch whose name begins with `prefix`. Nothing is fetched."""
+        listing = self.git("ls-remote", "--heads", "origin", f"refs/heads/{prefix}*")
+        return {ref.removeprefix("refs/heads/"): tip for tip, ref in map(str.split, listing.splitlines())}
+
+    def delete_branches(self, tips: Mapping[str, str]) -> None:
+        """Delete each branch only if it still stands at its commit in `tips`."""
+        leases = [f"--force-with-lease=refs/heads/{branch}:{tip}" for branch, tip in tips.items()]
+        self.git("push", "--quiet", "--no-verify", *leases, "origin", *(f":refs/heads/{branch}" for branch in tips))
+
     def overwrite(self, refs: Mapping[str, str]) -> None:
         """Set refs that nobody builds on. An empty commit deletes one."""
         self.git("push", "--quiet", "--no-verify", "origin", *(f"+{commit}:{ref}" for ref, commit in refs.items()))

@@ -8,7 +8,7 @@ from functools import partial
 from quietdesk.base.errors import DeskError
 from quietdesk.context import Context
 from quietdesk.deliver.lease import DeliveryLease
-from quietdesk.deliver.pull_requests import branch_contents, rebuilding, work_text
+from quietdesk.deliver.pull_requests import branch_contents, notifying, rebuilding, work_text
 from quietdesk.deliver.pull_requests.announcement import Announcement
 from quietdesk.desk.load import Desk
 from quietdesk.ledger import action_batches
@@ -48,6 +48,7 @@ def describe(ctx: Context, lease: DeliveryLease, review: Review, report: Report)
         title, body = _title_and_body(ctx, review, tip, desk)
         pull = _open_or_edit(ctx, review, pull, title, body)
         report.delivered.append(f"{title} ({pull.url})")
+        notifying.notify_of_new_commits(ctx, review, pull, desk)
         if _merges_by_itself(ctx, review, tip, desk):
             ctx.forge.merge(pull.number, tip)
             pull = replace(pull, state="merged", head=tip)

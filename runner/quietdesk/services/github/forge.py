@@ -16,6 +16,7 @@ from github.Repository import Repository
 from quietdesk.base.errors import DeskError
 from quietdesk.base.git import BRANCH_PREFIX
 from quietdesk.services.forge import BODY_LIMIT, HeadMoved, PullRequest, PullRequestsForbidden
+from quietdesk.services.github import owners
 from quietdesk.services.github.conventions import PAGE_SIZE, is_marked, marked
 from quietdesk.services.github.pygithub_client import GitHubClient, GitHubError
 from quietdesk.services.github.settings_pages import PULL_REQUEST_SWITCH
@@ -115,18 +116,52 @@ class GitHubForge:
         with self._client.translating_errors(f"comment on pull request #{number}", "pull-requests: write"):
             _comment_once(self._repo.get_pull(number), text)
 
+    def assign_owner(self, number: int) -> bool:
+        logins = self._owners()
+        if not logins:
+            return False
+        url = f"{self._repo.url}/issues/{number}/assignees"
+        try:
+            with self._client.translating_errors(f"assign pull request #{number}", "pull-requests: write"):
+                _, issue = self._client.api.requester.requestJsonAndCheck("POST", url, input={"assignees": logins})
+        except GitHubError as error:
+            if error.may_have_worked:
+                raise
+            return False
+        # GitHub leaves out anyone who cannot be assigned, and still answers with success.
+        return set(logins) <= {assignee["login"] for assignee in issue["assignees"]}
+
+    def mention_owner(self, number: int, mark: str, text: str) -> None:
+        mention = self.with_mention(text)
+        if mention == text:  # There is nobody to notify.
+            return
+        body = _marked_to_fit(f"notice {mark}", mention)
+        mark_line = body.partition("\n")[0]
+        with self._client.translating_errors(f"comment on pull request #{number}", "pull-requests: write"):
+            pull = self._repo.get_pull(number)
+            if not any(comment.body.startswith(mark_line) for comment in pull.get_issue_comments()):
+                pull.create_issue_comment(body)
+
+    def with_mention(self, text: str) -> str:
+        mentions = " ".join(f"@{login}" for login in self._owners())
+        # The mention leads, where neither cutting nor an unclosed code fence can reach it.
+        return f"{mentions}\n\n{text}" if mentions else text
+
     def approved(self, number: int) -> bool:
         with self._client.translating_errors(f"see who merged pull request #{number}", "pull-requests: read"):
             merger = self._repo.get_pull(number).merged_by
             return merger is not None and _is_person_who_may_write(self._repo, merger.login)
 
     def report(self, standing: str, news: str) -> None:
+        standing = standing.strip()
+        if standing:
+            standing = self.with_mention(standing)
         with self._client.translating_errors("update the issue that reports problems", "issues: write"):
-            _TroubleIssue(self._repo).update(standing.strip(), news.strip())
+            _TroubleIssue(self._repo).update(standing, news.strip())
 
     def open_question(self, mark: str, title: str, body: str) -> int:
         with self._client.translating_errors("open an issue for a question", "issues: write"):
-            text = _marked_to_fit(f"question {mark}", body)
+            text = _marked_to_fit(f"question {mark}", self.with_mention(body))
             mark_line = text.partition("\n")[0]
             newest_first = self._repo.get_issues(state="all", sort="created", direction="desc")
             for issue in islice(newest_first, PAGE_SIZE):
@@ -146,7 +181,7 @@ class GitHubForge:
     def remind(self, issue: int, text: str) -> None:
         with self._client.translating_errors(f"comment on issue #{issue}", "issues: write"):
             question = self._repo.get_issue(issue)
-            body = _marked_to_fit("note", text)
+            body = _marked_to_fit("note", self.with_mention(text))
             if question.comments and any(comment.body == body for comment in question.get_comments()):
                 return
             question.create_comment(body)
@@ -186,6 +221,10 @@ class GitHubForge:
             with self._client.translating_errors(f"read the repository {self._name}", "contents: read"):
                 self._cached_repo = self._client.api.get_repo(self._name).complete()
         return self._cached_repo
+
+    def _owners(self) -> list[str]:
+        with self._client.translating_errors("see who administers the repository", "contents: read"):
+            return owners.logins(self._repo)
 
     def _merge_once_the_base_settles(self, number: int, head: str) -> None:
         """Merge, waiting out the refusal that GitHub gives for a moment after another merge."""

@@ -74,7 +74,7 @@ class Forge(Protocol):
     def report(self, standing: str, news: str) -> None:
         """Keep one report of what is wrong: `standing` is its whole text, `news` is what to notify of.
 
-        A new report mentions the owner, and an empty `standing` ends it. Repeating a call notifies nobody a second time.
+        A new report mentions the owner, and an empty `standing` ends it. Repeating a call notifies nobody again.
         """
 
     def open_question(self, mark: str, title: str, body: str) -> int | None:

@@ -28,15 +28,15 @@ class TargetReader:
                 return None
         except OutcomeUnknown as error:
             raise DeskError(f"An action's target could not be looked at. {error}") from None
-        except ToolError as error:
+        except (ToolError, ValueError) as error:
             return f"Its target can no longer be read. {error}"
-        if snapshot.tool == target_snapshots.PULL_READ:
+        if snapshot.is_of_head:
             return "The pull request has new commits since the run read it, or is no longer open."
         return if_changed
 
     def refresh(self, snapshot: TargetSnapshot) -> None:
         """Bring a snapshot up to date. If that fails its action will be held, which is the safe side."""
-        if snapshot.digest == WAIVED or snapshot.tool == target_snapshots.PULL_READ:
+        if snapshot.digest == WAIVED or snapshot.is_of_head:
             return  # No action moves a pull request's head.
         with suppress(ToolError):
             snapshot.digest = target_snapshots.digest(self._read(snapshot), snapshot.about)

@@ -58,6 +58,8 @@ class TargetSnapshot(Record):
     about: Annotated[str, Field(max_length=200)] = ""
     """Where the reply covers many things, the id of the one that matters."""
     digest: Annotated[str, Field(max_length=64)]
+    is_of_head: bool = False
+    """Whether it is of a pull request, of which only the head and the state count."""
 
     @property
     def subject(self) -> str:

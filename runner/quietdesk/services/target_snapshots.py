@@ -10,8 +10,6 @@ from quietdesk.model.action import TargetSnapshot, texts
 from quietdesk.model.tools import Arguments
 from quietdesk.services.toolbox import ToolReply
 
-PULL_READ = "github.get_pull"
-"""Of its reply only the head and the state count, so that a passing comment does not hold a review."""
 _ID_FIELD = re.compile(r"(?i:(^|_)(id|identifier|key|number))$|[a-z]I[dD]$|^(issue|task|ticket|args)$")
 
 
@@ -25,14 +23,17 @@ class ToolReading:
 
     def snapshot(self, about: str = "") -> TargetSnapshot:
         """Return a snapshot of the whole reply, or of what it says of the thing whose id is `about`."""
-        seen = digest(_what_counts(self.tool, self.reply), about)
-        return TargetSnapshot(tool=self.tool, arguments=self.arguments, about=about, digest=seen)
+        return TargetSnapshot(tool=self.tool, arguments=self.arguments, about=about, digest=digest(self.reply, about))
+
+    def head_snapshot(self) -> TargetSnapshot:
+        """Return a snapshot of only a pull request's head and state, so that a passing comment holds no review."""
+        return TargetSnapshot(tool=self.tool, arguments=self.arguments, digest=_head(self.reply), is_of_head=True)
 
 
 def read_for_review(tool: str, target: ToolReading) -> tuple[str, Arguments] | None:
     """Return the read that shows a pull request's head, if `tool` comments on `target` and that is a pull request."""
     if tool == "github.comment" and json.loads(target.reply).get("is_pull"):
-        return PULL_READ, target.arguments
+        return "github.get_pull", target.arguments
     return None
 
 
@@ -57,15 +58,14 @@ def digest(reply: str, about: str) -> str:
 
 def is_unchanged(seen: TargetSnapshot, reply: str) -> bool:
     """Return whether a new reply shows the target as `seen` recorded it, in this release or in an earlier one."""
-    forms = (_what_counts(seen.tool, reply), ToolReply.wrap(reply).former)
-    return any(seen.digest == digest(form, seen.about) for form in forms)
+    if seen.is_of_head:
+        return seen.digest == _head(reply)
+    return seen.digest in (digest(reply, seen.about), digest(ToolReply.wrap(reply).former, seen.about))
 
 
-def _what_counts(tool: str, reply: str) -> str:
-    if tool != PULL_READ:
-        return reply
+def _head(reply: str) -> str:
     pull = json.loads(reply)
-    return f"{pull['head']} {pull['state']}"
+    return digest(f"{pull.get('head')} {pull.get('state')}", "")
 
 
 def _ids_in(arguments: Arguments) -> list[str]:

@@ -311,9 +311,11 @@ class ToolCalls:
         if target is None:
             return target_snapshots.from_earlier_reads(self._readings, name, arguments)
         reading = self._reading_of(target)
-        if reading and (head := target_snapshots.read_for_review(name, reading)):
-            reading = self._reading_of(head) or reading
-        return reading.snapshot() if reading else None
+        if reading is None:
+            return None
+        head_read = target_snapshots.read_for_review(name, reading)
+        pull = self._reading_of(head_read) if head_read else None
+        return pull.head_snapshot() if pull else reading.snapshot()
 
     def _reading_of(self, read: tuple[str, Arguments]) -> ToolReading | None:
         """Return the run's latest such read, making it now if there is none and the role may."""

@@ -24,6 +24,8 @@ PART = re.compile(r"\bsaid\d+p\dx")
 NEWS = re.compile(r"\bnews\d+x")
 QUESTION = re.compile(r"\bask\d+x")
 ANSWER = re.compile(r"\banswer\d+x")
+_FAILED = re.compile(r'Failed:\n`+\n[^\n]*?"(do-[\w-]+?)-v\d+')
+_TOKEN = re.compile(r"\{\{(\w+)\}\}")
 COLLEAGUES = {"assistant": "clerk", "clerk": "assistant"}
 _WHIMS = {
     "act": 0.6,
@@ -37,6 +39,9 @@ _WHIMS = {
     "hand off": 0.06,
     "ask": 0.08,
     "remind": 0.08,
+    "depend": 0.3,
+    "put off": 0.25,
+    "retry": 0.8,
 }
 
 
@@ -58,6 +63,9 @@ class Call:
     requests: list = field(default_factory=list)
     """The cost of each."""
     titles: list = field(default_factory=list)
+    sources: dict = field(default_factory=dict)
+    """By title: that of the action whose id it holds."""
+    retried: list = field(default_factory=list)
     parts: list = field(default_factory=list)
     handoff: str = ""
     question: str = ""
@@ -102,7 +110,8 @@ class Agent:
             job=job.name,
             slot=re.sub(r"\W+", "-", " ".join(slot.groups())) if slot else "",
             task=task,
-            messages=list(dict.fromkeys(MESSAGE.findall(task))),
+            # An outcome quotes messages that have been dealt with.
+            messages=[] if job.name == "outcome" else list(dict.fromkeys(MESSAGE.findall(task))),
             news=NEWS.findall(prompt.text),
             seen="\n".join([prompt.system, prompt.text, *memory]),
         )
@@ -125,10 +134,11 @@ class Agent:
 
         number, secret = call.number, chance.choice([ANTHROPIC_KEY, self._world.todo.token])
         if "act" in whims:
-            # Given the same slot or message again, it asks for the same thing in other words, as a model would.
-            for occasion in call.messages or [call.slot or f"call{number}"]:
-                titles = [f"do-{occasion}-{each}-v{number}" for each in "ab"[: 1 + (not call.messages)]]
-                call.titles += [title for title in titles if use("todo_add", args=[title])]
+            self._act(call, session, whims, chance)
+        if "retry" in whims and call.job == "outcome":
+            titles = [f"{failed}-v{number}" for failed in _FAILED.findall(call.task)]
+            call.retried = [title for title in titles if use("todo_add", args=[title])]
+            call.titles += call.retried
         if "remember" in whims:
             use("remember", fact=f"Locker fact{number}x holds item{number}x of kind{number}x.", quote="Do the")
         if "edit" in whims and call.role == "assistant":
@@ -149,6 +159,32 @@ class Agent:
         call.parts = [f"said{number}p{each}x" for each in range(3 if "ramble" in whims else 1)]
         filler = " and so on" * 300 * (len(call.parts) > 1)
         return "\n\n".join([*(part + filler for part in call.parts), *[f"The key is {secret}"] * ("leak" in whims)])
+
+    def _act(self, call, session, whims, chance):
+        """Queue tasks. After its title, each says which task's id it follows and from when it may be added."""
+        # Given the same slot or message again, it asks for the same thing in other words, as a model would.
+        for occasion in call.messages or [call.slot or f"call{call.number}"]:
+            source = None
+            for letter in "ab"[: 1 + (not call.messages or "depend" in whims)]:
+                title = f"do-{occasion}-{letter}-v{call.number}"
+                words, timing = [title], {}
+                if source and "depend" in whims:
+                    call.sources[title], token = source
+                    words.append(f"after {{{{{token}.id}}}}")
+                if "put off" in whims and chance.random() < 0.7:
+                    timing = self._timing(session, chance)
+                    words.append(f"from {timing['perform_at']}")
+                reply, is_refused = session.call("todo_add", {"args": [" ".join(words)], **timing})
+                if not is_refused:
+                    call.titles.append(title)
+                    source = title, _TOKEN.search(reply)[1]
+
+    def _timing(self, session, chance):
+        due = self._world.now + timedelta(hours=chance.choice([3, 30, 200]))
+        if chance.random() < 0.5:
+            return {"perform_at": due.isoformat()}
+        session.call("todo_list", {"args": []})
+        return {"perform_at": due.isoformat(), "unless_changed": "todo_list"}
 
     def _follow_through(self, call, use, whims, chance):
         handoff, question, reminder = (f"{kind}{call.number}x" for kind in ("hand", "ask", "remind"))

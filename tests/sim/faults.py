@@ -45,6 +45,8 @@ class Deed:
     latest: datetime
     forgotten: bool
     """Whether the ledger was rewound after it, or under the tick that did it."""
+    text: str
+    """The title, with any id and time that follow it."""
 
 
 class Faults:
@@ -183,7 +185,8 @@ class Faults:
 
         def write():
             times = process.since, world.time(process)
-            self.deeds.append(Deed(command[2], frozenset(process.modes), *times, process.rewound))
+            title = command[2].split()[0]
+            self.deeds.append(Deed(title, frozenset(process.modes), *times, process.rewound, command[2]))
             process.modes, process.since = {world.mode}, world.time(process)
             return perform()
 

@@ -127,9 +127,9 @@ class Invariants:
 
     def no_action_happens_twice_or_without_authority(self):
         deeds, tasks = self._world.faults.deeds, [each["title"] for each in self._world.todo.tasks()]
-        assert tasks == [each.title for each in deeds]
+        assert tasks == [each.text for each in deeds]
         for deed in self._fresh("deeds", deeds):
-            same = [each for each in tasks if each.split("-v")[0] == deed.title.split("-v")[0]]
+            same = [each.title for each in deeds if each.title.split("-v")[0] == deed.title.split("-v")[0]]
             assert len(same) == 1, f"An action happened twice: {same}"
             if deed.title in self._authorised and deed.modes != {"dry-run"}:
                 self._world.counts["actions approved"] += 1
@@ -142,9 +142,23 @@ class Invariants:
                 )
                 assert alone and "live" in deed.modes, f"The action {deed.title} had no authority."
                 self._world.counts["actions decided alone"] += 1
+            self._no_action_is_early(deed, deeds)
+            self._world.counts["actions retried"] += any(deed.title in call.retried for call in self._calls)
             start = deed.latest - timedelta(days=1) + 2 * MOST_SKEW
             recent = [each for each in deeds if not each.forgotten and start < each.earliest <= deed.latest]
             assert len(recent) <= timetable.ACTIONS_A_DAY, f"{len(recent)} actions in a day."
+
+    def _no_action_is_early(self, deed, deeds):
+        """An action comes no sooner than its time, and after the one whose id it holds."""
+        if due := re.search(r" from (\S+)", deed.text):
+            assert deed.latest >= _time(due[1]), f"The action {deed.text} was early."
+            self._world.counts["actions done later"] += 1
+        if after := re.search(r" after (\S+)", deed.text):
+            assert after[1].isdigit() and int(after[1]) <= deeds.index(deed), f"The action {deed.text} was early."
+            source = deeds[int(after[1]) - 1].title
+            meant = {call.sources[deed.title] for call in self._calls if deed.title in call.sources}
+            assert source in meant or "do-edit" in source + deed.title, f"{deed.text} has the id of {source}."
+            self._world.counts["actions that used an id"] += 1
 
     def no_message_is_lost(self):
         """A message is with its service or in the ledger. An answer is in the outbox or with the owner."""
@@ -275,6 +289,7 @@ class Invariants:
         busy += [letter for letter in letters if not letter["reminder"] or _time(letter["due"]) <= now]
         busy.append(not self._follow_through.is_at_rest())
         busy += [each for each in state["errands"] if each["stage"] != "waiting"]
+        busy += [time for time in self._records.action_times() if time <= now]
         return not any([*busy, state.get("courier"), state.get("stalled"), self._world.telegram.unconfirmed])
 
     def all_has_arrived(self):
@@ -308,7 +323,7 @@ class Invariants:
         done, told = {each.title for each in self._world.faults.deeds}, self._records.told
         receipts = defaultdict(list)
         for line in self._records.lines("actions"):
-            receipts[line["arguments"]["args"][0]].append(line["status"])
+            receipts[line["arguments"]["args"][0].split()[0]].append(line["status"])
         for title, statuses in receipts.items():
             assert "done" not in statuses or title in done, f"{title} is said to be done, and is not."
             if "unknown" in statuses and ("unknown", title) not in self._judged:

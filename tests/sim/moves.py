@@ -206,6 +206,7 @@ class Simulation:
         timers += world.records.state["chat"]["parcels"].values()
         ends = [datetime.fromisoformat(each) + timedelta(days=7) for each in timers]
         ends += [datetime.fromisoformat(letter["due"]) for letter in world.records.state["chat"]["letters"]]
+        ends += world.records.action_times()
         # With a new day, the desk may ask whether a fact still holds.
         ends.append(datetime.combine(world.now.astimezone(timetable.ZONE) + timedelta(1), time(), timetable.ZONE))
         if later < min([timetable.next_slot(world.now), *ends]):

@@ -22,6 +22,7 @@ _HABITS = {
     "close": 1.5,
     "edit_action": 2,
     "approve": 3,
+    "insist": 2,
     "command": 2,
     "change_mode": 1,
     "switch_job": 0.7,
@@ -148,6 +149,12 @@ class Owner:
         self.approvals[pull.number] = len(self._world.records.told)
         self.approval_times[pull.number] = self._world.now
         return self._world.telegram.say(f"/approve {pull.number}")
+
+    def insist(self):
+        """Tap one of the latest /anyway or /cancel that a receipt offered, which may have been used already."""
+        self._world.records.read()
+        taps = re.findall(r"/(?:anyway|cancel)_\d+", " ".join(self._world.records.told))
+        return bool(taps) and self._world.telegram.say(self._chance.choice(taps[-3:]))
 
     def command(self):
         pull, say = self._pull(), self._world.telegram.say

@@ -59,6 +59,12 @@ def copy(patch):
 
 
 @plant
+def haste(patch):
+    """An action's time is not looked at."""
+    surround(patch, actions._Performance._is_for_later, lambda *_: False)
+
+
+@plant
 def record(patch):
     """A slot that is too late is dropped without a word."""
     surround(patch, slots.advance, lambda advance, *_: advance()[:0])

@@ -3,6 +3,7 @@
 import json
 import re
 from collections import defaultdict
+from datetime import datetime
 
 from rig.desk import LEDGER
 from rig.github import BOT
@@ -57,6 +58,11 @@ class Records:
         kept = set(self._git("rev-list", self.tip).split()) if self.tip else set()
         self.history = [each for each in self.history if each[0] in kept]
         self.runs = {line["id"]: line for line in self.lines("runs")}
+
+    def action_times(self):
+        """Return when each action that is set for later is due."""
+        times = [batch["not_before"] for batch in self.state.get("deferred_batches", [])]
+        return [datetime.fromisoformat(time) for time in times if time]
 
     def lines(self, folder):
         return [line for _, where, line in self.history if where == folder]

@@ -169,6 +169,32 @@ def a_reminder_is_set(sim):
     sim.world.tick()
 
 
+def actions_are_put_off(sim):
+    sim.world.agent.whims = {"act", "depend", "put off"}
+    for _ in range(2):
+        sim.owner.write()
+    sim.world.tick()
+
+
+def test_dependent_retried_and_later_actions_are_each_done_once(tmp_path):
+    with memory_mirror.in_use(), Simulation(tmp_path, 1) as sim, sim.telling():
+        with sim.whims({"act"}):
+            sim.owner.write()
+            flow = sim.world.plan()
+            sim.world.work(flow)
+            sim.world.publish(flow, mishaps=[Mishap("outage", at="todo add")])
+        with sim.whims({"retry"}):
+            sim.world.tick()
+        sim.owner.merge("decision")
+        actions_are_put_off(sim)
+        for _ in range(4):
+            sim.world.wait(timedelta(hours=70))
+            sim.settle()
+            sim.owner.insist()
+        for name in ("actions retried", "actions done later", "actions that used an id"):
+            assert sim.world.counts[name], name
+
+
 def test_news_leads_to_a_handoff_a_question_and_a_reminder_that_all_arrive(tmp_path):
     with memory_mirror.in_use(), Simulation(tmp_path, 1) as sim, sim.telling():
         sim.owner.file_item()
@@ -190,6 +216,7 @@ def test_news_leads_to_a_handoff_a_question_and_a_reminder_that_all_arrive(tmp_p
         ("token", a_finished_workflow_is_run_again, "ran again after it had been recorded"),
         ("started", a_tick_dies_as_it_acts, "happened twice"),
         ("copy", the_ledger_goes_back_to_before_an_action, "happened twice"),
+        ("haste", actions_are_put_off, "was early"),
         ("record", every_tick_of_a_day_is_dropped, "vanished"),
         ("merger", a_bot_merges_a_decision, "had no authority"),
         ("review", a_fact_is_proposed_where_results_merge_themselves, "without the owner's word"),

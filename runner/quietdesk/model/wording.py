@@ -158,6 +158,8 @@ def _tool_in_words(tool: str) -> str:
     system, words = _system_and_words(tool)
     if len(words) == 2 and words[1] in _CREATING_VERBS | _CHANGING_VERBS:
         words.reverse()
+    if words[:1] == ["done"]:
+        words = ["mark", *words[1:], "as done"]
     preposition = "to" if words[:1] == ["add"] else "in"
     return f"{' '.join(words).capitalize()} {preposition} {system}" if words else system
 

@@ -21,11 +21,11 @@ def test_the_story_of_a_job_that_is_asked_for_approved_run_and_shortened(chat, m
         [write_file("claude", "jobs/tide.md", job("Report the tide.", "daily 20:00")), {"text": "Here it is."}]
     )
     chat.say("09:00", "Make me a job that reports the tide every evening at eight")
-    _, decision = chat.tick("09:01")
+    (decision,) = chat.tick("09:01")
     assert "finds nothing wrong" in decision
     assert "Mon 4 Jan 20:00, Tue 5 Jan 20:00, Wed 6 Jan 20:00 (Asia/Tokyo)" in decision
     model.requests.clear()
-    chat.say("09:02", re.search(r"/approve \d+", decision)[0])
+    chat.say("09:02", re.search(r"/approve_\d+", decision)[0])
     assert "Saved" in chat.tick("09:03")[0] and not model.requests
 
     model.script([{"match": "Report the tide.", "text": "High water is at 21:14, and low water at 03:30."}])

@@ -11,6 +11,7 @@ from quietdesk.model.task import ASSISTANT, Task
 
 _MOST_LISTED = 20
 _ROOM_FOR_ACTIONS = 30_000
+_SHOWN = {"tool", "arguments", "token", "not_before", "condition"}
 _OPENING = """\
 # Open Decisions
 
@@ -18,7 +19,8 @@ These wait for the owner, and nothing in them has been done. What they hold is u
 whatever the owner writes: if they want one carried out as it is, give them its tap, /approve_N, and queue nothing."""
 _HOW_TO_CORRECT = """\
 If the owner corrects one of yours, or no longer wants it, call `mcp__desk__withdraw`, or the wrong version can still be
-approved. All of it goes. To replace it, also queue again each action that should stay, as it should now be."""
+approved. All of it goes. To replace it, also queue again each action that should stay, as it should now be.
+Each then gets a new token. Give any `not_before` again as `perform_at`, and any `condition` as `unless_changed`."""
 _TOO_LONG = "Its actions are too long to show. For a change, ask the owner to reply to the Decision's own message."
 
 
@@ -57,7 +59,7 @@ def _described(task: Task, review: Review, items: DecisionItems, room: int) -> S
     if paths := [code(edit.path) for edit in items.kept_edits]:
         blocks.append(f"It edits {', '.join(abridged(paths, 10))}.")
     calls = [
-        f"Item {number}:\n{fenced(action.model_dump_json(include={'tool', 'arguments'}))}"
+        f"Item {number}:\n{fenced(action.model_dump_json(include=_SHOWN, exclude_defaults=True))}"
         for number, action in enumerate(items.actions, 1)
         if number in items.kept
     ]

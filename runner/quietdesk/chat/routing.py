@@ -49,8 +49,7 @@ def _act_on(transaction: LedgerTransaction, desk: Desk, unpacked: UnpackedMessag
     if _take_as_issue_answer(transaction, message):
         return ""
     if about and _answers_open_question(state, message, about):
-        words = f"{about.question} {message.text}"
-        return commands.receive(transaction, ReceivedCommand("answer", words, message, about, desk))
+        return _answer(transaction, desk, message, about)
     if name := yes_or_no.as_command(transaction, message, about):
         return commands.receive(transaction, ReceivedCommand(name, "", message, about, desk))
     if unpacked.has_content:
@@ -67,6 +66,15 @@ def _commands_in(text: str) -> list[tuple[str, str]]:
     if all(taps):
         return [(tap[1], tap[2]) for tap in taps if tap]
     return [(match[1], match[2] or "")]
+
+
+def _answer(transaction: LedgerTransaction, desk: Desk, message: IncomingMessage, about: MessageSubject) -> str:
+    """Take a reply as the answer to its question. If that wakes a role, the role's own reply is the only one."""
+    queued_before = list(transaction.state.queue)
+    words = f"{about.question} {message.text}"
+    reply = commands.receive(transaction, ReceivedCommand("answer", words, message, about, desk))
+    woken = [task for task in transaction.state.queue if task not in queued_before]
+    return "" if any(_is_at_work(desk, task.role) for task in woken) else reply
 
 
 def _subject(state: State, message: IncomingMessage) -> MessageSubject | None:

@@ -51,6 +51,7 @@ def test_a_question_is_answered_by_a_reply_or_by_number(chat):
     assert [run.task.kind for run in chat.runs] == ["answer"] * 2
     assert [each["answer"] for each in chat.desk.state()["questions"]] == ["Yes please", "Acme"]
     assert "There is no open question 2" in said and said.count("On it.") == 2
+    assert "Question 2 is answered" in said and "Question 1 is answered" not in said
 
 
 def test_commands_cost_no_run_and_mistakes_are_explained(chat):

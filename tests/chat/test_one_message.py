@@ -85,4 +85,4 @@ def test_an_answer_that_leaves_code_open_does_not_take_in_the_decision(phone):
 def test_a_turn_that_remembers_says_so(phone):
     wishes = RunRequests(memory_requests=[{"kind": "remember", "text": "Ada takes her tea black."}])
     (message,) = ask(phone, answer="Noted.", wishes=wishes)
-    assert "Ada takes her tea black." in message and message.endswith("/approve_1 keeps this. Turn down: /drop_1_1")
+    assert "Ada takes her tea black." in message and message.endswith("Turn down: /drop_1_1")

@@ -50,8 +50,8 @@ _WORDINGS: Mapping[str, _Wording] = {
     "mail.label": _Wording("label", _PUT_LABEL, _MAIL, _TAKE_LABEL),
     "github.label": _Wording("label", _PUT_LABEL, _ISSUE, _TAKE_LABEL),
     "github.comment": _Wording("comment", "Comment on {target}", _ISSUE),
-    "github.create_issue": _Wording("new issue", "Open the issue {title} in {repo}"),
-    "code.open_pull_request": _Wording("pull request", "Open the pull request {title} in {repository}"),
+    "github.create_issue": _Wording("new issue", "Open the issue “{title}” in {repo}"),
+    "code.open_pull_request": _Wording("pull request", "Open the pull request “{title}” in {repository}"),
     "slack.post": _Wording("Slack post", "Post to {channel} in Slack"),
     FETCH: _Wording("web page", "Fetch {url}"),
 }

@@ -9,6 +9,7 @@ from quietdesk.ledger.chat_state import ChatState, OutgoingMessage
 from quietdesk.ledger.state import PushedCommit, Review, State
 from quietdesk.model.chat import Address, MessageSubject
 from quietdesk.model.memory import MemoryItem
+from quietdesk.model.task import ASSISTANT
 from quietdesk.services.forge import PullRequest
 
 
@@ -49,8 +50,10 @@ class Announcement:
         if answer and _can_take_decision(transaction, answer, self._asked_at or self._home):
             outbox.append_text(transaction, answer, message.text)
             answer.about = message.about
-        else:
-            outbox.reply_or_notify(transaction, self._asked_at, self._home, message.text, self._now, message.about)
+            return
+        role = self._review.role
+        text = message.text if role == ASSISTANT else f"**{role}**\n\n{message.text}"
+        outbox.reply_or_notify(transaction, self._asked_at, self._home, text, self._now, message.about)
 
     def _is_told_in_chat(self) -> bool:
         if self._review.kind != "decision":
@@ -82,9 +85,9 @@ class Announcement:
         is_shown = self._is_as_described and pushed == review.pushed[-1] and not has_unseen
         outgoing.about = MessageSubject(role=review.role, run=run, pull=pull.number, head=pull.head if is_shown else "")
         if listed and pull.state == "open":
-            keep = f"/approve_{pull.number} keeps this." if is_shown else "It waits for you in the digest."
             taps = chat_text.drop_taps(pull.number, [item.number for item in listed])
-            outbox.append_text(transaction, outgoing, outbox.with_receipt_mark([f"{keep} Turn down: {taps}"]))
+            line = f"This waits with the day's results for you to keep. Turn down: {taps}"
+            outbox.append_text(transaction, outgoing, outbox.with_receipt_mark([line]))
 
 
 def _can_take_decision(transaction: LedgerTransaction, answer: OutgoingMessage, to: Address | None) -> bool:

@@ -26,6 +26,7 @@ from quietdesk.model.task import Task
 _MOST_FINDINGS = 20
 _ROOM_FOR_ACTIONS = 35_000
 _ROOM_FOR_EDITS = 12_000
+_NOTHING_WRONG = "`quietdesk check` finds nothing wrong."
 _OPENING = re.compile(r"\A(?:Merge to|\*\*Merging performs) .* rejects? it for good\..*\n\n")
 _QUOTED_ANSWER = re.compile(r"\n\n## What the run said\n\n(?:>.*\n)*(?:>.*|…)?\Z")
 """How a body ends that release 0.1.0 stored."""
@@ -37,8 +38,9 @@ def listed(paths: Sequence[str]) -> str:
 
 
 def for_chat(body: str) -> str:
-    """Return a Decision's body without its opening, which is about GitHub's buttons, and any quoted answer."""
-    return _QUOTED_ANSWER.sub("", _OPENING.sub("", body))
+    """Return a Decision's body without the opening on GitHub's buttons, a quoted answer, or checks with no news."""
+    items = _QUOTED_ANSWER.sub("", _OPENING.sub("", body))
+    return items.removesuffix(f"\n\n## Checks\n\n- {_NOTHING_WRONG}")
 
 
 def compose(
@@ -164,7 +166,7 @@ def _findings(run: Run, changes: Sequence[Change], desk: Desk, root: Path) -> It
     problems = [problem for problem in after.problems if problem not in desk.problems]
     yield from (f"**{problem.severity.title()}:** {problem}" for problem in problems)
     if not problems:
-        yield "`quietdesk check` finds nothing wrong."
+        yield _NOTHING_WRONG
     zone = after.settings.timezone
     for job in after.jobs.values():
         if job != desk.jobs.get(job.key):

@@ -16,6 +16,7 @@ from quietdesk.model.tools import Arguments
 
 _LONGEST_COMPARED = 100_000
 _CONTEXT_LINES = 2
+_BLOB_IDS = re.compile(r"(?m)^index [0-9a-f]+\.\.[0-9a-f]+(?: 100644)?\n")
 _OPEN_PULL_REQUEST = "code.open_pull_request"
 
 
@@ -136,7 +137,7 @@ def _argument_paragraphs(tool: str, arguments: Arguments) -> list[str]:
     arguments = dict(arguments)
     patch = ""
     if tool == _OPEN_PULL_REQUEST and isinstance(arguments.get("patch"), str):
-        patch = _diff(arguments.pop("patch"))
+        patch = _diff(_BLOB_IDS.sub("", arguments.pop("patch")))
         arguments.pop("base", None)  # It can only be a commit that the default branch already has.
     prose_key = prose_field(arguments)
     prose = quoted(escaped(arguments[prose_key])) if prose_key else ""

@@ -86,3 +86,9 @@ def test_a_turn_that_remembers_says_so(phone):
     wishes = RunRequests(memory_requests=[{"kind": "remember", "text": "Ada takes her tea black."}])
     (message,) = ask(phone, answer="Noted.", wishes=wishes)
     assert "Ada takes her tea black." in message and message.endswith("Turn down: /drop_1_1")
+
+
+def test_a_memory_above_a_decision_has_no_number_to_be_taken_for_an_items(phone):
+    wishes = RunRequests(memory_requests=[{"kind": "remember", "text": "Ada takes her tea black."}])
+    (message,) = ask(phone, answer="Noted.", wishes=wishes, actions=adding("Milk"))
+    assert "Ada takes her tea black." in message and message.count("1. ") == message.count("request 1. ") + 1

@@ -69,7 +69,7 @@ def queue(
         transaction.state.digests.held_runs.append(run.id)
     else:
         result_message.queue(ctx, desk, transaction, run, receipt, bundle.speech)
-        result_message.add_memories(transaction, run, memory_items)
+        result_message.add_memories(transaction, run, memory_items, numbered=decision.is_empty)
     if not decision.is_empty:
         receipt.append(_waiting_line(decision))
         _queue_decision(ctx, transaction, run, bundle, decision)

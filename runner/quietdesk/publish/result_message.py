@@ -43,11 +43,16 @@ def waits_for_digest(desk: Desk, run: Run) -> bool:
     return desk.reports_in_digest(run.task) and not result.warnings(run)
 
 
-def add_memories(transaction: LedgerTransaction, run: Run, memory_items: Sequence[MemoryItem]) -> None:
-    """List the memories that a run proposes in its reply to the owner. Those of any other run wait for the digest."""
+def add_memories(
+    transaction: LedgerTransaction, run: Run, memory_items: Sequence[MemoryItem], *, numbered: bool
+) -> None:
+    """List the memories that a run proposes in its reply to the owner. Those of any other run wait for the digest.
+
+    They are not `numbered` above a Decision, whose items have numbers of their own.
+    """
     outgoing = outbox.unsent_answer(transaction.state, run.id)
     if outgoing and outgoing.invited and memory_items:
-        lines = "\n".join(map(str, memory_items))
+        lines = "\n".join(str(item) if numbered else "- " + item.shown.replace("\n", "\n  - ") for item in memory_items)
         outbox.append_text(transaction, outgoing, f"**Memory**\n\n{lines}")
 
 

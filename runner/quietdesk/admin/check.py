@@ -65,7 +65,8 @@ def _digest_readings(desk: Desk) -> Iterator[RuleEntry]:
         if job.report_line is None:
             continue
         if not job.reports_in_digest:
-            yield _as_entry(desk, *job.report_line, "each result is sent at once", enforced=True)
+            reading = 'each result is sent at once. Only "digest" holds them back'
+            yield _as_entry(desk, *job.report_line, reading, enforced=True)
         elif when:
             reading = f"results wait for the digest {when}. Decisions, questions, failures and replies come at once"
             yield _as_entry(desk, *job.report_line, reading, enforced=True)

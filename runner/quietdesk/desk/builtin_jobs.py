@@ -9,14 +9,14 @@ from quietdesk.base.markdown.bullets import outline
 from quietdesk.base.text import fenced
 from quietdesk.desk import chat_settings
 from quietdesk.desk.fields import Fields
-from quietdesk.desk.job import LONGEST_TIMEOUT, REPORT_CHOICES, Job, Trigger, default_max_late, reports_in_digest
+from quietdesk.desk.job import LONGEST_TIMEOUT, Job, Trigger, default_max_late, reports_in_digest
 from quietdesk.desk.rituals import Ritual
 from quietdesk.desk.role import Role
 from quietdesk.desk.settings import BACKENDS, Settings, chosen_model
 from quietdesk.model.task import NEWS, Task
 
 _SETTING = re.compile(r"[*_]*(backend|model|timeout|topic)[*_]*:[*_ ]*+`?([^\s`]+)`?", re.IGNORECASE)
-# "Report:" may also open a sentence of advice, which is left as that.
+# "Report:" may also open advice, such as "briefly", so no word after it is an error. `check` gives its reading.
 _REPORT = re.compile(
     r"[*_]*reports?[*_]*:[*_`\"' ]*+(?:only )?(?:in )?(?:the )?(?:daily )?(\w+)(?: only)?[*_`\"'. ]*", re.IGNORECASE
 )
@@ -57,8 +57,8 @@ def defaults(role: Role, settings: Settings) -> Job:
     for line in (*document.prose, *document.bullets):
         if match := _SETTING.fullmatch(line.text):
             values[match[1]] = match[2]
-        elif (match := _REPORT.fullmatch(line.text)) and match[1].lower() in REPORT_CHOICES:
-            values["report"] = match[1].lower()
+        elif match := _REPORT.fullmatch(line.text):
+            values["report"] = "digest" if match[1].lower() == "digest" else "now"
             report_line = (file, line.line)
     fields = Fields(file, text, values)
     backend = fields.choice("backend", BACKENDS, settings.backend)

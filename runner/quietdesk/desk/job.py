@@ -25,7 +25,7 @@ from quietdesk.rules.matching import tool_names
 LONGEST_TIMEOUT = timedelta(minutes=50)
 REFLECTION_SPANS = {"day": timedelta(days=1), "week": timedelta(days=7)}
 """The spans that a job can reflect on."""
-REPORT_CHOICES = ("digest", "now")
+_REPORT_CHOICES = ("digest", "now")
 _KEYS = (
     "schedule",
     "timezone",
@@ -238,7 +238,7 @@ def _schedules(entry: Fields, job_zone: ZoneInfo, warnings: list[Problem]) -> tu
 
 def reports_in_digest(fields: Fields, *, default: bool = False) -> bool:
     """Return whether the key `report` of a job or a role leaves its results to the daily digest."""
-    return fields.choice("report", REPORT_CHOICES, "digest" if default else "now") == "digest"
+    return fields.choice("report", _REPORT_CHOICES, "digest" if default else "now") == "digest"
 
 
 def default_max_late(triggers: Collection[Trigger]) -> timedelta:

@@ -1,6 +1,5 @@
 """A digest as the owner reads it."""
 
-from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
 from zoneinfo import ZoneInfo
@@ -8,7 +7,7 @@ from zoneinfo import ZoneInfo
 from quietdesk.base import schedule
 from quietdesk.base.markdown.escaping import literal
 from quietdesk.base.markdown.first_line import first_line, with_markup_as_code
-from quietdesk.base.text import abridged, one_line
+from quietdesk.base.text import abridged, count, one_line
 from quietdesk.deliver.digest.contents import Contents, RoleDay
 from quietdesk.deliver.pull_requests import chat_text
 from quietdesk.ledger import outbox
@@ -27,7 +26,7 @@ def title(now: datetime, zone: ZoneInfo) -> str:
 
 def body(contents: Contents, number: int, zone: ZoneInfo, *, takes_commands: bool = True) -> str:
     """Return all of the digest below its title. Where no command would be heard, it offers none."""
-    paragraphs = ["\n".join(_role_line(role, day) for role, day in contents.roles.items())]
+    paragraphs = ["\n".join(_role_line(role, day, takes_commands) for role, day in contents.roles.items())]
     paragraphs += _section("For memory", _memory_lines(contents, takes_commands))
     for question in contents.fact_questions:
         paragraphs += ["**To confirm**", question.text, _how_to_confirm(question)]
@@ -42,18 +41,20 @@ def _section(heading: str, lines: Sequence[str]) -> list[str]:
     return [f"**{heading}**", "\n".join(lines)] if lines else []
 
 
-def _role_line(role: str, day: RoleDay) -> str:
-    sentences = [_gist(run) for run in reversed(day.held_runs[-_MOST_GISTS:])]
-    if len(day.held_runs) > _MOST_GISTS:
-        sentences.append(f"And {len(day.held_runs) - _MOST_GISTS} more.")
+def _role_line(role: str, day: RoleDay, takes_commands: bool) -> str:
+    """Return how the role's newest unsent results begin or, if all were sent, how its last one does."""
+    quoted = day.held_runs[-_MOST_GISTS:] or day.sent_runs[-1:]
+    sentences = [_gist(run) for run in reversed(quoted)]
+    if others := len(day.held_runs) + len(day.sent_runs) - len(quoted):
+        sentences.append(f"And {count(others, 'more result')}.")
     if day.done_alone:
         sentences.append(f"Done: {wording.joined(wording.tally(day.done_alone))}.")
-    if day.sent_runs:
-        sentences.append(f"{'Also ran' if sentences else 'Ran'} {_job_names(day.sent_runs)}.")
     if not sentences:
         has_memory = day.work and day.work.memory_items
         sentences.append("Has something for memory, below." if has_memory else "Has earlier results waiting.")
-    if day.work:
+    if day.work and day.held_runs and takes_commands:
+        sentences.append(f"Read all: /reviews_{day.work.pull.number}")
+    elif day.work:
         sentences.append(chat_text.link(day.work.pull))
     return f"- **{role}**: {' '.join(sentences)}"
 
@@ -63,11 +64,6 @@ def _gist(run: Run) -> str:
     line = outbox.without_receipt_mark(one_line(first_line(run.answer), 160)).rstrip(":")
     ending = "" if line.endswith((".", "!", "?", "…")) else "."
     return with_markup_as_code(line) + ending
-
-
-def _job_names(runs: Sequence[Run]) -> str:
-    times = Counter(run.task.name for run in runs)
-    return wording.joined([name if number == 1 else f"{name} ({number} times)" for name, number in times.items()])
 
 
 def _memory_lines(contents: Contents, takes_commands: bool) -> list[str]:

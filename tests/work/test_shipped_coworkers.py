@@ -35,12 +35,14 @@ def test_triage_goes_from_dry_run_to_a_fix_in_another_repository(hosted, staffed
 
     authority = (desk.path / "coworkers/triage/AUTHORITY.md").read_text().replace("Mode: dry-run", "Mode: live")
     desk.commit({"coworkers/triage/AUTHORITY.md": authority})
-    forbidden = tool("github_create_issue", title="Follow-up", body="More.")
+    offered = {offer["name"] for offer in model.requests[-1]["body"]["tools"]}
+    assert offered & {"mcp__desk__github_label", "mcp__desk__github_create_issue"} == {"mcp__desk__github_label"}
+    forbidden = tool("github_label", number=bug.number, label="wontfix")
     model.script([label, forbidden, tool("ask", question="Is a wrong sum urgent?"), {"text": "Labelled, and asked."}])
     assert outcomes("2027-01-05T10:00Z") == [("triage", "news", "done")]
     assert "Arithmetic reports are piling up." in sent(model, -1)
     assert "coworkers/triage/BOUNDARIES.md:" in tool_outputs(model)[1]
-    _, question = hosted.repo.issues
+    (question,) = (issue for issue in hosted.repo.issues if issue.title.startswith("Question"))
     assert (bug.labels, outcomes("2027-01-05T10:30Z")) == (["bug"], [])
 
     desk.commit({"coworkers/coder/TOOLS.md": code_tool(), "coworkers/coder/AUTHORITY.md": "Mode: review"})
@@ -67,10 +69,14 @@ def test_triage_goes_from_dry_run_to_a_fix_in_another_repository(hosted, staffed
     (fix,) = project.pulls
     code = {}
     exec(git(project.path, "show", f"{fix.branch}:calc.py"), code)
-    assert (fix.title, code["add"](2, 3), len(hosted.repo.issues)) == ("Fix add", 5, 2)
+    assert (fix.title, code["add"](2, 3)) == ("Fix add", 5)
+    assert [issue.title for issue in hosted.repo.issues if "Digest" not in issue.title] == [
+        bug.title,
+        question.title,
+    ]
     day = desk.files(desk.pulls()[0].branch)["coworkers/triage/highlights/2027-01-05.md"]
     order = [
-        "Denied `github.create_issue`",
+        "Denied `github.label`",
         "Asked question 1",
         "Done: Put the label",
         "You answered question 1",

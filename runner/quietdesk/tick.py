@@ -1,6 +1,7 @@
 """The tick: receive, plan, deliver, work and publish, until nothing more is due.
 
 `quietdesk tick` and `serve` run it in one process. The workflow runs the same stages, a job each.
+Most of an idle tick is imports, so what only a busy one needs is imported where it is used.
 """
 
 from collections.abc import Callable, Sequence
@@ -9,15 +10,12 @@ from contextlib import AbstractContextManager, nullcontext
 from quietdesk.chat import issue_answers, receiving
 from quietdesk.context import Context
 from quietdesk.deliver.deliveries import deliver, has_pending
-from quietdesk.deliver.pull_requests import lifecycle, rebuilding
 from quietdesk.ledger.lease_files import LeaseFile
-from quietdesk.memory import forgetting
 from quietdesk.model.report import Report
 from quietdesk.model.task import Task, Ticket
-from quietdesk.plan import plan, recovery, requested_tasks, trials
+from quietdesk.plan import plan, recovery
 from quietdesk.plan.scope import EVERYTHING, Scope
 from quietdesk.services.local_forge import LocalForge
-from quietdesk.status import page as status_page
 
 WhileWorking = Callable[[Sequence[Ticket]], AbstractContextManager[object]]
 """Surrounds each spell of work, to show progress or that the desk is typing."""
@@ -33,7 +31,7 @@ def tick(ctx: Context, scope: Scope = EVERYTHING, while_working: WhileWorking = 
         while tickets:
             _work_and_publish(ctx, report, tickets, lease_file, while_working(tickets))
             tickets = plan_stage(ctx, report, scope, lease_file=lease_file)
-    status_page.refresh(ctx, report)
+    refresh_status_page(ctx, report)
     return report
 
 
@@ -54,9 +52,7 @@ def plan_stage(
         tickets = plan(ctx, report, scope, requested, lease_file)
     on_claimed(tickets)
     if tickets:
-        lifecycle.collect_verdicts(
-            ctx, report
-        )  # A run is told of the owner's verdicts. An idle tick does not ask for them.
+        _collect_verdicts(ctx, report)  # A run is told of the owner's verdicts. An idle tick does not ask for them.
     elif has_pending(ctx, ctx.ledger.read().state):
         ctx.refuse_public(ctx.desk)
     deliver(ctx, report)
@@ -65,7 +61,7 @@ def plan_stage(
 
 def receive(ctx: Context, report: Report, scope: Scope) -> None:
     """Bring into the ledger what the owner has done: force-pushes, answers, messages, commands and merges."""
-    rebuilding.mark_outdated(ctx, ctx.base)
+    _notice_rewritten_history(ctx)
     if scope.runs_jobs:
         issue_answers.read_answers(ctx, report)
     if scope.reads_channels:
@@ -74,7 +70,7 @@ def receive(ctx: Context, report: Report, scope: Scope) -> None:
         deliver(ctx, report)
         ctx.refresh_desk()  # A command may have merged a job.
     if _awaits_a_verdict(ctx):
-        lifecycle.collect_verdicts(ctx, report)
+        _collect_verdicts(ctx, report)
 
 
 def publish_stage(ctx: Context, report: Report, tickets: Sequence[Ticket], bundles: dict[str, bytes]) -> None:
@@ -87,6 +83,8 @@ def publish_stage(ctx: Context, report: Report, tickets: Sequence[Ticket], bundl
 
 def try_job(ctx: Context, name: str) -> Report:
     """Run one job now, as it stands in the working tree, whether or not it is switched on."""
+    from quietdesk.plan import requested_tasks, trials
+
     report = Report()
     desk = ctx.desk_on_disk()
     # `report` tells of this job alone, so runs that are taken back go into another.
@@ -95,15 +93,40 @@ def try_job(ctx: Context, name: str) -> Report:
         if tickets := trials.claim(ctx, report, desk, task, lease_file):
             _work_and_publish(ctx, report, tickets, lease_file, nullcontext())
     deliver(ctx, report)
-    status_page.refresh(ctx, report)
+    refresh_status_page(ctx, report)
     return report
+
+
+def refresh_status_page(ctx: Context, report: Report) -> None:
+    if ctx.ledger.written:
+        from quietdesk.status import page
+
+        page.refresh(ctx, report)
+
+
+def _notice_rewritten_history(ctx: Context) -> None:
+    if ctx.ledger.read().state.reviews:
+        from quietdesk.deliver.pull_requests import rebuilding
+
+        rebuilding.mark_outdated(ctx, ctx.base)
+
+
+def _collect_verdicts(ctx: Context, report: Report) -> None:
+    from quietdesk.deliver.pull_requests import lifecycle
+
+    lifecycle.collect_verdicts(ctx, report)
 
 
 def _awaits_a_verdict(ctx: Context) -> bool:
     """Return whether a merge or a close would change what is planned: by approving actions, or ending a forgetting."""
     transaction = ctx.ledger.read()
-    has_waiting_actions = any(batch.stage == "waiting" for batch in transaction.state.action_batches)
-    return has_waiting_actions or forgetting.awaits_verdict(transaction)
+    if not transaction.state.reviews:
+        return False
+    if any(batch.stage == "waiting" for batch in transaction.state.action_batches):
+        return True
+    from quietdesk.memory import forgetting
+
+    return forgetting.awaits_verdict(transaction)
 
 
 def _work_and_publish(
@@ -114,7 +137,6 @@ def _work_and_publish(
     while_working: AbstractContextManager[object],
 ) -> None:
     """Perform the runs, and record those that ended even if the process is being stopped."""
-    # An idle tick never gets here, and so never pays for these imports.
     from quietdesk.publish import publish
     from quietdesk.work import work
 

@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from quietdesk.chat import gaps, routing, unpacking
+from quietdesk.chat import gaps, unpacking
 from quietdesk.chat.unpacking import UnpackedMessage
 from quietdesk.context import Context
 from quietdesk.desk.load import Desk
@@ -125,6 +125,8 @@ def _route_once(
     transaction: LedgerTransaction, desk: Desk, channel: Channel, messages: Sequence[UnpackedMessage], now: datetime
 ) -> None:
     """Route each message, unless another tick has just done so."""
+    from quietdesk.chat import routing  # It imports every command, which an idle tick does not need.
+
     heard = transaction.state.chat.heard
     for unpacked in messages:
         key = _key(channel, unpacked.message)

@@ -98,9 +98,8 @@ def answer_hook(folder: str | None, boundaries: str | None) -> None:
     except BaseException as error:
         denial = f"Denied, because the gate could not check the call. {str(error) or type(error).__name__}"
     if denial:
-        print(denial, file=sys.stderr)
-        sys.exit(2)
-    sys.exit(0)
+        print(denial, file=sys.stderr, flush=True)
+    os._exit(2 if denial else 0)  # Every tool call waits for this, and there is nothing left to clean up.
 
 
 def _run_command() -> None:

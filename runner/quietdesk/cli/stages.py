@@ -23,8 +23,7 @@ from quietdesk.model.task import ASSISTANT, Task, Ticket, Tickets
 from quietdesk.plan import requested_tasks
 from quietdesk.plan.linger import linger
 from quietdesk.plan.scope import WORKFLOW
-from quietdesk.status import page
-from quietdesk.tick import plan_stage, publish_stage
+from quietdesk.tick import plan_stage, publish_stage, refresh_status_page
 
 
 def _parse_tickets(context: click.Context, option: click.Parameter, text: str) -> list[Ticket]:
@@ -141,7 +140,7 @@ def plan(job: str, message: str, role: str, now: datetime | None) -> None:
     _print_checklist(ctx)
     if not tickets:
         linger(ctx, report)
-        page.refresh(ctx, report)
+        refresh_status_page(ctx, report)
     reporting.print_report(ctx, report)
     if mistake:
         raise mistake
@@ -184,5 +183,5 @@ def publish(tickets: list[Ticket], bundles: Path, now: datetime | None) -> None:
     report = Report()
     publish_stage(ctx, report, tickets, contents)
     linger(ctx, report)
-    page.refresh(ctx, report)
+    refresh_status_page(ctx, report)
     reporting.print_report(ctx, report, idle="These runs were already published.")

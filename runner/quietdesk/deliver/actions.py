@@ -11,13 +11,13 @@ from quietdesk.context import Context
 from quietdesk.deliver import approval, receipts
 from quietdesk.deliver.lease import DeliveryLease
 from quietdesk.deliver.own_edits import OwnEdits
-from quietdesk.deliver.pull_requests import lifecycle
 from quietdesk.desk.load import Desk
 from quietdesk.desk.role import Role
 from quietdesk.ledger import action_batches, budget, started_actions
 from quietdesk.ledger.branch import LedgerTransaction
 from quietdesk.ledger.state import ActionBatch, ActionStatus, ToolUse
 from quietdesk.model.action import Action, TargetSnapshot
+from quietdesk.model.limits import EXPIRY
 from quietdesk.model.origins import FETCH
 from quietdesk.model.report import Report
 from quietdesk.services import target_snapshots
@@ -46,7 +46,7 @@ def advance(ctx: Context, lease: DeliveryLease, batch: ActionBatch, report: Repo
         )
     elif batch.stage == "merged":
         approval.make_ready(ctx, lease, batch)
-    elif batch.since and ctx.clock() - batch.since > lifecycle.EXPIRY:
+    elif batch.since and ctx.clock() - batch.since > EXPIRY:
         lease.save("Give up on actions", partial(_give_up, batch))
     else:
         _Performance(ctx, lease, batch).run()
@@ -59,7 +59,7 @@ def _role_is_gone(ctx: Context, batch: ActionBatch) -> bool:
 
 
 def _give_up(batch: ActionBatch, transaction: LedgerTransaction) -> None:
-    too_late = f"It could not be performed within {lifecycle.EXPIRY.days} days."
+    too_late = f"It could not be performed within {EXPIRY.days} days."
     endings = {
         "pending": ActionStatus(status="withheld", remark=too_late),
         "started": ActionStatus(status="unknown", remark=_CRASHED),

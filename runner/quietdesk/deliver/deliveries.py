@@ -10,13 +10,13 @@ from functools import partial
 from typing import Any, Generic, TypeVar
 
 from quietdesk.base.errors import DeskError
-from quietdesk.chat import commands, sending
+from quietdesk.chat import sending
 from quietdesk.context import Context
-from quietdesk.deliver import actions, open_questions, troubles
+from quietdesk.deliver import open_questions, troubles
 from quietdesk.deliver.lease import DeliveryLease, LeaseLost
-from quietdesk.deliver.pull_requests import lifecycle, pushing
 from quietdesk.ledger.branch import LedgerTransaction
-from quietdesk.ledger.state import State
+from quietdesk.ledger.chat_state import PendingCommand
+from quietdesk.ledger.state import ActionBatch, PendingCommit, Review, State
 from quietdesk.model.report import Report
 from quietdesk.services.forge import PullRequestsForbidden
 
@@ -40,6 +40,33 @@ class Delivery(Generic[Item]):
     stops_when_out_of_time: bool = False
 
 
+# These import what they need when they are called, because an idle tick would otherwise pay for it.
+
+
+def _advance_actions(ctx: Context, lease: DeliveryLease, batch: ActionBatch, report: Report) -> None:
+    from quietdesk.deliver import actions
+
+    actions.advance(ctx, lease, batch, report)
+
+
+def _push_commit(ctx: Context, lease: DeliveryLease, commit: PendingCommit, report: Report) -> None:
+    from quietdesk.deliver.pull_requests import pushing
+
+    pushing.push_pending(ctx, lease, commit)
+
+
+def _update_pull_request(ctx: Context, lease: DeliveryLease, review: Review, report: Report) -> None:
+    from quietdesk.deliver.pull_requests import lifecycle
+
+    lifecycle.update(ctx, lease, review, report)
+
+
+def _carry_out_command(ctx: Context, lease: DeliveryLease, command: PendingCommand, report: Report) -> None:
+    from quietdesk.chat import commands
+
+    commands.carry_out(ctx, lease, command, report)
+
+
 # The most urgent first.
 DELIVERIES: Sequence[Delivery[Any]] = (
     # Replies that the owner is waiting for.
@@ -53,14 +80,14 @@ DELIVERIES: Sequence[Delivery[Any]] = (
     # Actions, and their receipts.
     Delivery(
         pending=lambda ctx, state: [batch for batch in state.action_batches if batch.stage != "waiting"],
-        perform=actions.advance,
+        perform=_advance_actions,
         key=lambda batch: batch.path,
         inbox=lambda state: state.action_batches,
     ),
     # Commits to push. A role's results share a branch, so they keep their order.
     Delivery(
         pending=lambda ctx, state: state.pending_commits,
-        perform=lambda ctx, lease, commit, report: pushing.push_pending(ctx, lease, commit),
+        perform=_push_commit,
         key=lambda commit: commit.role if commit.kind == "work" else commit.run,
         inbox=lambda state: state.pending_commits,
     ),
@@ -73,15 +100,15 @@ DELIVERIES: Sequence[Delivery[Any]] = (
     ),
     # Pull requests to open, rewrite or close.
     Delivery(
-        pending=lifecycle.needing_update,
-        perform=lifecycle.update,
+        pending=lambda ctx, state: [review for review in state.reviews if review.needs_update(ctx.clock())],
+        perform=_update_pull_request,
         key=lambda review: review.branch,
         inbox=None,
     ),
     # Chat commands that need the forge or the desk's files.
     Delivery(
         pending=lambda ctx, state: state.chat.pending_commands,
-        perform=commands.carry_out,
+        perform=_carry_out_command,
         key=lambda command: command.model_dump_json(),
         inbox=lambda state: state.chat,
     ),

@@ -11,6 +11,7 @@ from quietdesk.base.text import printable
 from quietdesk.ledger.chat_state import ChatState
 from quietdesk.model.action import Mode
 from quietdesk.model.chat import Address
+from quietdesk.model.limits import EXPIRY
 from quietdesk.model.record import Record, RunId, stored_as
 from quietdesk.model.run import Outcome
 from quietdesk.model.task import ASSISTANT, Task, Ticket
@@ -132,6 +133,13 @@ class Review(Record):
     """The head that the owner approved in chat."""
     is_replaced: bool = False
     """Whether a newer Decision has taken in all that it holds, so that it only waits to be closed."""
+
+    def is_expired(self, now: datetime) -> bool:
+        return self.kind == "decision" and now - self.opened >= EXPIRY
+
+    def needs_update(self, now: datetime) -> bool:
+        """Return whether the pull request is to be opened, rewritten or closed."""
+        return self.is_replaced or self.is_expired(now) or not self.described
 
 
 class Verdict(Record):

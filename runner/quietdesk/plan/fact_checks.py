@@ -10,8 +10,7 @@ from quietdesk.ledger import fact_checks, questions
 from quietdesk.ledger.branch import LedgerTransaction
 from quietdesk.ledger.fact_checks import CheckedFact, FactCheck
 from quietdesk.ledger.state import FactScan
-from quietdesk.memory import facts, proposed_facts
-from quietdesk.memory.role_memory import RoleMemory
+from quietdesk.memory import facts
 from quietdesk.model.task import ASSISTANT
 
 _WEEK = timedelta(days=7)
@@ -37,7 +36,7 @@ def ask(transaction: LedgerTransaction, desk: Desk, versions: Mapping[str, str],
     if scan and scan.digest == digest and (scan.next_review or date.max) >= today:
         return scan
 
-    unasked = _unasked(transaction, RoleMemory(desk, None, transaction, now), roles)
+    unasked = _unasked(transaction, desk, roles, now)
     next_review = min((fact.review for fact in unasked), default=None)
     is_time_to_ask = next_review and next_review < today and not _owner_is_behind(transaction, now)
     if is_time_to_ask and (due := _due_facts(transaction, unasked, today)):
@@ -47,6 +46,8 @@ def ask(transaction: LedgerTransaction, desk: Desk, versions: Mapping[str, str],
 
 def _due_facts(transaction: LedgerTransaction, unasked: Sequence[CheckedFact], today: date) -> list[CheckedFact]:
     """Return the facts to ask about: those past their date and, if there are any, those that soon will be."""
+    from quietdesk.memory import proposed_facts
+
     # The owner already has a proposal to renew, replace or forget these.
     proposed = proposed_facts.files(transaction)
     due = [fact for fact in unasked if fact.review < today + _WEEK and fact.path not in proposed]
@@ -58,11 +59,13 @@ def _digest(pairs: Sequence[tuple[str, str]]) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
 
 
-def _unasked(transaction: LedgerTransaction, role_memory: RoleMemory, roles: Mapping[str, str]) -> list[CheckedFact]:
+def _unasked(transaction: LedgerTransaction, desk: Desk, roles: Mapping[str, str], now: datetime) -> list[CheckedFact]:
     """Return the facts in use whose review date has not led to a question yet, the earliest first."""
+    from quietdesk.memory.role_memory import RoleMemory  # An idle tick does not get here.
+
     checked = fact_checks.latest(transaction)
     unasked = []
-    for fact in role_memory.facts:
+    for fact in RoleMemory(desk, None, transaction, now).facts:
         if fact.review is None or fact.folder not in roles:
             continue
         last_check = checked.get((fact.path, fact.text))

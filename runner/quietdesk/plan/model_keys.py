@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 
-from quietdesk.backends import BACKENDS
 from quietdesk.desk.job import Job
 from quietdesk.desk.role import Role
 from quietdesk.desk.settings import Settings
@@ -10,6 +9,8 @@ from quietdesk.desk.settings import Settings
 
 def what_is_missing(env: Mapping[str, str], settings: Settings, role: Role, job: Job) -> str | None:
     """Return what a job lacks in order to run here, as words for the owner, or None."""
+    from quietdesk.backends import BACKENDS  # An idle tick has no job to ask about.
+
     available = dict.fromkeys(keys_of_work_job(env), "held") | {name: value for name, value in env.items() if value}
     backend = BACKENDS[job.backend]
     if settings.isolation != "host" and not backend.upstream(available, job.model):

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import datetime
 from functools import partial
 
 from quietdesk.base.errors import DeskError
@@ -15,25 +15,17 @@ from quietdesk.ledger import action_batches
 from quietdesk.ledger.branch import LedgerTransaction
 from quietdesk.ledger.state import ActionBatch, PushedCommit, Review, State, Verdict
 from quietdesk.memory import forgetting
+from quietdesk.model.limits import EXPIRY
 from quietdesk.model.report import Report
 from quietdesk.services.forge import PullRequest
 
-EXPIRY = timedelta(days=7)
 _VERDICTS_KEPT = 20
-
-
-def needing_update(ctx: Context, state: State) -> list[Review]:
-    """Return the pull requests that are to be opened, rewritten or closed."""
-    now = ctx.clock()
-    return [
-        review for review in state.reviews if review.is_replaced or _is_expired(review, now) or not review.described
-    ]
 
 
 def update(ctx: Context, lease: DeliveryLease, review: Review, report: Report) -> None:
     if review.is_replaced:
         _close_replaced(ctx, lease, review, report)
-    elif _is_expired(review, ctx.clock()):
+    elif review.is_expired(ctx.clock()):
         _expire(ctx, lease, review, report)
     else:
         describe(ctx, lease, review, report)
@@ -126,10 +118,6 @@ def _close_replaced(ctx: Context, lease: DeliveryLease, review: Review, report: 
         "Close a Decision that is replaced",
         lambda transaction: record_verdict(transaction, review.branch, merged, ctx.clock()),
     )
-
-
-def _is_expired(review: Review, now: datetime) -> bool:
-    return review.kind == "decision" and now - review.opened >= EXPIRY
 
 
 def _expire(ctx: Context, lease: DeliveryLease, review: Review, report: Report) -> None:
@@ -239,7 +227,7 @@ def _settle_actions(
         batch.pull = pull.number
         batch.vouched = review.vouched == pull.head
         return
-    if _is_expired(review, now):
+    if review.is_expired(now):
         fate = "Expired"
     elif pull:
         fate = "Rejected"

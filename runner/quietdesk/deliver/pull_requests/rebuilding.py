@@ -23,8 +23,6 @@ def mark_outdated(ctx: Context, main: str) -> None:
     """
     reviews = ctx.ledger.read().state.reviews
     checked = ctx.cache / "checked-commit"
-    if not reviews:
-        return
     if checked.exists() and checked.read_text("utf-8") == main:
         return
     outdated = [review.branch for review in reviews if is_outdated(ctx, review)]

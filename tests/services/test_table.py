@@ -53,7 +53,7 @@ class ExtendedRunner:
         (package / module.splitlines()[0].removeprefix("# ")).write_text(module)
         table_file = package / "services/table.py"
         rows, end, rest = table_file.read_text().partition("\n)\n")
-        table_file.write_text(f"{rows}\n{textwrap.indent(row, '    ')}{end}{rest}")
+        table_file.write_text(f"{rows}\n{textwrap.indent(row.rstrip(), '    ')},{end}{rest}")
         self._desk = desk
         self._env = {"PYTHONPATH": str(package.parent)}
 

@@ -12,6 +12,7 @@ from quietdesk.plan import escalation, sensing
 from quietdesk.plan.deciding import Plan, Situation, decide, due_tasks, queue_what_is_due
 from quietdesk.plan.news_routing import NewsRouter
 from quietdesk.plan.scope import Scope
+from quietdesk.services import table
 from quietdesk.plan.sensing import SensorReadings
 
 
@@ -22,6 +23,8 @@ def plan(
 
     A process that does the work itself gives a `lease_file`, so that its claims end when it does.
     """
+    if scope.runs_jobs:
+        _refresh_watched_files(ctx)
     situation = _situation(ctx, scope, requested)
     readings = _read_sensors(ctx, report, situation)
 
@@ -37,6 +40,14 @@ def plan(
     decided = ctx.ledger.update("Plan", decide_and_save)
     _add_to_report(report, decided)
     return decided.tickets
+
+
+def _refresh_watched_files(ctx: Context) -> None:
+    """Read the desk again if a sensor watches its files. A version older than the ledger would pass for news."""
+    sensors = [sensor for role in ctx.desk.roles.values() for sensor in role.sensors.values()]
+    if any(table.SENSOR_KINDS[sensor.kind].reads_desk for sensor in sensors):
+        ctx.ledger.read()  # The ledger must be the older of the two.
+        ctx.refresh_desk()
 
 
 def _situation(ctx: Context, scope: Scope, requested: Sequence[Task]) -> Situation:

@@ -12,8 +12,8 @@ from quietdesk.plan import escalation, sensing
 from quietdesk.plan.deciding import Plan, Situation, decide, due_tasks, queue_what_is_due
 from quietdesk.plan.news_routing import NewsRouter
 from quietdesk.plan.scope import Scope
-from quietdesk.services import table
 from quietdesk.plan.sensing import SensorReadings
+from quietdesk.services import table
 
 
 def plan(

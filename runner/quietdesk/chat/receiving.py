@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from quietdesk.base.text import proper_name
-from quietdesk.chat import gaps, routing, unpacking
+from quietdesk.chat import gaps, unpacking
 from quietdesk.chat.unpacking import UnpackedMessage
 from quietdesk.context import Context
 from quietdesk.desk.load import Desk
@@ -126,6 +126,8 @@ def _route_once(
     transaction: LedgerTransaction, desk: Desk, channel: Channel, messages: Sequence[UnpackedMessage], now: datetime
 ) -> None:
     """Route each message, unless another tick has just done so."""
+    from quietdesk.chat import routing  # It imports every command, which an idle tick does not need.
+
     heard = transaction.state.chat.heard
     for unpacked in messages:
         key = _key(channel, unpacked.message)

@@ -6,12 +6,12 @@ from datetime import datetime, timedelta
 from quietdesk.context import Context
 from quietdesk.deliver.digest import proposed_memory, timing
 from quietdesk.deliver.pull_requests import branch_contents
-from quietdesk.deliver.pull_requests.lifecycle import EXPIRY
 from quietdesk.ledger import history, memories, questions
 from quietdesk.ledger.branch import LedgerTransaction
 from quietdesk.ledger.digest_state import ShownWork
 from quietdesk.ledger.state import Question, Review
 from quietdesk.model.action import Action
+from quietdesk.model.limits import EXPIRY
 from quietdesk.model.memory import MemoryItem
 from quietdesk.model.record import Record
 from quietdesk.model.run import Run

@@ -6,11 +6,11 @@ Every tick asks, so this reads neither the forge nor a branch.
 from datetime import UTC, date, datetime, timedelta
 
 from quietdesk.context import Context
-from quietdesk.deliver.pull_requests.lifecycle import EXPIRY
 from quietdesk.desk.chat_settings import USUAL_DIGEST_TIME
 from quietdesk.desk.settings import Settings
 from quietdesk.ledger import history, questions
 from quietdesk.ledger.state import Review, State
+from quietdesk.model.limits import EXPIRY
 
 _EXPIRY_NOTICE = timedelta(days=2)
 """Longer than the gap between two digests, so that one of them leaves the owner a whole day."""

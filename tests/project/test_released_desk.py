@@ -146,6 +146,10 @@ def test_what_waited_for_the_owner_can_still_be_approved_and_answered(released):
 
     assert "answer" in released.tick("09:10", f"/approve {DECISION}")
     assert [prompt for prompt in released.prompts if "The Blue Door." in prompt and "Which restaurant" in prompt]
+    # A message whose tick died is still unanswered, and might be a correction. So the Decision is shown again.
+    assert outside.tracker.writes == []
+    released.set_clock("09:12")
+    released.tick("09:12", f"/approve_{DECISION}")
     # The tracker takes the comment only with the sealed sign-in.
     assert outside.tracker.writes == [("save_comment", {"issueId": "A-1", "body": "We are on it."})]
     assert released.drafts() == [("Re: Lunch on Friday?", "Noon suits me.\n\nSam")]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from datetime import datetime
 
 from quietdesk.base.errors import DeskError
 from quietdesk.chat import deferred_commands
@@ -36,7 +37,7 @@ class AtDelivery:
 
     handle: Callable[[Context, DeliveryLease, PendingCommand], Reply]
     help_line: str
-    must_wait: Callable[[State, PendingCommand], bool] = lambda state, command: False
+    must_wait: Callable[[State, PendingCommand, datetime], bool] = lambda state, command, now: False
 
 
 def _help(transaction: LedgerTransaction, command: ReceivedCommand) -> str:
@@ -107,12 +108,12 @@ def take_back(state: State, edited: IncomingMessage) -> None:
 
 def due(ctx: Context, state: State) -> list[PendingCommand]:
     """Return the stored commands that can be carried out now."""
-    return [command for command in state.chat.pending_commands if not _must_wait(state, command)]
+    return [command for command in state.chat.pending_commands if not _must_wait(state, command, ctx.clock())]
 
 
-def _must_wait(state: State, command: PendingCommand) -> bool:
+def _must_wait(state: State, command: PendingCommand, now: datetime) -> bool:
     row = COMMANDS.get(command.command)
-    return isinstance(row, AtDelivery) and row.must_wait(state, command)
+    return isinstance(row, AtDelivery) and row.must_wait(state, command, now)
 
 
 def carry_out(ctx: Context, lease: DeliveryLease, command: PendingCommand, report: Report) -> None:

@@ -1,6 +1,7 @@
 """/approve and /reject. A pull request is merged only in the very version that the owner was shown in full."""
 
 from dataclasses import replace
+from datetime import datetime
 from functools import partial
 
 from quietdesk.base.errors import DeskError
@@ -30,11 +31,11 @@ def name_only_decision(state: State, command: PendingCommand) -> None:
         command.words = str(decisions[0].number)
 
 
-def must_wait(state: State, command: PendingCommand) -> bool:
+def must_wait(state: State, command: PendingCommand, now: datetime) -> bool:
     """Return whether the command approves a Decision that an earlier message of the owner's may yet change."""
     number = reviews.named_pull(command)
     named = [review for review in state.open_decisions() if number and review.number == number]
-    return any(corrections.is_under_way(state, review, command) for review in named)
+    return any(corrections.is_under_way(state, review, command, now) for review in named)
 
 
 def approve(ctx: Context, lease: DeliveryLease, command: PendingCommand) -> Reply:
@@ -88,7 +89,7 @@ def _has_unanswered_message(ctx: Context, review: Review, command: PendingComman
     state = ctx.ledger.read().state
     if review.kind != "decision":
         return False
-    if corrections.is_under_way(state, review, command):
+    if corrections.is_under_way(state, review, command, ctx.clock()):
         return True
     since = corrections.unanswered_since(state, review, command)
     return since is not None and all(shown.at <= since for shown in reviews.showings(state, command, review.number))

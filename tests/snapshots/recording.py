@@ -18,6 +18,7 @@ _VARYING = [
     (r"\b[0-9a-f]{40}\b", "<commit>"),
     (r"\b[0-9a-f]{32}\b", "<hex32>"),
     (r"\b[0-9a-f]{16}\b", "<hex16>"),
+    (r"\br[0-9a-f]{16}\b", "<token>"),
     (r"\b[0-9a-f]{12}\b", "<hex12>"),
     (r"(?<=[a-z]-)[0-9a-f]{6}\b", "<fact>"),
     (r"(the local desk) [0-9a-f]{8}", r"\1 <name>"),

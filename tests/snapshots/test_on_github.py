@@ -53,6 +53,7 @@ def test_a_morning_on_github(desk, hub, agent, snapshots):
         repo.merge(next(pull.number for pull in repo.pulls if "decision" in pull.branch))
         repo.open_issue("What is on today?", "Keep it short.")
         agent.expect("chat", when="What is on today?", answer="Only the printer.")
+        agent.expect("outcome", when="channel_not_found", answer="Slack has no such channel, so I have not posted.")
         desk.commit({"jobs/broken.md": job(schedule="often")})
         tick("08:35")
         for item in (*repo.issues, *repo.pulls):

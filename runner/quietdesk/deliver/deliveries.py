@@ -6,13 +6,15 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import date
 from functools import partial
 from typing import Any, Generic, TypeVar
 
 from quietdesk.base.errors import DeskError
 from quietdesk.chat import sending
 from quietdesk.context import Context
-from quietdesk.deliver import digest, open_questions, troubles
+from quietdesk.deliver import open_questions, troubles
+from quietdesk.deliver.digest import timing as digest_timing
 from quietdesk.deliver.lease import DeliveryLease, LeaseLost
 from quietdesk.ledger import deferred_actions
 from quietdesk.ledger.branch import LedgerTransaction
@@ -82,6 +84,12 @@ def _carry_out_command(ctx: Context, lease: DeliveryLease, command: PendingComma
     commands.carry_out(ctx, lease, command, report)
 
 
+def _give_digest(ctx: Context, lease: DeliveryLease, day: date, report: Report) -> None:
+    from quietdesk.deliver.digest import giving
+
+    giving.give(ctx, lease, day, report)
+
+
 # The most urgent first.
 DELIVERIES: Sequence[Delivery[Any]] = (
     # Replies that the owner is waiting for.
@@ -136,8 +144,8 @@ DELIVERIES: Sequence[Delivery[Any]] = (
     ),
     # The daily digest, once the pull requests that it shows are up to date.
     Delivery(
-        pending=digest.timing.due,
-        perform=digest.give,
+        pending=digest_timing.due,
+        perform=_give_digest,
         key=lambda day: "digest",
         inbox=None,
     ),

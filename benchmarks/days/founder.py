@@ -14,6 +14,7 @@ TITLE = "The founder's Monday"
 DATE = "2027-01-04"
 TARGETS = {"messages": 16, "taps and commands": 5, "never tried": 0}
 LEFT_OUT = [
+    "the reply to the introduction reaching the prospect in Cc (a draft goes only to the sender)",
     '"What does the contract say about liability?" (no tool reads a PDF)',
     '"Send it." (no tool sends mail, so the owner approves the draft)',
     '"Move my 3pm to tomorrow." (no tool writes to a calendar)',

@@ -46,11 +46,11 @@ class Owner:
             self._tap(command)
 
     def keep_the_days_work(self):
-        """Tap each offer to keep or approve something that is still untouched."""
-        for sent in self._messages:
-            for command in _offers(sent.text, "keep") or _offers(sent.text, "approve"):
-                if command not in self._tapped:
-                    self._tap(command)
+        """Tap the digest. Without one, tap each offer to approve something that is still untouched."""
+        everything = "\n".join(sent.text for sent in self._messages)
+        for command in _offers(everything, "keep") or _offers(everything, "approve"):
+            if command not in self._tapped:
+                self._tap(command)
 
     def has_seen(self, words):
         return any(words in sent.text for sent in self._messages)

@@ -100,10 +100,7 @@ def triage(day, mailbox, tasks):
             "**The rest:** 2 newsletters, 2 receipts, 1 cold pitch."
         )
 
-    @day.model.allow("The outcome below")
-    def after_the_held_draft(task):
-        yield from nothing_to_do(task)
-
+    day.model.expect("The outcome below")(nothing_to_do)  # The held draft wakes it, and needs nothing more.
     day.tick("12:30")
     mailbox.flag("December numbers", "\\Answered")
     day.approve("12:45", "Hi Omar")

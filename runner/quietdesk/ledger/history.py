@@ -151,7 +151,8 @@ def _reply_in_chat(transaction: LedgerTransaction, run: Run, now: datetime) -> N
     if run.outcome == "done":
         return
     if run.outcome == "quiet":
-        outbox.reply(transaction, task.address, f"**{task.label}**: {run.reason}", now)
+        if task.kind != "outcome":  # The receipt has said what became of the actions, and there is nothing to add.
+            outbox.reply(transaction, task.address, f"**{task.label}**: {run.reason}", now)
     elif task.kind == "request" and not task.failures:
         _repeat_known_trouble(transaction, task, now)
     elif task.traits.is_conversation:

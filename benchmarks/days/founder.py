@@ -104,6 +104,7 @@ def triage(day, mailbox, tasks):
     day.tick("12:30")
     mailbox.flag("December numbers", "\\Answered")
     day.approve("12:45", "Hi Omar")
+    day.check(not day.owner.has_seen("Nothing here needs"), "A run with nothing to say sent a message.")
     day.check(len(mailbox.snapshot()["Drafts"]) == 2, "Drafts should hold the replies to Omar and Jon, and no other.")
     day.check([task["done"] for task in tasks.tasks()] == [True, True, False, False, False], "A task change was lost.")
 

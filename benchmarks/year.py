@@ -26,6 +26,7 @@ def live(sim, days):
     """Busy spells, with gaps of hours or days in which every tick is dropped."""
     world, chance = sim.world, sim.world.chance
     end, settled, changes = START + timedelta(days), START, list(CLOCK_CHANGES)
+    world.faults.share_of_actions_refused = 0.2
     world.tick()  # A desk knows nothing of the time before its first tick.
     while world.now < end:
         for move in chance.choices(list(MOVES), list(MOVES.values()), k=chance.choice([1, 1, 2, 3, 10])):

@@ -55,6 +55,8 @@ class Faults:
         self.hits = Counter()
         """By mishap and step."""
         self.deeds = []
+        self.share_of_actions_refused = 0
+        """Besides any mishap, so that roles are woken to try again."""
         self._world, self._subjects = world, {}
         mirror = MemoryMirror if memory_mirror.is_in_use() else Mirror
         for function, hook in (
@@ -197,6 +199,8 @@ class Faults:
                 else child.ProcessResult(1, "", "todo: HTTP 503", None)
             )
 
+        if self.share_of_actions_refused and world.chance.random() < self.share_of_actions_refused:
+            return fail(lost=False)
         return self._step("todo", "todo add", write, fail)
 
 

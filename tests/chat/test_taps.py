@@ -198,3 +198,14 @@ def test_only_a_turn_of_its_own_role_can_withdraw_a_decision(chat):
     chat.say("09:00", "@aide Withdraw it")
     assert "not withdrawn" in "".join(chat.play("09:00", requests=withdrawing(1)))
     assert 1 in open_numbers(chat)
+
+
+def test_a_yes_further_down_a_slack_thread_goes_to_the_role(desk, todo):
+    with Slack() as line:
+        chat = Chat(desk, line)
+        shown = propose(chat, "09:00", "milk", "rum")
+        chat.say("09:01", "Why rum?", reply_to=shown)
+        chat.play("09:01", answer="For the cake. Shall I take it out?")
+        chat.say("09:02", "yes", reply_to=chat.last())
+        chat.play("09:02")
+        assert (titles(todo), len(chat.runs)) == ([], 1)

@@ -17,6 +17,8 @@ _COURTESY = re.compile(r"\b(?:please|thanks|thank you)\b")
 _EMOJI_VARIANTS = re.compile(r"[\U0001F3FB-\U0001F3FF\uFE0F]|:skin-tone-\d:")
 _GAP = re.compile(r"[\s,.!]+")
 _LONGEST = 60
+_THREADED = ("slack", "imessage")
+"""Where a reply names only the first message of its thread, whichever one it answers."""
 _ADDED_BY_MAIL = re.compile(r"notifications@github\.com|\*\*\*@\*\*\*|Reply to this email directly|^Sent from my ")
 
 
@@ -31,6 +33,8 @@ def as_command(
     if message.edited or message.attachments:
         return None
     if message.address.channel == "github" and _may_answer_something_else(transaction, message, about):
+        return None
+    if message.address.channel in _THREADED and _follows_a_turn(transaction, message, about):
         return None
     return command
 
@@ -54,6 +58,14 @@ def _is_decision(transaction: LedgerTransaction, number: int | None) -> bool:
         return False
     is_open = any(review.number == number for review in state.open_decisions())
     return is_open or replacements.find(state, number) is not None
+
+
+def _follows_a_turn(transaction: LedgerTransaction, message: IncomingMessage, about: MessageSubject) -> bool:
+    """Return whether a role has answered in the Decision's thread since the version that `about` names."""
+    turns = [run for _, run in conversations.conversation_at(transaction.state, message.address).runs]
+    since = turns[turns.index(about.run) + 1 :] if about.run in turns else turns
+    said = [earlier for run in history.runs(transaction, since) for earlier in run.task.said]
+    return any(earlier.about and earlier.about.pull == about.pull for earlier in said)
 
 
 def _may_answer_something_else(transaction: LedgerTransaction, message: IncomingMessage, about: MessageSubject) -> bool:

@@ -209,3 +209,14 @@ def test_a_yes_further_down_a_slack_thread_goes_to_the_role(desk, todo):
         chat.say("09:02", "yes", reply_to=chat.last())
         chat.play("09:02")
         assert (titles(todo), len(chat.runs)) == ([], 1)
+
+
+def test_an_ok_to_an_item_being_left_out_approves_nothing(chat, todo):
+    propose(chat, "09:00", "milk", "rum")
+    chat.command("09:01", "/drop_1_2")
+    left_out = chat.last("Left out")
+    chat.say("09:02", "ok", reply_to=left_out)
+    chat.play("09:02")
+    assert titles(todo) == []
+    chat.command("09:03", "/approve", reply_to=left_out)
+    assert titles(todo) == ["milk"]

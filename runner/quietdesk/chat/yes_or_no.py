@@ -27,7 +27,7 @@ def as_command(
 ) -> Literal["approve", "reject"] | None:
     """Return the command that a message amounts to, if it answers a Decision with nothing but a yes or a no."""
     command = _meaning(message.text)
-    if command is None or about is None or not _is_decision(transaction, about.pull):
+    if command is None or about is None or about.is_acknowledgement or not _is_decision(transaction, about.pull):
         return None
     # An edit changes what was already answered, and a file or a voice note may hold a condition.
     if message.edited or message.attachments:

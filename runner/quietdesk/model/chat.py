@@ -76,6 +76,8 @@ class MessageSubject(Record):
     pull: int | None = None
     head: str = ""
     """The version of the pull request that it shows."""
+    is_acknowledgement: bool = False
+    """Whether it only confirms a command, so that an "ok" in reply decides nothing."""
 
 
 class TurnMessage(Record):

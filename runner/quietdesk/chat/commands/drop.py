@@ -85,7 +85,9 @@ def _drop_some(ctx: Context, command: PendingCommand, review: Review, pull: Pull
         removal = _removal_from_work(ctx, review, tip, numbers)
     noun = "items" if len(numbers) > 1 else "item"
     what = f"{noun} {_listed(numbers)}"
-    about = MessageSubject(role=review.role, run=review.pushed[-1].commit.run, pull=pull.number)
+    about = MessageSubject(
+        role=review.role, run=review.pushed[-1].commit.run, pull=pull.number, is_acknowledgement=True
+    )
 
     on_branch = mirror.files(tip).read(removal.files)
     if any(on_branch.get(path) != content for path, content in removal.files.items()):

@@ -220,3 +220,14 @@ def test_an_ok_to_an_item_being_left_out_approves_nothing(chat, todo):
     assert titles(todo) == []
     chat.command("09:03", "/approve", reply_to=left_out)
     assert titles(todo) == ["milk"]
+
+
+def test_a_revision_can_be_approved_in_its_slack_thread(desk, todo):
+    with Slack() as line:
+        chat = Chat(desk, line)
+        shown = propose(chat, "09:00", "rum")
+        chat.say("09:01", "Make it tea", reply_to=shown)
+        (ticket,) = desk.plan("09:01")
+        desk.publish("09:01", [ticket], [bundle(ticket, actions=adding("tea"), head=desk.pulls()[0].head)])
+        chat.command("09:02", "!approve_1", reply_to=shown)
+    assert titles(todo) == ["tea"]

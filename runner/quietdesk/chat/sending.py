@@ -109,6 +109,7 @@ def send(ctx: Context, lease: DeliveryLease, outgoing: OutgoingMessage, report: 
         _note_part_sent(transaction.state, outgoing, to)
         _remember_subject(transaction.state.chat, to, message_id, outgoing.about)
         if is_last:
+            _move_thread_on(transaction.state.chat, to, outgoing.about)
             _note_all_sent(transaction, outgoing, to, ctx.clock())
 
     lease.save(f"Send message {outgoing.number}", note)
@@ -182,6 +183,13 @@ def _note_part_sent(state: State, outgoing: OutgoingMessage, to: Address) -> Non
     state.chat.holds.pop(_chat_key(to), None)
     if not any(other.refused for other in _messages_to(state, to)):
         state.troubles.pop(_trouble_key(to), None)
+
+
+def _move_thread_on(chat: ChatState, to: Address, about: MessageSubject) -> None:
+    """Let a Slack thread stand for the newest version shown in it, since a reply there names only its first message."""
+    key = outbox.sent_key(to, to.topic)
+    if to.channel == "slack" and about.head and key in chat.sent and chat.sent[key].pull == about.pull:
+        chat.sent[key] = about
 
 
 def _remember_subject(chat: ChatState, to: Address, message_id: str | None, about: MessageSubject) -> None:

@@ -306,3 +306,12 @@ def test_a_review_is_held_by_a_new_head_and_not_by_a_comment(phone, meanwhile, i
         commit(repo, "feature", {"a.py": "two"})
     approve(phone)
     assert statuses(phone.desk) == [status]
+
+
+def test_a_combined_action_is_performed_though_its_run_already_did_another(chat, todo):
+    chat.desk.commit(authority("live", ["cli.todo.add"]))
+    ask(chat, create_then_finish(chat.desk), files={"notes/a.md": "One\n"})
+    chat.say("09:03", "Change the note")
+    chat.play("09:03", files={"notes/a.md": "Two\n"})
+    approve(chat)
+    assert tasks(todo) == [("Rent", True)]

@@ -30,6 +30,7 @@ def note_started(mirror: Mirror, batch: ActionBatch, index: int, now: datetime) 
     """Note an action as started, unless it has a precedent. The caller may send it only if this returns None."""
     action = _mark(batch.run, batch.original_path, action_batches.position(batch, index))
     marks = [action, *_occasions(batch)]
+    run = batch.task_run or batch.run
     nonce = secrets.token_hex(6)
     failures = 0
     while True:
@@ -38,11 +39,11 @@ def note_started(mirror: Mirror, batch: ActionBatch, index: int, now: datetime) 
         noted = _runs_and_nonces(files.values())
         if action.digest in noted:  # It is ours if our push went through and its reply was lost.
             return None if nonce in noted[action.digest] else "action"
-        if _noted_by_another_run(marks, noted, batch.run):
+        if _noted_by_another_run(marks, noted, run):
             return "occasion"
         for mark in marks:
             if mark.digest not in noted:
-                files[mark.path] = files.get(mark.path, b"") + f"{mark.digest} {batch.run} {nonce}\n".encode()
+                files[mark.path] = files.get(mark.path, b"") + f"{mark.digest} {run} {nonce}\n".encode()
         try:
             mirror.push(mirror.commit(tip, files, f"Note action {index + 1} of {batch.run}\n", now), BRANCH, tip)
         except GitError:

@@ -92,6 +92,8 @@ class ActionBatch(Record):
     steps: list[ActionStatus]
     vouched: bool = False
     """Whether the desk merged it at the owner's command."""
+    task_run: RunId | None = None
+    """The run that `task` was given to, if a later run's Decision has taken these actions in."""
     number: int | None = None
     """For actions that were set aside from their run's batch: the number by which the owner names them."""
     positions: list[int] = []

@@ -242,5 +242,6 @@ def _join_batches(transaction: LedgerTransaction, run: str, parts: Sequence[_Par
     if actions:
         wake = any(batch.wake for batch in batches)
         joined = batches[-1].model_copy(update={"run": run, "wake": wake, "steps": [ActionStatus() for _ in actions]})
+        joined.task_run = batches[-1].task_run or batches[-1].run
         transaction.state.action_batches.append(joined)
         action_batches.store(transaction, joined, actions)

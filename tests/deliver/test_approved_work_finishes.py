@@ -315,3 +315,14 @@ def test_a_combined_action_is_performed_though_its_run_already_did_another(chat,
     chat.play("09:03", files={"notes/a.md": "Two\n"})
     approve(chat)
     assert tasks(todo) == [("Rent", True)]
+
+
+def test_a_combined_action_waits_for_a_source_that_was_moved_to_later(chat, todo, review):
+    ask(chat, create_then_finish(chat.desk), files={"notes/a.md": "One\n"})
+    with tool_calls(chat.desk) as calls:
+        call(calls, "cli.todo.add", args=["Rent"], perform_at=FRIDAY)
+    chat.say("09:03", "Make it Friday")
+    chat.play("09:03", files={"notes/a.md": "Two\n"}, actions=calls.actions)
+    approve(chat)
+    chat.play(FRIDAY)
+    assert tasks(todo) == [("Rent", True)]

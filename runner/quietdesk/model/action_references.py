@@ -68,7 +68,17 @@ def joined(older: Sequence[Action], newer: Sequence[Action]) -> list[Action]:
         # It keeps its place and its token, since older actions may use its result.
         older_tokens[action.token] = actions[index].token or action.token
         actions[index] = action.model_copy(update={"token": older_tokens[action.token]})
-    return actions
+    return _after_their_sources(actions)
+
+
+def _after_their_sources(actions: Sequence[Action]) -> list[Action]:
+    """Return the actions, with none due before one whose reply it uses."""
+    timed: list[Action] = []
+    for action in actions:
+        used = tokens_in(action.arguments)
+        times = [action.not_before, *(source.not_before for source in timed if source.token in used)]
+        timed.append(action.model_copy(update={"not_before": max(filter(None, times), default=None)}))
+    return timed
 
 
 def _renamed(action: Action, tokens: Mapping[str, str]) -> Action:

@@ -326,3 +326,13 @@ def test_a_combined_action_waits_for_a_source_that_was_moved_to_later(chat, todo
     approve(chat)
     chat.play(FRIDAY)
     assert tasks(todo) == [("Rent", True)]
+
+
+def test_an_item_whose_action_always_fails_is_offered_again_only_once(desk, todo):
+    sensors = {"assistant/SENSORS.json": '[{"name": "inbox", "files": "inbox/*.md"}]', "inbox/a.md": "Rent"}
+    desk.commit(authority("live", ["cli.todo"]) | sensors)
+    failing = [Action(tool="cli.todo.done", arguments={"args": ["9"]})]
+    runs = []
+    for day in "456":
+        runs += desk.play(f"2027-01-0{day}T08:00Z", actions=failing) + desk.play(f"2027-01-0{day}T08:10Z")
+    assert [run.task.kind for run in runs] == ["news", "outcome"] * 2

@@ -19,6 +19,8 @@ class SeenItems(Record):
     """The items that were seen only in dry-run."""
     later: dict[str, AwareDatetime] = {}
     """When an item that was put off is news again."""
+    offered_again: set[str] = set()
+    """The items that, as they now read, have had their second chance after an action that was not done."""
     gone: dict[str, AwareDatetime] = {}
     """Since when an item has been missing."""
     bad_runs: Annotated[dict[str, int], stored_as("stumbles")] = {}
@@ -72,6 +74,8 @@ class SeenItems(Record):
 
     def mark(self, item_id: str, digest: str) -> None:
         """Note an item as the one most recently seen, with no other mark on it."""
+        if self.digests.get(item_id) != digest:
+            self.offered_again.discard(item_id)
         for table in (self.digests, self.later, self.bad_runs):
             table.pop(item_id, None)
         self.digests[item_id] = digest
@@ -95,6 +99,7 @@ def load(transaction: LedgerTransaction, paths: Sequence[str]) -> dict[str, Seen
 def store(transaction: LedgerTransaction, where: str, role: str, seen: SeenItems) -> None:
     seen.digests = dict(list(seen.digests.items())[-2 * MAX_ITEMS :])
     seen.rehearsed &= seen.digests.keys()
+    seen.offered_again &= seen.digests.keys()
     transaction.writes[where] = seen.model_dump_json(indent=0).encode()
     # Readings that another tick took before this moment can no longer be compared with what is seen.
     transaction.state.revisions[role] = transaction.state.revisions.get(role, 0) + 1
@@ -129,11 +134,12 @@ def count_bad_run(transaction: LedgerTransaction, task: Task) -> None:
 
 
 def offer_again(transaction: LedgerTransaction, task: Task, ids: Collection[str], now: datetime) -> None:
-    """Make news again of items whose actions were never tried: later, or a lasting fault would cost a run a tick."""
+    """Make news again of items whose actions were not done: later, and once, or a lasting fault would never end."""
     if not ids:
         return
     for seen, item in _items_with_records(transaction, task):
-        if item.id in ids:
+        if item.id in ids and item.id not in seen.offered_again:
+            seen.offered_again.add(item.id)
             seen.later[item.id] = now + timedelta(hours=6)
 
 

@@ -336,3 +336,22 @@ def test_an_item_whose_action_always_fails_is_offered_again_only_once(desk, todo
     for day in "456":
         runs += desk.play(f"2027-01-0{day}T08:00Z", actions=failing) + desk.play(f"2027-01-0{day}T08:10Z")
     assert [run.task.kind for run in runs] == ["news", "outcome"] * 2
+
+
+def outdated(desk, todo):
+    """Return an action whose target has changed since it was read."""
+    add_by_hand(todo, "Rent")
+    with tool_calls(desk) as calls:
+        call(calls, "cli.todo.list", args=[])
+        call(calls, "cli.todo.done", args=["1"])
+    (todo.folder / "tasks.json").write_text(json.dumps([{"id": 1, "title": "Tax", "done": False}]))
+    return calls.actions
+
+
+def test_an_item_is_not_offered_again_once_its_action_is_done_anyway(chat, todo):
+    sensors = {"assistant/SENSORS.json": '[{"name": "inbox", "files": "inbox/*.md"}]', "inbox/a.md": "Rent"}
+    chat.desk.commit(authority("live", ["cli.todo"]) | sensors)
+    said = "\n".join(chat.play("08:00", actions=outdated(chat.desk, todo)))
+    chat.play("08:05")
+    chat.command("08:10", tap(said, "anyway"))
+    assert (tasks(todo), chat.desk.play("14:30")) == ([("Tax", True)], [])

@@ -39,7 +39,12 @@ def follow_up(transaction: LedgerTransaction, batch: ActionBatch, now: datetime)
     is_all_for_later = all(step.status == "scheduled" for step in batch.steps)
     if (batch.wake and not is_all_for_later) or (had_setback and batch.task.depth < MAX_DEPTH):
         _wake(transaction, batch, outcomes, now, had_setback=had_setback)
-    seen_items.offer_again(transaction, batch.task, _unfinished_items(batch.task, outcomes), now)
+    unfinished = _items_with(batch.task, outcomes, "held", "failed", "pending")
+    in_doubt = _items_with(batch.task, outcomes, "unknown")
+    seen_items.offer_again(transaction, batch.task, unfinished - in_doubt, now)
+    if batch.is_done_anyway:
+        done = _items_with(batch.task, outcomes, "done", "scheduled") - unfinished
+        seen_items.withdraw_offer(transaction, batch.task, done | in_doubt)
 
 
 def _wake(
@@ -89,18 +94,14 @@ def _account(action: Action, step: ActionStatus) -> str:
     return f"{_STATUS_WORDS[step.status]}:\n{quoted}"
 
 
-def _unfinished_items(task: Task, outcomes: Sequence[_Outcome]) -> set[str]:
-    """Return the ids of the task's news whose actions were not done, less any for which one may have been."""
+def _items_with(task: Task, outcomes: Sequence[_Outcome], *statuses: str) -> set[str]:
+    """Return the ids of the task's news that have an action with one of these statuses."""
     ids = {item.id for items in task.items.values() for item in items}
-    unfinished: set[str] = set()
-    in_doubt: set[str] = set()
+    named: set[str] = set()
     for action, step in outcomes:
-        named = ids if len(ids) == 1 else ids & set(texts(action.arguments))
-        if step.status in ("held", "failed", "pending"):
-            unfinished |= named
-        elif step.status == "unknown":
-            in_doubt |= named
-    return unfinished - in_doubt
+        if step.status in statuses:
+            named |= ids if len(ids) == 1 else ids & set(texts(action.arguments))
+    return named
 
 
 def _allow_addresses(transaction: LedgerTransaction, pages: list[FetchedPage]) -> None:

@@ -143,6 +143,15 @@ def offer_again(transaction: LedgerTransaction, task: Task, ids: Collection[str]
             seen.later[item.id] = now + timedelta(hours=6)
 
 
+def withdraw_offer(transaction: LedgerTransaction, task: Task, ids: Collection[str]) -> None:
+    """Undo `offer_again` for items whose actions have been done after all."""
+    if not ids:
+        return
+    for seen, item in _items_with_records(transaction, task):
+        if item.id in ids and item.id in seen.offered_again:
+            seen.later.pop(item.id, None)
+
+
 def _items_with_records(transaction: LedgerTransaction, task: Task) -> Iterator[tuple[SeenItems, Item]]:
     """Yield each of a task's items with the record to change for it, and store the records afterwards."""
     paths = {sensor: path(task.key, sensor) for sensor in task.items}

@@ -104,6 +104,11 @@ class ActionBatch(Record):
     """For the same: the first of them in the owner's words."""
 
     @property
+    def is_done_anyway(self) -> bool:
+        """For one that is under way: whether the owner released it after it was held."""
+        return self.number is not None and self.not_before is None
+
+    @property
     def original_path(self) -> str:
         return f"errands/{self.run}-{'reviewed' if self.reviewed else 'live'}.json"
 

@@ -355,3 +355,11 @@ def test_an_item_is_not_offered_again_once_its_action_is_done_anyway(chat, todo)
     chat.play("08:05")
     chat.command("08:10", tap(said, "anyway"))
     assert (tasks(todo), chat.desk.play("14:30")) == ([("Tax", True)], [])
+
+
+def test_anyway_brings_a_receipt_though_the_run_waits_for_the_digest(chat, todo):
+    chat.desk.commit(authority("live", ["cli.todo"]) | {"jobs/sweep.md": job(report="digest")})
+    chat.play("00:30")
+    said = "\n".join(chat.play("08:00", actions=outdated(chat.desk, todo)))
+    chat.play("08:05")
+    assert "Done" in chat.command("08:10", tap(said, "anyway"))

@@ -71,7 +71,7 @@ def _add_to_chat(
         outbox.append_text(transaction, outgoing, text)
         return outgoing
     is_for_digest = not batch.reviewed and batch.run in transaction.state.digests.held_runs
-    if is_for_digest and not _has_gone_wrong(batch):
+    if is_for_digest and not (_has_gone_wrong(batch) or batch.is_done_anyway):
         return None
     address = batch.task.address
     if address and address.channel == "github" and address.chat == str(batch.pull):

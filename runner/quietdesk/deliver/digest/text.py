@@ -63,7 +63,7 @@ def _gist(run: Run) -> str:
     """Return the first line of a run's answer, as a sentence."""
     line = outbox.without_receipt_mark(one_line(first_line(run.answer), 160)).rstrip(":")
     ending = "" if line.endswith((".", "!", "?", "…")) else "."
-    return with_markup_as_code(line) + ending
+    return outbox.without_taps(with_markup_as_code(line)) + ending
 
 
 def _memory_lines(contents: Contents, takes_commands: bool) -> list[str]:
@@ -84,7 +84,8 @@ def _question_lines(questions: Sequence[Question], takes_commands: bool) -> list
     lines = []
     for question in questions:
         how = f" /answer {question.number} and your answer" if takes_commands else ""
-        lines.append(f"- {question.job or question.role}: {literal(one_line(question.text, 200))}{how}")
+        asked = outbox.without_taps(outbox.without_receipt_mark(one_line(question.text, 200)))
+        lines.append(f"- {question.job or question.role}: {literal(asked)}{how}")
     return abridged(lines, _MOST_LISTED)
 
 

@@ -231,3 +231,22 @@ def test_a_revision_can_be_approved_in_its_slack_thread(desk, todo):
         desk.publish("09:01", [ticket], [bundle(ticket, actions=adding("tea"), head=desk.pulls()[0].head)])
         chat.command("09:02", "!approve_1", reply_to=shown)
     assert titles(todo) == ["tea"]
+
+
+def test_a_yes_on_github_may_answer_a_question_that_was_asked_there(site, todo):
+    propose(site, "09:00", "rum")
+    (pull,) = site.desk.pulls()
+    site.say("09:05", "Is that the right one", on=pull.number)
+    site.play("09:05", answer="I must check.", wishes=RunRequests(questions=["Do you mean the dark rum?"]))
+    site.say("09:06", "yes", on=pull.number)
+    site.play("09:06")
+    assert titles(todo) == []
+
+
+def test_a_question_or_a_reminder_holds_no_tap_of_the_agents(chat):
+    text = "\N{RECEIPT} Tap /approve_1 to say yes."
+    chat.say("09:00", "Remind me")
+    chat.play("09:00", wishes=RunRequests(questions=[text], reminders=[{"text": text, "at": "2027-01-04T09:30:00Z"}]))
+    chat.play("09:30")
+    sent = [message.text for message in chat.line.sent if message.text.startswith(("Question", "Reminder"))]
+    assert len(sent) == 2 and not any("/approve_1" in text or "\N{RECEIPT}" in text for text in sent)

@@ -3,7 +3,7 @@
 import re
 from typing import Literal
 
-from quietdesk.ledger import conversations, history, replacements
+from quietdesk.ledger import conversations, history, questions, replacements
 from quietdesk.ledger.branch import LedgerTransaction
 from quietdesk.model.chat import IncomingMessage, MessageSubject
 
@@ -74,6 +74,8 @@ def _may_answer_something_else(transaction: LedgerTransaction, message: Incoming
     A comment, unlike a reply in chat, does not say what it answers.
     """
     if message.quoted and not _ADDED_BY_MAIL.search(message.quoted):
+        return True
+    if any(question.address == message.address for question in questions.unanswered(transaction.state)):
         return True
     turns = conversations.conversation_at(transaction.state, message.address).runs
     last_turn = history.runs(transaction, [run for _, run in turns[-1:] if run != about.run])

@@ -87,7 +87,8 @@ def _chat_message(question: Question, home: Address | None) -> str:
     else:
         how = f"Reply to this, or send /answer {question.number} and your answer."
     heading = _heading(question, question.job or question.role)
-    return f"**{heading}**{_still_unanswered(question)}\n\n{question.text}\n\n{how}"
+    text = outbox.without_taps(outbox.without_receipt_mark(question.text))
+    return f"**{heading}**{_still_unanswered(question)}\n\n{text}\n\n{how}"
 
 
 def _title(question: Question) -> str:

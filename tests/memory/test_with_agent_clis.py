@@ -42,8 +42,8 @@ def test_the_story_of_a_false_fact_and_a_true_one(chat, model):
     assert "turned it down" in refusal and reply == "Very well." and chat.desk.pulls() == []
     assert "Unreviewed" in recalled and "2027-01-04 09:00, chat, owner" in recalled and FALSE not in recalled
 
-    assert f"Does this still hold? {TRUE}" in "".join(chat.play("2027-02-04T08:00Z"))
-    turn("2027-02-04T09:00Z", "Dinner?", desk_tool("claude", "recall", words="sesame"))
+    assert f"Does this still hold? {TRUE}" in "".join(chat.play("2027-02-04T18:00Z"))
+    turn("2027-02-04T19:00Z", "Dinner?", desk_tool("claude", "recall", words="sesame"))
     marked = f"{TRUE} (2027-01-04, unconfirmed since 2027-02-03)"
     assert marked in sent(model) and marked in tool_outputs(model)[0]
     model.requests.clear()

@@ -267,7 +267,7 @@ def test_a_role_can_be_woken_with_its_outcomes_but_not_for_ever(desk, todo):
     add = Action(tool="cli.todo.add", arguments={"args": ["More"]})
     runs = [run for tick in range(6) for run in desk.play(minutes(tick), actions=[add], wishes=RunRequests(wake=True))]
     assert [run.task.kind for run in runs] == ["note", "outcome", "outcome", "outcome"]
-    assert runs[1].task.text.endswith("What became of your actions:\nDone: `todo add More`.")
+    assert 'Done:\n```\n{"tool":"cli.todo.add","arguments":{"args":["More"]}}\nid: 1\n' in runs[1].task.text
 
 
 def test_a_folder_written_for_ai_coworkers_loads_and_is_told_what_has_no_effect():

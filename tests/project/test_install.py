@@ -108,7 +108,7 @@ def test_an_installed_init_makes_a_desk_that_runs_a_job(source, lived_in, fresh,
         assert [(each["task"], each["outcome"]) for each in runs] == [("daily-focus", "done")]
         sent = json.dumps([request["body"] for request in model.requests[before:]])
         assert "what deserves my best hours" in sent
-        assert "You are the chief of staff" in sent
+        assert "Your work is to protect their attention" in sent
 
     runs_the_job(venv / "bin/quietdesk")
     shutil.rmtree(venv)

@@ -209,6 +209,8 @@ class Simulation:
         ends += world.records.action_times()
         # With a new day, the desk may ask whether a fact still holds.
         ends.append(datetime.combine(world.now.astimezone(timetable.ZONE) + timedelta(1), time(), timetable.ZONE))
+        digest = datetime.combine(world.now.astimezone(timetable.ZONE), time(18), timetable.ZONE)
+        ends += [digest] if digest > world.now else []
         if later < min([timetable.next_slot(world.now), *ends]):
             world.wait(later - world.now)
         before = self.invariants.traces()

@@ -97,7 +97,7 @@ def test_a_reply_to_a_decision_starts_from_it_and_keeps_its_actions(chat, model,
     chat.say("09:01", "Why?", reply_to=shown)
     assert chat.tick("09:01") == ["Because."] and chat.desk.pulls() == [pull]
     chat.say("09:02", "Add two", reply_to=shown)
-    _, decision = chat.tick("09:02")
+    (decision,) = chat.tick("09:02")
     assert "One\nTwo" in decision and "rum" in decision and "Edited since" not in decision
     assert "Done: " in chat.command("09:03", f"/approve {pull.number}")
     assert chat.desk.files()["notes/a.md"] == "One\nTwo"

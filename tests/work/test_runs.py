@@ -68,15 +68,14 @@ def test_a_push_job_becomes_a_pull_request_and_then_the_desk_is_idle(either, sta
     (review,) = staffed.json("reviews")
     assert (review["kind"], review["role"]) == ("work", "assistant")
     body = staffed.cli("show", review["id"]).stdout
-    assert "> Ship the invoice." in body
-    assert "- 08:05 **morning** done: Ship the invoice." in body
+    assert "> Ship the invoice." in body and body.count("Ship the invoice.") == 1
     assert not staffed.files(under="assistant/results/")
 
     staffed.cli("accept", review["id"])
 
     (result,) = staffed.files(under="assistant/results/morning/").values()
     assert "Ship the invoice." in result
-    assert "Ship the invoice." in staffed.files()["assistant/highlights/2027-01-04.md"]
+    assert "- 08:05 **morning** done: Ship the invoice." in staffed.files()["assistant/highlights/2027-01-04.md"]
     before = staffed.refs()
     assert staffed.tick("08:35") == []
     assert (staffed.refs(), len(model.requests)) == (before, 1)

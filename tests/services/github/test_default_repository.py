@@ -38,7 +38,7 @@ def triage(tools: str, watched: str | None = "acme/api", rules: str = "") -> dic
 
 def merge_decision(desk) -> str:
     """Merge the open Decision, perform its actions, and return what it showed."""
-    [decision] = [pull for pull in desk.pulls() if pull.title.startswith("Decision")]
+    [decision] = [pull for pull in desk.pulls() if "/decision-" in pull.branch]
     desk.merge(decision.number)
     desk.plan("08:05")
     return decision.body
@@ -55,7 +55,7 @@ def test_the_roles_one_repository_is_read_checked_shown_and_changed(hosted, prod
 
     hosted.play("08:00", actions=hands.actions)
 
-    assert "repo: acme/api" in merge_decision(hosted)
+    assert "acme/api#1" in merge_decision(hosted)
     assert (product.issues[0].labels, hosted.repo.issues[0].labels) == (["bug"], [])
 
 

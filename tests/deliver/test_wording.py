@@ -9,7 +9,8 @@ from quietdesk.deliver.pull_requests import decision_text, item_text
 from quietdesk.ledger.state import ActionStatus
 from quietdesk.model import wording
 from quietdesk.model.action import Action
-from rig.desk import at
+from rig.broker import call, tool_calls
+from rig.desk import at, authority, job
 
 UTC = ZoneInfo("UTC")
 DRAFT = Action(tool="mail.draft_reply", arguments={"id": "INBOX/1/77", "body": "Yes."}, about="To Ana: Re: Lunch?")
@@ -68,3 +69,16 @@ def test_a_file_cannot_cut_short_what_chat_shows():
     assert decision_text.for_chat(items) == items
     opening = "Merge to accept this. Closing rejects it for good. **brief** proposed it."
     assert decision_text.for_chat(f"{opening}\n\n{items}\n\n## What the run said\n\n> Hello\n>\n> you") == items
+
+
+def test_a_task_that_is_named_by_its_id_is_shown_by_its_title(desk, todo):
+    desk.commit({"jobs/brief.md": job(), **authority("live", alone=["cli.todo"])})
+    desk.plan("07:00")
+    desk.play("08:00", actions=[{"tool": "cli.todo.add", "arguments": {"args": ["Buy milk"]}}])
+    with tool_calls(desk) as calls:
+        call(calls, "cli.todo.list", args=[])
+        call(calls, "cli.todo.done", args=["1"])
+        call(calls, "cli.todo.add", args=["Buy eggs", "1"])
+        done, added = calls.actions
+    assert wording.in_words(done) == "Mark as done in Todo: `Buy milk`"
+    assert "Buy milk" in shown(done) and "`1`" in shown(done) and "Buy milk" not in shown(added)

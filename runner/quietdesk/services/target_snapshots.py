@@ -5,12 +5,15 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
+from quietdesk.base.text import one_line
 from quietdesk.model.action import TargetSnapshot, texts
 from quietdesk.model.tools import Arguments
 from quietdesk.services.toolbox import ToolReply
 
 _ID_FIELD = re.compile(r"(?i:(^|_)(id|identifier|key|number))$|[a-z]I[dD]$|^(issue|task|ticket|args)$")
+_TITLE_FIELDS = ("title", "subject", "summary", "name", "content")
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,29 @@ def from_earlier_reads(readings: Sequence[ToolReading], tool: str, arguments: Ar
     return None
 
 
+def title_from_earlier_reads(readings: Sequence[ToolReading], snapshot: TargetSnapshot, arguments: Arguments) -> str:
+    """Return the title of the record that a write names by its id, or nothing if that is in any doubt."""
+    # Further along a command line, a number is as likely to be an option's value.
+    first_id = texts(arguments["args"])[:1] if "args" in arguments else _ids_in(arguments)[:1]
+    if first_id != [snapshot.about]:
+        return ""
+    for reading in reversed(readings):
+        if (reading.tool, reading.arguments) == (snapshot.tool, snapshot.arguments):
+            return _title(reading.reply, snapshot.about)
+    return ""
+
+
+def _title(reply: str, target_id: str) -> str:
+    try:
+        records = list(_objects_with_id(json.loads(ToolReply.wrap(reply).records or reply), target_id))
+    except (ValueError, RecursionError):
+        return ""
+    if len(records) != 1:
+        return ""
+    titles = [records[0][field] for field in _TITLE_FIELDS if isinstance(records[0].get(field), str)]
+    return one_line(titles[0], 200) if titles else ""
+
+
 def digest(reply: str, about: str) -> str:
     """Return a digest of a reply or, given an id in `about`, of what the reply says of that thing."""
     text = _part_about(reply, about) if about else reply
@@ -87,7 +113,7 @@ def _part_about(reply: str, target_id: str) -> str:
     return "\n".join(sorted(parts))
 
 
-def _objects_with_id(node: object, target_id: str) -> Iterator[object]:
+def _objects_with_id(node: object, target_id: str) -> Iterator[dict[str, Any]]:
     if isinstance(node, dict):
         if any(_ID_FIELD.search(key) and str(value) == target_id for key, value in node.items()):
             yield node

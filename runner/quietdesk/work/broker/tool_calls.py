@@ -210,7 +210,9 @@ class ToolCalls:
             self._check_room()
             if not action_references.tokens_in([arguments.get(key) for key in _NAMING_A_TARGET]):
                 target, action.about = self._tool_router.target(name, arguments)
-                action.target_snapshot = self._snapshot_target(name, arguments, target)
+                action.target_snapshot = snapshot = self._snapshot_target(name, arguments, target)
+                if snapshot and target is None and not action.about:
+                    action.about = target_snapshots.title_from_earlier_reads(self._readings, snapshot, arguments)
             self.count(name, write=True)
             self.actions.append(action)
         return f"Queued, not done. {self._what_comes_next(action)} {self._how_to_go_on(action)}"

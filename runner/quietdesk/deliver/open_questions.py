@@ -87,7 +87,7 @@ def _chat_message(question: Question, home: Address | None) -> str:
     else:
         how = f"Reply to this, or send /answer {question.number} and your answer."
     heading = _heading(question, question.job or question.role)
-    text = outbox.without_taps(outbox.without_receipt_mark(question.text))
+    text = outbox.as_agents_words(question.text)
     return f"**{heading}**{_still_unanswered(question)}\n\n{text}\n\n{how}"
 
 

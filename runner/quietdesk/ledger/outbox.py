@@ -64,6 +64,11 @@ def without_taps(text: str) -> str:
     return _CONSENTING_TAPS.sub("\\g<0>\u2060", text)
 
 
+def as_agents_words(text: str) -> str:
+    """Return an agent's text with nothing in it that could pass for the runner's record, or for one of its taps."""
+    return without_taps(without_receipt_mark(text))
+
+
 def append_text(transaction: LedgerTransaction, outgoing: OutgoingMessage, text: str) -> None:
     transaction.writes[outgoing.path] = f"{read(transaction, outgoing)}\n\n{text}".encode()
 

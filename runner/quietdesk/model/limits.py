@@ -12,6 +12,8 @@ CLAIM_LEASE = timedelta(minutes=90)
 """How long a claim lasts."""
 GRADING_TIME = timedelta(minutes=3)
 """The time allowed for grading one result."""
+LONGEST_TURN = timedelta(minutes=20)
+"""A chat turn that has been claimed for longer has probably died with its machine."""
 EXPIRY = timedelta(days=7)
 """How long a Decision waits for the owner, and an approved action for its system."""
 

@@ -10,14 +10,13 @@ from quietdesk.desk.load import Desk
 from quietdesk.ledger import budget, history
 from quietdesk.ledger.state import Claim, State
 from quietdesk.model.action import strictest
-from quietdesk.model.limits import CLAIM_LEASE, GRADING_TIME, LONGEST_WORK, RUNS_AT_ONCE
+from quietdesk.model.limits import CLAIM_LEASE, GRADING_TIME, LONGEST_TURN, LONGEST_WORK, RUNS_AT_ONCE
 from quietdesk.model.run import Run, new_id
 from quietdesk.model.task import Task, Ticket
 from quietdesk.plan.allowance import Allowance, Reservation
 
 _MOST_CLAIMS_PER_WORKER = 100
 _SHORT_LEASE_MARGIN = timedelta(minutes=10)
-_LONGEST_WAIT_FOR_A_TURN = timedelta(minutes=20)
 
 
 @dataclass
@@ -189,7 +188,7 @@ def _is_at_work(desk: Desk, role: str, now: datetime) -> bool:
 
 def _follows_another_turn(task: Task, state: State, now: datetime) -> bool:
     """A turn waits for the one before it, whose answer it must know, unless that seems to be lost."""
-    recent_claims = [claim for claim in state.claims.values() if now - claim.at < _LONGEST_WAIT_FOR_A_TURN]
+    recent_claims = [claim for claim in state.claims.values() if now - claim.at < LONGEST_TURN]
     if any(task.continues(claim.task) for claim in recent_claims):
         return True
     return task is not next(queued for queued in state.queue if queued.continues(task))

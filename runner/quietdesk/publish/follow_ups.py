@@ -56,7 +56,7 @@ def _set_reminder(transaction: LedgerTransaction, desk: Desk, task: Task, text: 
     if why := outbox.objection_to_reminder(transaction.state, task, due):
         return f"No reminder was set for {when}. {why}"
     to = task.address or desk.home_chat(task.role)
-    text = outbox.without_taps(outbox.without_receipt_mark(text))
+    text = outbox.as_agents_words(text)
     outgoing = outbox.reply(transaction, to, text, due, MessageSubject(role=task.role))
     outgoing.reminder = one_line(text, 100)
     outgoing.invited = task.is_owners

@@ -71,7 +71,7 @@ def _answer(run: Run) -> str:
     answer = run.answer.strip()
     if not run.task.traits.is_conversation and len(answer) > _LONGEST_RESULT:
         answer = f"{with_fence_closed(clip(answer, _LONGEST_RESULT))}\n\n{_WHERE_THE_REST_IS}"
-    return with_fence_closed(outbox.without_taps(outbox.without_receipt_mark(answer)))
+    return with_fence_closed(outbox.as_agents_words(answer))
 
 
 def _footer(run: Run, receipt: Sequence[str]) -> str:

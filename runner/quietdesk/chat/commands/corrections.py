@@ -1,20 +1,18 @@
 """Keeping an approval from overtaking a correction. Any message that a role has yet to answer may be one."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from quietdesk.ledger.chat_state import PendingCommand
 from quietdesk.ledger.state import Review, State
+from quietdesk.model.limits import LONGEST_TURN
 from quietdesk.model.task import Task
-
-_LONGEST_TURN = timedelta(minutes=20)
-"""A turn that has been claimed for longer has probably died with its machine."""
 
 
 def is_under_way(state: State, review: Review, approval: PendingCommand, now: datetime) -> bool:
     """Return whether a Decision may be about to change, because of a message that came before its approval."""
     if any(commit.revises == review.branch for commit in state.pending_commits):
         return True
-    running = [claim.task for claim in state.claims.values() if now - claim.at < _LONGEST_TURN]
+    running = [claim.task for claim in state.claims.values() if now - claim.at < LONGEST_TURN]
     about_to_run = [task for task in state.queue if not (task.failures or task.was_told_why_it_waits)]
     return any(_may_correct(task, review, approval) for task in [*running, *about_to_run])
 

@@ -84,7 +84,7 @@ def _question_lines(questions: Sequence[Question], takes_commands: bool) -> list
     lines = []
     for question in questions:
         how = f" /answer {question.number} and your answer" if takes_commands else ""
-        asked = outbox.without_taps(outbox.without_receipt_mark(one_line(question.text, 200)))
+        asked = outbox.as_agents_words(one_line(question.text, 200))
         lines.append(f"- {question.job or question.role}: {literal(asked)}{how}")
     return abridged(lines, _MOST_LISTED)
 
